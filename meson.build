@@ -1,0 +1,25 @@
+project('besom', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=release'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DBESOM_VERSION="@0@"'.format(meson.project_version()),
+  '-fno-math-errno',
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  '-Wvla',
+  language: 'c')
+
+glib = dependency('glib-2.0', version: '>= 2.68')
+jansson = dependency('jansson')
+libevent = dependency('libevent_core')
+libm = cc.find_library('m')
+sqlite = dependency('sqlite3')
+yaml = dependency('yaml-0.1')
+
+subdir('src')
+subdir('tests')

@@ -1,0 +1,34 @@
+#include "base/json.h"
+
+#include "base/number.h"
+
+#include <jansson.h>
+#include <math.h>
+
+static int append_cb(const char *bytes, size_t size, void *out)
+{
+    g_string_append_len(out, bytes, (gssize)size);
+    return 0;
+}
+
+void json_put_text(GString *out, const char *text)
+{
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    json_t *value = valid ? json_string_nocheck(valid) : json_null();
+    json_dump_callback(value, append_cb, out, JSON_ENCODE_ANY);
+    json_decref(value);
+}
+
+void json_put_number(GString *out, double value)
+{
+    NumberText number = number_exact(value);
+    g_string_append(out, isfinite(value) ? number.text : "null");
+}
+
+void json_put_key(GString *out, const char *key)
+{
+    if (out->str[out->len - 1] != '{')
+        g_string_append(out, ", ");
+    json_put_text(out, key);
+    g_string_append(out, ": ");
+}

@@ -1,0 +1,12 @@
+/* Writes JSON piece by piece. jansson alone will not do: it has one precision for a whole
+ * document, and a number must keep exactly the digits that a trial was given. */
+#pragma once
+
+#include <glib.h>
+
+/* NULL is null. Bytes that are not UTF-8 become U+FFFD. */
+void json_put_text(GString *out, const char *text);
+/* NaN and the infinities, which JSON lacks, are null. */
+void json_put_number(GString *out, double value);
+/* `"key": `, after a comma unless the object has only just been opened. */
+void json_put_key(GString *out, const char *key);

@@ -1,0 +1,21 @@
+/* Small services for messages that hold users' words. */
+#pragma once
+
+#include <glib.h>
+
+/* The one of `known` (NULL-terminated) that `word` is plainly a slip for, or NULL. Letter case,
+ * and '-' against '_', count for nothing. */
+const char *text_nearest(const char *word, const char *const *known);
+
+/* "; did you mean 'lr'?", or "" when nothing is near. The caller frees it. */
+char *text_did_you_mean(const char *word, const char *const *known);
+
+/* `text` as valid UTF-8 with control characters spelt out, so that it cannot drive a terminal.
+ * The caller frees it. */
+char *text_printable(const char *text);
+
+/* `words` (NULL-terminated) as a line that a shell splits back into them. The caller frees it. */
+char *text_shell_line(const char *const *words);
+
+/* "s", unless `count` is 1. */
+const char *text_plural(double count);

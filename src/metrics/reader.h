@@ -1,0 +1,61 @@
+/* Turns the bytes that one attempt prints into named numbers. No I/O, bounded memory, and the same
+ * result however the bytes are cut into pieces. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct MetricReader MetricReader;
+
+typedef enum { STREAM_OUT, STREAM_ERR, STREAM_COUNT } Stream;
+
+/* A metric whose whole curve is wanted: an objective. */
+typedef struct {
+    const char *name;
+    const char *pattern; /* a regular expression that is known to compile; or NULL */
+    bool maximize;       /* which way `best` looks */
+} MetricWanted;
+
+typedef struct {
+    double step; /* the script's own counter, else the number of the report, from 1 */
+    double value;
+} CurvePoint;
+
+enum { CURVE_POINTS_MAX = 10000 };
+
+/* What is known of a wanted metric so far. */
+typedef struct {
+    guint64 reports; /* points of the whole curve; 0 when none was seen */
+    double last;     /* may be NaN or infinite; NAN when none was seen */
+    double best;     /* the best finite value; NAN when there is none */
+
+    /* The curve, thinned evenly when it would pass CURVE_POINTS_MAX. */
+    const CurvePoint *curve;
+    guint length;
+    /* Since metric_reader_mark_seen: whether anything here changed, and the points that did, from
+     * `changed_from` up to but not including `changed_to`. The curve may also have shrunk. */
+    bool changed;
+    guint changed_from, changed_to;
+} MetricSeries;
+
+/* Copies what it needs of `wanted`. */
+MetricReader *metric_reader_new(const MetricWanted *wanted, guint n_wanted);
+void metric_reader_free(MetricReader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MetricReader, metric_reader_free)
+
+/* Forgets all that was read, for the next attempt. Far cheaper than a new reader. */
+void metric_reader_reset(MetricReader *reader);
+void metric_reader_feed(MetricReader *reader, Stream stream, const char *bytes, size_t size);
+/* The output has ended, so an unfinished line and a bar's last frame now count. */
+void metric_reader_finish(MetricReader *reader);
+
+/* The series for `wanted[index]`. Its curve lasts until the reader is next fed or reset. */
+MetricSeries metric_reader_series(const MetricReader *reader, guint index);
+void metric_reader_mark_seen(MetricReader *reader);
+
+/* When `wanted[index]` has no exact match and fits several names in part: those names, quoted, as
+ * "'train loss' and 'val loss'", and its series is empty. Else NULL. The caller frees it. */
+char *metric_reader_rivals(const MetricReader *reader, guint index);
+
+/* Every metric seen, as a JSON object of last values, in order of first sight. */
+void metric_reader_put_json(const MetricReader *reader, GString *out);

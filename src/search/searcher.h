@@ -1,0 +1,32 @@
+/* Proposes points. Pure numerics: no I/O, no clock, no global state.
+ *
+ * The contract, which one suite checks for every kind:
+ * - A point is legal for the space, and differs from every point suggested or added before.
+ * - The space's default point, if it has one, is trial 1.
+ * - A suggestion depends only on the seed, the trial's number, and the points and results given so
+ *   far. So a searcher that is rebuilt by searcher_add and searcher_observe, in the order of the
+ *   trials, goes on exactly as one that ran them one at a time. */
+#pragma once
+
+#include "spec/spec.h"
+
+typedef struct Searcher Searcher;
+
+/* `spec` must outlive the searcher. */
+Searcher *searcher_new(const Spec *spec);
+void searcher_free(Searcher *searcher);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Searcher, searcher_free)
+
+/* The kind that `spec->search` stands for: never SEARCH_AUTO. */
+SearchKind search_resolve(const Spec *spec);
+/* Whether that kind's suggestions depend on results. */
+bool search_learns(const Spec *spec);
+
+/* Fills `point`, which counts as running from now on. False when the space is used up.
+ * Here and in searcher_add, trials' numbers rise from 1, and may skip some. */
+bool searcher_suggest(Searcher *searcher, guint trial, double *point);
+/* As searcher_suggest, for a point that was chosen earlier. */
+void searcher_add(Searcher *searcher, guint trial, const double *point);
+/* The trial is over. `scores` has one finite value an objective, as the trial printed it (so it is
+ * not negated for `maximize`); it is NULL when the trial failed. */
+void searcher_observe(Searcher *searcher, guint trial, const double *scores);

@@ -1,0 +1,23 @@
+/* A point, as a command and a person see it. The caller frees each string that is returned. */
+#pragma once
+
+#include "spec/spec.h"
+
+/* What fills {trial}, {trial_dir} and {checkpoint_dir}. */
+typedef struct {
+    guint trial;
+    const char *trial_dir;
+    const char *checkpoint_dir;
+} TrialPlace;
+
+/* The words of a trial's command. Free them with g_strfreev. */
+char **render_command(const Spec *spec, const double *point, const TrialPlace *place);
+/* Whether the command gets every parameter that varies, so that it needs no BESOM_PARAMS. */
+bool render_passes_all(const Spec *spec);
+
+/* The JSON object of BESOM_PARAMS: {"lr": 0.0031, "act": "relu"}. */
+char *render_params_json(const Space *space, const double *point);
+/* A value as the command gets it; "on" or "off" for a switch and "null" for a null. */
+char *render_value(const Param *param, double value);
+/* A parameter's kind, for the first lines of a run: "float, 1e-05 to 0.1, log scale". */
+char *render_kind(const Param *param);

@@ -1,0 +1,59 @@
+/* The search space: the parameters and the values that each may take.
+ *
+ * A point is an array with one double for each parameter, constants included: the value itself
+ * for a range, else an index into `choices`. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef enum { PARAM_FLOAT, PARAM_INT, PARAM_CHOICE, PARAM_SWITCH, PARAM_CONSTANT } ParamKind;
+typedef enum { PASS_FLAGS, PASS_HYDRA, PASS_NONE } PassStyle;
+typedef enum { CHOICE_TEXT, CHOICE_NUMBER, CHOICE_BOOL, CHOICE_NULL } ChoiceType;
+
+typedef struct {
+    char *text;      /* as it was typed */
+    ChoiceType type; /* what it is in JSON */
+    double number;   /* CHOICE_NUMBER: its value; CHOICE_BOOL: 0 or 1 */
+} Choice;
+
+typedef struct {
+    char *name;
+    ParamKind kind;
+    PassStyle pass;
+    double default_value; /* as in a point; NAN when there is none */
+
+    /* Ranges. Both ends are included. */
+    double low, high;
+    double step; /* 0 for a float that has none, and at least 1 for an integer */
+    bool log;
+
+    /* The rest. A switch has off, then on; a constant has one. */
+    Choice *choices;
+    guint n_choices;
+    bool ordered; /* all are numbers, and `choices` is sorted by them */
+} Param;
+
+typedef struct {
+    Param *params;
+    guint n_params;
+} Space;
+
+/* How many values the parameter has; INFINITY for a float with no step. */
+double param_count(const Param *param);
+/* The value at `index`, counted from 0, of a parameter whose count is finite. */
+double param_value_at(const Param *param, double index);
+/* The inverse of param_value_at. */
+double param_index_of(const Param *param, double value);
+
+/* The legal value that `unit`, from 0 to 1, stands for. Each discrete value owns an equal share of
+ * the interval (in logs, where declared). Floats are rounded to decimal digits that resolve about
+ * a ten-millionth of the range, which keeps command lines readable. */
+double param_from_unit(const Param *param, double unit);
+/* Where `value` lies from 0 to 1; for a discrete value, the middle of its share. */
+double param_to_unit(const Param *param, double value);
+
+/* How many points there are; INFINITY when there is no end to them. */
+double space_size(const Space *space);
+/* False if no parameter has a default. Else the defaults, with the middle for those without. */
+bool space_default_point(const Space *space, double *point);

@@ -1,0 +1,86 @@
+/* An experiment, as one checked value made from a file and flags. Nothing later has to doubt it. */
+#pragma once
+
+#include "base/error.h"
+#include "spec/space.h"
+
+enum { OBJECTIVES_MAX = 8 };
+
+typedef enum { SEARCH_AUTO, SEARCH_RANDOM, SEARCH_GRID, SEARCH_SOBOL, SEARCH_TPE } SearchKind;
+typedef enum { SCORE_LAST, SCORE_BEST } ScoreRule;
+typedef enum { BACKEND_LOCAL } BackendKind;
+
+typedef struct {
+    char *name;
+    bool maximize;
+    char *pattern; /* the user's regular expression, known to compile; or NULL */
+} Objective;
+
+typedef struct {
+    guint trials;  /* 0: no limit */
+    double time_s; /* 0: no limit */
+    double target; /* NAN: none */
+} Budget;
+
+#define PARALLEL_MAX 4096
+#define PARALLEL_WHAT_FITS G_MAXUINT /* `parallel: max` */
+
+typedef struct {
+    char *name;     /* NULL when none was given */
+    char **command; /* words, with their placeholders still in them */
+    Space space;
+    Objective objectives[OBJECTIVES_MAX];
+    guint n_objectives;
+    ScoreRule score;
+    Budget budget;
+    SearchKind search;
+    guint64 seed;   /* drawn at load, and kept by spec_to_yaml, when none was given */
+    guint parallel; /* 0 when none was given */
+    double cpus;    /* for each trial; 0 when none was given */
+    BackendKind backend;
+    guint retries;
+    bool fail_fast;
+    double trial_timeout_s; /* 0: none */
+    double grace_s;
+
+    struct Node *document; /* the file with the flags laid over it; private to spec/ */
+} Spec;
+
+/* A flag that sets a key of the file. */
+typedef struct {
+    const char *name;  /* "trial-timeout" */
+    char letter;       /* 0 when it has no short form */
+    const char *value; /* what --help calls its value; NULL when it takes none */
+    const char *help;
+} SpecFlag;
+
+/* Every such flag, in the order for --help; the last has a NULL name. */
+const SpecFlag *spec_flags(void);
+
+/* One use of such a flag. */
+typedef struct {
+    const char *flag; /* a SpecFlag's name */
+    const char *value;
+} SpecSetting;
+
+typedef struct {
+    const char *path; /* the experiment file, or NULL */
+    const char *text; /* if not NULL, the file's content; `path` then only names it in messages */
+    const SpecSetting *settings;
+    guint n_settings;
+    const char *const *command; /* the words after `--`, or NULL */
+} SpecSource;
+
+/* Every error is an ERROR_MISTAKE that starts with its place: "digits.yaml:7:3: ", "--trials: ". */
+Spec *spec_load(const SpecSource *source, GError **error);
+void spec_free(Spec *spec);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_free)
+
+/* Checks that the program, and the script that an interpreter is given, exist as seen from the
+ * current folder. Apart from spec_load, because results are read where the command cannot run. */
+bool spec_check_command(const Spec *spec, GError **error);
+
+/* An experiment file that loads to the same spec with no flags. The caller frees it. */
+char *spec_to_yaml(const Spec *spec);
+
+const char *search_kind_name(SearchKind kind);

@@ -1,0 +1,4 @@
+subdir('unit/base')
+subdir('unit/spec')
+subdir('unit/search')
+subdir('unit/metrics')

@@ -23,7 +23,7 @@ typedef struct {
     PassStyle pass;
     double default_value; /* as in a point; NAN when there is none */
 
-    /* Ranges. Both ends are included. */
+    /* Ranges. Both ends are included. A log range has no step but an integer's 1. */
     double low, high;
     double step; /* 0 for a float that has none, and at least 1 for an integer */
     bool log;
@@ -39,6 +39,8 @@ typedef struct {
     guint n_params;
 } Space;
 
+/* Whether it is a float or an integer, and so has no `choices`. */
+bool param_is_range(const Param *param);
 /* How many values the parameter has; INFINITY for a float with no step. */
 double param_count(const Param *param);
 /* The value at `index`, counted from 0, of a parameter whose count is finite. */

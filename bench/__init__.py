@@ -1,0 +1,1 @@
+"""Benchmarks: besom beside its peers, on one machine, in one run."""

@@ -1,0 +1,4 @@
+foreach name : ['contract']
+  test('search-' + name, executable('test-search-' + name, 'test_' + name + '.c',
+    dependencies: search, build_by_default: false))
+endforeach

@@ -1,0 +1,83 @@
+/* A kind of search is a chain of strategies, asked in turn until one has a point. Every chain ends
+ * with the grid, which finds an untried point if there is one. */
+#include "search/searcher.h"
+
+#include "search/strategy.h"
+
+enum { CHAIN_MAX = 4 };
+
+/* Each ends with NULL. */
+static const Strategy *const chains[][CHAIN_MAX + 1] = {
+    [SEARCH_GRID] = {&grid_strategy},
+    [SEARCH_RANDOM] = {&random_strategy, &grid_strategy},
+    [SEARCH_SOBOL] = {&sobol_strategy, &random_strategy, &grid_strategy},
+    [SEARCH_TPE] = {&tpe_strategy, &sobol_strategy, &random_strategy, &grid_strategy},
+};
+
+struct Searcher {
+    const Spec *spec;
+    History history;
+    const Strategy *const *chain;
+    void *states[CHAIN_MAX];
+};
+
+SearchKind search_resolve(const Spec *spec)
+{
+    return spec->search == SEARCH_AUTO ? SEARCH_TPE : spec->search;
+}
+
+bool search_learns(const Spec *spec)
+{
+    return chains[search_resolve(spec)][0]->observe != NULL;
+}
+
+Searcher *searcher_new(const Spec *spec)
+{
+    Searcher *searcher = g_new0(Searcher, 1);
+    searcher->spec = spec;
+    searcher->chain = chains[search_resolve(spec)];
+    history_init(&searcher->history, &spec->space);
+    for (guint i = 0; searcher->chain[i]; i++)
+        if (searcher->chain[i]->create)
+            searcher->states[i] = searcher->chain[i]->create(spec);
+    return searcher;
+}
+
+void searcher_free(Searcher *searcher)
+{
+    if (!searcher)
+        return;
+    for (guint i = 0; searcher->chain[i]; i++)
+        if (searcher->chain[i]->destroy)
+            searcher->chain[i]->destroy(searcher->states[i]);
+    history_clear(&searcher->history);
+    g_free(searcher);
+}
+
+bool searcher_suggest(Searcher *searcher, guint trial, double *point)
+{
+    const Spec *spec = searcher->spec;
+    Request request = {&searcher->history, trial, rng_stream(spec->seed, trial)};
+    bool found = trial == 1 && space_default_point(&spec->space, point);
+    for (guint i = 0; !found && searcher->chain[i]; i++)
+        found = searcher->chain[i]->propose(searcher->states[i], &request, point);
+    if (found)
+        searcher_add(searcher, trial, point);
+    return found;
+}
+
+void searcher_add(Searcher *searcher, guint trial, const double *point)
+{
+    history_add(&searcher->history, trial, point);
+}
+
+void searcher_observe(Searcher *searcher, guint trial, const double *scores)
+{
+    Sample *sample = history_find(&searcher->history, trial);
+    g_assert(isnan(sample->loss));
+    double sign = searcher->spec->objectives[0].maximize ? -1 : 1;
+    sample->loss = scores ? sign * scores[0] : INFINITY;
+    for (guint i = 0; searcher->chain[i]; i++)
+        if (searcher->chain[i]->observe)
+            searcher->chain[i]->observe(searcher->states[i], sample);
+}

@@ -1,0 +1,31 @@
+/* A way to propose points. Private to search/.
+ *
+ * Whatever a strategy keeps is a cache: its proposals follow from the seed, the trial's number and
+ * the history alone, in whichever order the results came and whether or not it proposed before. */
+#pragma once
+
+#include "search/history.h"
+#include "search/rng.h"
+
+typedef struct {
+    const History *history;
+    guint trial;
+    Rng rng; /* this trial's own stream */
+} Request;
+
+typedef struct {
+    /* Fills `point` with one that the history admits. False leaves the trial to a simpler
+     * strategy. */
+    bool (*propose)(void *state, Request *request, double *point);
+
+    /* These may be NULL. */
+    void *(*create)(const Spec *spec);
+    void (*destroy)(void *state);
+    void (*observe)(void *state, const Sample *finished);
+} Strategy;
+
+/* Fails only when no point is left. */
+extern const Strategy grid_strategy;
+extern const Strategy random_strategy;
+extern const Strategy sobol_strategy;
+extern const Strategy tpe_strategy;

@@ -1,0 +1,235 @@
+/* The tree-structured Parzen estimator (Bergstra et al. 2011; Watanabe 2023), with joint kernels.
+ *
+ * The best few trials make a good density, and the others, running and failed ones included, a bad
+ * one. Candidates are drawn from the good, and the one with the highest ratio of good to bad wins.
+ * Only the ranks of losses count, so outliers do no harm. Both sets are capped, so the cost of a
+ * suggestion is flat in the number of trials. */
+#include "search/parzen.h"
+#include "search/strategy.h"
+
+enum {
+    STARTUP_RESULTS = 8,
+    GOOD_MAX = 24,
+    /* The bad set: the latest trials, and an even sample of those before them. */
+    RECENT_MAX = 128,
+    OLDER_MAX = PARZEN_KERNELS_MAX - RECENT_MAX,
+    SLOTS = GOOD_MAX + RECENT_MAX + OLDER_MAX,
+    ROUNDS_MAX = 3, /* of candidates, each wider than the last, while all have been tried */
+};
+
+#define GOOD_SHARE 0.15
+#define RANK_POWER 1.0
+#define SPREAD_SCALE 0.8
+#define PRIOR_SCALE 1.0
+#define FLOOR_SCALE 1.0
+#define FLOOR_POWER 1.0
+#define BAD_SCALE 1.0
+#define STEP_SCALE 0.4
+#define CAT_SCALE 1.0
+
+typedef struct {
+    const Space *space;
+    guint *param_of_axis; /* there is an axis for each parameter that varies */
+    guint n_axes;
+
+    guint n_results;
+    double worst_loss;
+    const Sample *leaders[GOOD_MAX + 1]; /* best first; the last is room to insert */
+    guint n_leaders;
+
+    /* Coordinates of the trials in the two sets. Most keep their slot from one fit to the next. */
+    const Sample *in_slot[SLOTS];
+    float *units; /* [slot][axis] */
+
+    Parzen good, bad;
+    Lanes *candidates; /* [axis][lane] */
+} Tpe;
+
+static void *tpe_create(const Spec *spec)
+{
+    const Space *space = &spec->space;
+    Tpe *tpe = g_new0(Tpe, 1);
+    tpe->space = space;
+    tpe->worst_loss = -INFINITY;
+    tpe->param_of_axis = g_new(guint, space->n_params);
+    tpe->good.axes = g_new(ParzenAxis, space->n_params);
+    tpe->bad.axes = g_new(ParzenAxis, space->n_params);
+    for (guint i = 0; i < space->n_params; i++) {
+        const Param *param = &space->params[i];
+        ParzenAxis axis = {.count = param_count(param)};
+        axis.ordered = axis.count > 2 && (param->kind != PARAM_CHOICE || param->ordered);
+        if (axis.count == 1)
+            continue;
+        tpe->good.axes[tpe->n_axes] = tpe->bad.axes[tpe->n_axes] = axis;
+        tpe->param_of_axis[tpe->n_axes++] = i;
+    }
+    tpe->good.n_axes = tpe->bad.n_axes = tpe->n_axes;
+    tpe->units = g_new(float, (gsize)SLOTS * tpe->n_axes);
+    tpe->candidates = g_new(Lanes, tpe->n_axes);
+    return tpe;
+}
+
+static void tpe_destroy(void *state)
+{
+    Tpe *tpe = state;
+    g_free(tpe->param_of_axis);
+    g_free(tpe->good.axes);
+    g_free(tpe->bad.axes);
+    g_free(tpe->units);
+    g_free(tpe->candidates);
+    g_free(tpe);
+}
+
+/* A tie goes to the later trial, which lets the search drift across a plateau. A running trial
+ * ranks neither before nor after any. */
+static bool ranks_before(const Sample *a, const Sample *b)
+{
+    return a->loss < b->loss || (a->loss == b->loss && a->number > b->number);
+}
+
+static void tpe_observe(void *state, const Sample *finished)
+{
+    Tpe *tpe = state;
+    tpe->n_results++;
+    tpe->worst_loss = MAX(tpe->worst_loss, finished->loss);
+    guint rank = tpe->n_leaders;
+    for (; rank > 0 && ranks_before(finished, tpe->leaders[rank - 1]); rank--)
+        tpe->leaders[rank] = tpe->leaders[rank - 1];
+    tpe->leaders[rank] = finished;
+    tpe->n_leaders = MIN(tpe->n_leaders + 1, GOOD_MAX);
+}
+
+/* A trial that is no better than the worst is never good: it may have failed, or all may tie. */
+static guint count_good(const Tpe *tpe)
+{
+    guint n_good = MIN((guint)ceil(GOOD_SHARE * tpe->n_results), tpe->n_leaders);
+    while (n_good > 0 && tpe->leaders[n_good - 1]->loss == tpe->worst_loss)
+        n_good--;
+    return n_good;
+}
+
+static const float *units_of(Tpe *tpe, const Sample *sample, guint slot)
+{
+    float *units = &tpe->units[slot * tpe->n_axes];
+    if (tpe->in_slot[slot] == sample)
+        return units;
+    tpe->in_slot[slot] = sample;
+    for (guint a = 0; a < tpe->n_axes; a++) {
+        guint i = tpe->param_of_axis[a];
+        units[a] = param_to_unit(&tpe->space->params[i], sample->point[i]);
+    }
+    return units;
+}
+
+static void add_unless_good(Tpe *tpe, const Sample *sample, guint slot)
+{
+    const Sample *last_good = tpe->leaders[tpe->good.n_kernels - 1];
+    if (sample != last_good && !ranks_before(sample, last_good))
+        parzen_add(&tpe->bad, units_of(tpe, sample, slot), 1);
+}
+
+static void gather_sets(Tpe *tpe, const GPtrArray *samples, guint n_good)
+{
+    tpe->good.n_kernels = tpe->bad.n_kernels = 0;
+    tpe->good.total_weight = tpe->bad.total_weight = 0;
+    for (guint rank = 0; rank < n_good; rank++)
+        parzen_add(&tpe->good, units_of(tpe, tpe->leaders[rank], rank),
+                   pow(n_good - rank, RANK_POWER));
+
+    guint n_older = samples->len - MIN(samples->len, RECENT_MAX);
+    guint stride = n_older / OLDER_MAX + 1;
+    for (guint i = 0; i < n_older; i += stride)
+        add_unless_good(tpe, samples->pdata[i], GOOD_MAX + RECENT_MAX + i / stride);
+    for (guint i = n_older; i < samples->len; i++)
+        add_unless_good(tpe, samples->pdata[i], GOOD_MAX + i % RECENT_MAX);
+}
+
+static double variance_on(const Parzen *parzen, guint axis)
+{
+    double sum = 0, squares = 0;
+    for (guint k = 0; k < parzen->n_kernels; k++) {
+        double unit = parzen->centres[k][axis];
+        sum += parzen->weights[k] * unit;
+        squares += parzen->weights[k] * unit * unit;
+    }
+    double mean = sum / parzen->total_weight;
+    return MAX(squares / parzen->total_weight - mean * mean, 0);
+}
+
+static void set_widths(Tpe *tpe, double widening)
+{
+    for (guint a = 0; a < tpe->n_axes; a++) {
+        ParzenAxis *good = &tpe->good.axes[a], *bad = &tpe->bad.axes[a];
+        if (good->ordered) {
+            double least = MAX(FLOOR_SCALE * 0.1 * pow(20.0 / tpe->n_results, FLOOR_POWER),
+                               STEP_SCALE / good->count);
+            good->width =
+                MIN(widening * MAX(SPREAD_SCALE * sqrt(variance_on(&tpe->good, a)), least), 0.5);
+            bad->width = BAD_SCALE * good->width;
+        } else {
+            good->width = MIN(
+                widening * CAT_SCALE * good->count / (good->count + tpe->good.n_kernels + 1), 1);
+            bad->width = PRIOR_SCALE * good->width;
+        }
+    }
+}
+
+static void draw_candidates(Tpe *tpe, Rng *rng)
+{
+    for (guint lane = 0; lane < PARZEN_LANES; lane++)
+        parzen_draw(&tpe->good, rng, tpe->candidates, lane);
+    /* A discrete value is scored where it would be run. */
+    for (guint a = 0; a < tpe->n_axes; a++) {
+        const Param *param = &tpe->space->params[tpe->param_of_axis[a]];
+        float *units = tpe->candidates[a];
+        for (guint lane = 0; isfinite(tpe->good.axes[a].count) && lane < PARZEN_LANES; lane++)
+            units[lane] = param_to_unit(param, param_from_unit(param, units[lane]));
+    }
+}
+
+static bool pick_candidate(const Tpe *tpe, const History *history, double *point)
+{
+    Lanes good, bad;
+    parzen_score(&tpe->good, tpe->candidates, good);
+    parzen_score(&tpe->bad, tpe->candidates, bad);
+    for (guint refused = 0; refused < PARZEN_LANES; refused++) {
+        guint best = 0;
+        for (guint lane = 1; lane < PARZEN_LANES; lane++)
+            if (good[lane] - bad[lane] > good[best] - bad[best])
+                best = lane;
+        for (guint a = 0; a < tpe->n_axes; a++) {
+            guint i = tpe->param_of_axis[a];
+            point[i] = param_from_unit(&tpe->space->params[i], tpe->candidates[a][best]);
+        }
+        if (history_admits(history, point))
+            return true;
+        good[best] = -INFINITY;
+    }
+    return false;
+}
+
+static bool tpe_propose(void *state, Request *request, double *point)
+{
+    Tpe *tpe = state;
+    guint n_good = count_good(tpe);
+    if (tpe->n_results < STARTUP_RESULTS || n_good == 0)
+        return false;
+
+    gather_sets(tpe, request->history->samples, n_good);
+    /* The parameters that have no axis are the same in every trial. */
+    memcpy(point, tpe->leaders[0]->point, tpe->space->n_params * sizeof *point);
+    for (guint round = 0; round < ROUNDS_MAX; round++) {
+        set_widths(tpe, 1U << round);
+        draw_candidates(tpe, &request->rng);
+        if (pick_candidate(tpe, request->history, point))
+            return true;
+    }
+    return false;
+}
+
+const Strategy tpe_strategy = {
+    .propose = tpe_propose,
+    .create = tpe_create,
+    .destroy = tpe_destroy,
+    .observe = tpe_observe,
+};

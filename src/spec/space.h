@@ -21,6 +21,7 @@ typedef struct {
     char *name;
     ParamKind kind;
     PassStyle pass;
+    bool placed;          /* the command has its placeholder, so it is not appended */
     double default_value; /* as in a point; NAN when there is none */
 
     /* Ranges. Both ends are included. A log range has no step but an integer's 1. */

@@ -1,0 +1,178 @@
+#include "spec/command.h"
+
+#include "base/text.h"
+#include "spec/placeholder.h"
+#include "spec/value.h"
+
+#include <string.h>
+
+enum { PLACEHOLDERS_MAX = 1024 };
+
+/* The first character that only a shell could act on, or NULL. A new line that goes on with an
+ * option is plainly more of the same command. */
+static const char *find_operator(const char *line)
+{
+    char quote = 0;
+    for (const char *at = line; *at; at++) {
+        if (*at == '\\' && quote != '\'' && at[1])
+            at++;
+        else if (quote)
+            quote = *at == quote ? 0 : quote;
+        else if (*at == '\'' || *at == '"')
+            quote = *at;
+        else if (*at == '#' && (at == line || g_ascii_isspace(at[-1])))
+            at += strcspn(at, "\n") - 1;
+        else if (strchr("|&;<>`", *at) || g_str_has_prefix(at, "$("))
+            return at;
+        else if (*at == '\n' && !strchr("-#\n", at[1 + strspn(at + 1, " \t")]))
+            return at;
+    }
+    return NULL;
+}
+
+static bool split_line(Spec *spec, const Node *node, GError **error)
+{
+    g_autofree char *line = g_strstrip(g_strdup(node->text));
+    g_autoptr(GError) cause = NULL;
+    if (!g_shell_parse_argv(line, NULL, &spec->command, &cause))
+        return cause->code == G_SHELL_ERROR_BAD_QUOTING
+                   ? fail_at(error, node, "the command ends inside a quote or after a \\; close it")
+                   : fail_expected(error, node, "a command such as 'python train.py'");
+    const char *found = find_operator(line);
+    if (found)
+        return fail_at(error, node,
+                       "no shell runs the command, so its '%.*s' would not work; quote that, or "
+                       "write sh -c '...' with a {name} for each parameter",
+                       (int)MAX(strspn(found, "|&<>$("), 1), found);
+    return true;
+}
+
+static bool copy_words(Spec *spec, const Node *list, GError **error)
+{
+    if (list->kind != NODE_LIST || node_count(list) == 0)
+        return fail_at(error, list, "the command must be a line of text, or a list of its words");
+    spec->command = g_new0(char *, node_count(list) + 1);
+    for (guint i = 0; i < node_count(list); i++) {
+        const Node *word = node_at(list, i);
+        if (word->kind != NODE_SCALAR || node_is_blank(word))
+            return fail_at(error, word,
+                           "YAML does not read this word as text; put it in quotes, like '{lr}'");
+        spec->command[i] = g_strdup(word->text);
+    }
+    return true;
+}
+
+static bool check_program(const char *program, const Node *node, GError **error)
+{
+    size_t length = strspn(program, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+    if (length > 0 && program[length] == '=')
+        return fail_at(error, node,
+                       "no shell runs the command, so it cannot start by setting a variable; "
+                       "write: env %.60s ...",
+                       program);
+    if (!*program || *program == '-')
+        return fail_at(error, node, "the command starts with '%.60s'; start it with a program",
+                       program);
+    return true;
+}
+
+/* Whether the braces belong to a program that is written in the word. */
+static bool is_code(const char *word, const Placeholder *found, const char *name)
+{
+    static const char *const awk[] = {"print", "printf", "next", "exit", "getline", NULL};
+    static const char python[] = "\\b(?:r?f|fr)[\"']|\\.format(?:_map)?\\(";
+    return g_strv_contains(awk, name) ||
+           (found->start > word && strchr("%@\\", found->start[-1])) ||
+           g_regex_match_simple(python, word, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* The x of a word that is exactly --x={...}, or NULL. */
+static char *option_of(const char *word, const Placeholder *found)
+{
+    const char *name = word + strspn(word, "-");
+    size_t length = placeholder_name_length(name);
+    bool fits = name > word && name[length] == '=' && name + length + 1 == found->start;
+    return fits && !*found->end ? g_strndup(name, length) : NULL;
+}
+
+static bool check_stranger(const char *const *known, const char *word, const Placeholder *found,
+                           const Node *node, GError **error)
+{
+    g_autofree char *name = g_strndup(found->start + 1, found->end - found->start - 2);
+    g_autofree char *option = option_of(word, found);
+    const char *nearest = text_nearest(name, known);
+    if (!nearest && option && g_strv_contains(known, option))
+        nearest = option;
+    if (nearest && !is_code(word, found, name))
+        return fail_at(error, node,
+                       "no parameter fills {%.60s}; did you mean '{%s}'? (To pass the braces as "
+                       "they are, put the text in a constant.)",
+                       name, nearest);
+    if (option && g_str_equal(option, name))
+        return fail_at(error, node, "no parameter fills {%.60s}; add one of that name", name);
+    return true;
+}
+
+static bool may_be_absent(const Param *param)
+{
+    for (guint i = 0; i < param->n_choices; i++)
+        if (param->choices[i].type == CHOICE_NULL)
+            return true;
+    return param->kind == PARAM_SWITCH;
+}
+
+/* Whether the word is KEY={name}, which can go without shifting or breaking anything. */
+static bool can_be_dropped(const char *word, const Placeholder *found)
+{
+    const char *equals = word + strcspn(word, "={ \t\n");
+    return equals > word && *equals == '=' && equals + 1 == found->start && !*found->end;
+}
+
+static bool check_word(Space *space, const char *const *known, const char *word, const Node *node,
+                       GError **error)
+{
+    for (Placeholder found = {0}; placeholder_next(space, word, &found);) {
+        if (found.param) {
+            const char *name = found.param->name;
+            if (!can_be_dropped(word, &found) && may_be_absent(found.param))
+                return fail_at(error, node,
+                               "'%s' can be off or null, which leaves nothing to put in '%.60s'; "
+                               "give it a word of its own, like --%s={%s}, or remove {%s}",
+                               name, word, name, name, name);
+            space->params[found.param - space->params].placed = true;
+        } else if (found.builtin == BUILTIN_NONE &&
+                   !check_stranger(known, word, &found, node, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_brace_count(const Spec *spec, const Node *node, GError **error)
+{
+    guint count = 0;
+    for (char **word = spec->command; *word; word++)
+        for (Placeholder found = {0}; placeholder_next(&spec->space, *word, &found);)
+            if (++count > PLACEHOLDERS_MAX)
+                return fail_at(error, node,
+                               "more than %d names in braces, which is the limit for a command",
+                               PLACEHOLDERS_MAX);
+    return true;
+}
+
+bool command_read(Spec *spec, const Node *node, GError **error)
+{
+    if (!(node->text ? split_line : copy_words)(spec, node, error) ||
+        !check_program(spec->command[0], node, error) || !check_brace_count(spec, node, error))
+        return false;
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    for (guint i = 0; i < spec->space.n_params; i++)
+        g_ptr_array_add(known, spec->space.params[i].name);
+    for (Builtin i = 0; i <= BUILTIN_NONE; i++)
+        g_ptr_array_add(known, (char *)placeholder_builtins[i]);
+    for (guint i = 0; spec->command[i]; i++)
+        if (!check_word(&spec->space, (const char *const *)known->pdata, spec->command[i],
+                        node->text ? node : node_at(node, i), error))
+            return false;
+    return true;
+}

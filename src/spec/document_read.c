@@ -1,0 +1,316 @@
+#include "spec/document.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <yaml.h>
+
+enum {
+    FILE_BYTES_MAX = 1 << 20,
+    LINE_BYTES_MAX = 64 << 10,
+    DEPTH_MAX = 16,
+    MAP_KEYS_MAX = 512,
+    COPIED_BYTES_MAX = 1 << 20, /* for anchors and aliases */
+    COPIED_NODE_BYTES = 16,     /* what each value counts for, besides its text */
+};
+
+typedef struct {
+    yaml_parser_t parser;
+    yaml_event_t event;
+    const char *source;
+    const char *bytes; /* with a NUL after the last */
+    GHashTable *anchors;
+    size_t copied_bytes;
+    GError **error;
+} Reader;
+
+static Place place_of(const Reader *reader, yaml_mark_t mark)
+{
+    return (Place){reader->source, mark.line + 1, mark.column + 1};
+}
+
+#define fail_here(reader, ...)                                                                     \
+    (place_error((reader)->error, place_of(reader, (reader)->event.start_mark), __VA_ARGS__), false)
+
+/* libyaml says what it expected, which is seldom what the writer did wrong. */
+static char *syntax_advice(const Reader *reader)
+{
+    const yaml_parser_t *parser = &reader->parser;
+    g_auto(GStrv) lines = g_strsplit(reader->bytes, "\n", parser->problem_mark.line + 2);
+    bool has_line = g_strv_length(lines) > parser->problem_mark.line;
+    const char *line = has_line ? lines[parser->problem_mark.line] : "";
+    g_autofree char *valid = g_utf8_make_valid(reader->bytes, -1);
+    const char *lookalike = lookalike_in(valid);
+    if (line[strspn(line, " ")] == '\t')
+        return g_strdup("indent with spaces, not tabs");
+    if (lookalike)
+        return g_strdup_printf("the file holds %s, which may be the cause", lookalike);
+    if (strstr(parser->problem, "escape"))
+        return g_strdup("put text that has backslashes in single quotes");
+    if (parser->context && strstr(parser->context, "quoted"))
+        return g_strdup_printf("close the quote of line %zu", parser->context_mark.line + 1);
+    if (parser->context && strstr(parser->context, "flow"))
+        return g_strdup_printf("close the bracket of line %zu, and quote items that hold any of "
+                               "{ } [ ] , :",
+                               parser->context_mark.line + 1);
+    return g_strdup("write 'key: value' with even indentation, and quote a value that holds ': ' "
+                    "or starts with punctuation");
+}
+
+static bool fail_syntax(const Reader *reader)
+{
+    const yaml_parser_t *parser = &reader->parser;
+    if (parser->error == YAML_READER_ERROR) {
+        Place place = {reader->source, 1, 0};
+        for (size_t i = 0; i < parser->problem_offset; i++)
+            place.line += reader->bytes[i] == '\n';
+        place_error(reader->error, place, "%s; save the file as UTF-8 text", parser->problem);
+    } else {
+        g_autofree char *advice = syntax_advice(reader);
+        place_error(reader->error, place_of(reader, parser->problem_mark), "not valid YAML: %s; %s",
+                    parser->problem, advice);
+    }
+    return false;
+}
+
+static bool advance(Reader *reader)
+{
+    yaml_event_delete(&reader->event);
+    return yaml_parser_parse(&reader->parser, &reader->event) || fail_syntax(reader);
+}
+
+static bool check_depth(Reader *reader, guint depth)
+{
+    return depth <= DEPTH_MAX ||
+           fail_here(reader, "nested more than %d deep, which is the limit", DEPTH_MAX);
+}
+
+static bool copy_node(Reader *reader, const Node *node, guint depth, Node **copy)
+{
+    reader->copied_bytes += COPIED_NODE_BYTES + (node->text ? strlen(node->text) : 0);
+    if (reader->copied_bytes > COPIED_BYTES_MAX)
+        return fail_here(reader, "aliases expand to more than %d MB, which is the limit",
+                         COPIED_BYTES_MAX >> 20);
+    if (!check_depth(reader, depth))
+        return false;
+    *copy = node->text ? node_new_scalar(node->text, node->quoted, node->place)
+                       : node_new(node->kind, node->place);
+    for (guint i = 0; i < node_count(node); i++) {
+        g_autoptr(Node) item = NULL;
+        if (!copy_node(reader, node_at(node, i), depth + 1, &item))
+            return false;
+        g_ptr_array_add((*copy)->items, g_steal_pointer(&item));
+    }
+    return !node->key || copy_node(reader, node->key, depth, &(*copy)->key);
+}
+
+/* Each read_ function starts on a value's first event and ends on its last. The caller frees
+ * `*node` even when one fails. */
+static bool read_node(Reader *reader, guint depth, Node **node);
+
+static bool read_scalar(Reader *reader, Node **node)
+{
+    const char *text = (const char *)reader->event.data.scalar.value;
+    bool quoted = reader->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    if (!g_utf8_validate_len(text, reader->event.data.scalar.length, NULL))
+        return fail_here(reader, "text cannot hold a NUL character; remove it");
+    const char *lookalike = quoted ? NULL : lookalike_in(text);
+    if (lookalike)
+        return fail_here(reader,
+                         "'%.60s' holds %s; type the plain character, or put the text in straight "
+                         "quotes to keep it",
+                         text, lookalike);
+    *node = node_new_scalar(text, quoted, place_of(reader, reader->event.start_mark));
+    return true;
+}
+
+static bool read_list(Reader *reader, guint depth, Node **list)
+{
+    *list = node_new(NODE_LIST, place_of(reader, reader->event.start_mark));
+    while (advance(reader)) {
+        if (reader->event.type == YAML_SEQUENCE_END_EVENT)
+            return true;
+        g_autoptr(Node) item = NULL;
+        if (!read_node(reader, depth + 1, &item))
+            return false;
+        g_ptr_array_add((*list)->items, g_steal_pointer(&item));
+    }
+    return false;
+}
+
+static bool add_item(Node *map, Node *item, GError **error)
+{
+    g_ptr_array_add(map->items, item);
+    return node_count(map) <= MAP_KEYS_MAX ||
+           fail_at(error, item->key, "more than %d keys in one map, which is the limit",
+                   MAP_KEYS_MAX);
+}
+
+/* Moves into `map` the keys that it lacks from `from`, which is a map or a list of them. */
+static bool merge_into(Node *map, Node *from, GError **error)
+{
+    if (from->kind == NODE_SCALAR)
+        return fail_at(error, from, "'<<' merges maps; give it an alias of one, such as *common");
+    for (guint i = 0; i < node_count(from); i++) {
+        Node *item = node_at(from, i);
+        if (from->kind == NODE_LIST) {
+            if (!merge_into(map, item, error))
+                return false;
+        } else if (!node_get(map, item->key->text)) {
+            if (!add_item(map, g_steal_pointer(&from->items->pdata[i]), error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool resolve_merge_key(Node *map, GError **error)
+{
+    Node *merge = node_get(map, "<<");
+    guint index;
+    if (!merge || merge->key->quoted || !g_ptr_array_find(map->items, merge, &index))
+        return true;
+    g_autoptr(Node) from = g_ptr_array_steal_index(map->items, index);
+    return merge_into(map, from, error);
+}
+
+static bool read_map(Reader *reader, guint depth, Node **map)
+{
+    *map = node_new(NODE_MAP, place_of(reader, reader->event.start_mark));
+    while (advance(reader)) {
+        if (reader->event.type == YAML_MAPPING_END_EVENT)
+            return resolve_merge_key(*map, reader->error);
+        g_autoptr(Node) key = NULL;
+        g_autoptr(Node) value = NULL;
+        if (!read_node(reader, depth + 1, &key))
+            return false;
+        if (key->kind != NODE_SCALAR)
+            return fail_at(reader->error, key, "a key must be a name; quote text that has braces");
+        const Node *first = node_get(*map, key->text);
+        if (first)
+            return fail_at(reader->error, key,
+                           "duplicate key '%.60s', first given on line %u; keep one of them",
+                           key->text, first->key->place.line);
+        if (!advance(reader) || !read_node(reader, depth + 1, &value))
+            return false;
+        value->key = g_steal_pointer(&key);
+        if (!add_item(*map, g_steal_pointer(&value), reader->error))
+            return false;
+    }
+    return false;
+}
+
+static bool read_alias(Reader *reader, guint depth, Node **node)
+{
+    const char *name = (const char *)reader->event.data.alias.anchor;
+    const Node *anchored = g_hash_table_lookup(reader->anchors, name);
+    if (!anchored)
+        return fail_here(reader,
+                         "no value before this is anchored as &%.60s; quote text that "
+                         "starts with *",
+                         name);
+    return copy_node(reader, anchored, depth, node);
+}
+
+static bool read_node(Reader *reader, guint depth, Node **node)
+{
+    const yaml_event_t *event = &reader->event;
+    if (event->type == YAML_ALIAS_EVENT)
+        return read_alias(reader, depth, node);
+    /* Scalars, lists and maps all begin with these two fields. */
+    g_autofree char *anchor = g_strdup((const char *)event->data.scalar.anchor);
+    if (event->data.scalar.tag)
+        return fail_here(reader, "YAML tags are not read; remove it, or quote the value");
+    bool read = check_depth(reader, depth) &&
+                (event->type == YAML_SCALAR_EVENT           ? read_scalar(reader, node)
+                 : event->type == YAML_SEQUENCE_START_EVENT ? read_list(reader, depth, node)
+                                                            : read_map(reader, depth, node));
+    if (!read || !anchor)
+        return read;
+    g_autoptr(Node) copy = NULL;
+    if (!copy_node(reader, *node, 0, &copy))
+        return false;
+    g_hash_table_insert(reader->anchors, g_steal_pointer(&anchor), g_steal_pointer(&copy));
+    return true;
+}
+
+static bool read_stream(Reader *reader, Node **root)
+{
+    while (advance(reader)) {
+        if (reader->event.type == YAML_STREAM_END_EVENT)
+            return true;
+        if (reader->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+        g_autoptr(Node) node = NULL;
+        if (!advance(reader) || !read_node(reader, 0, &node))
+            return false;
+        if (node_is_blank(node))
+            continue;
+        if (*root)
+            return fail_at(reader->error, node,
+                           "a second YAML document; a file holds one experiment, so remove the "
+                           "'---' before this");
+        *root = g_steal_pointer(&node);
+    }
+    return false;
+}
+
+bool document_check_size(const char *source, const char *bytes, size_t size, GError **error)
+{
+    Place place = {source, 0, 0};
+    if (size > FILE_BYTES_MAX) {
+        place_error(error, place, "larger than %d MB, which is the limit for an experiment file",
+                    FILE_BYTES_MAX >> 20);
+        return false;
+    }
+    place.line = 1;
+    for (size_t i = 0, line_start = 0; i < size; i++) {
+        if (bytes[i] == '\n') {
+            place.line++;
+            line_start = i + 1;
+        } else if (i - line_start >= LINE_BYTES_MAX) {
+            place_error(error, place, "a line is longer than %d kB, which is the limit",
+                        LINE_BYTES_MAX >> 10);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Reads one byte past the limit at most, so a pipe or a device is as safe as a file. */
+static char *read_file(const char *path, size_t *size, GError **error)
+{
+    g_autofree char *bytes = g_malloc(FILE_BYTES_MAX + 2);
+    FILE *file = fopen(path, "rbe");
+    *size = file ? fread(bytes, 1, FILE_BYTES_MAX + 1, file) : 0;
+    bytes[*size] = '\0';
+    bool failed = !file || ferror(file);
+    if (failed)
+        place_error(error, (Place){path, 0, 0}, "cannot read this experiment file: %s",
+                    g_strerror(errno));
+    if (file)
+        fclose(file);
+    return failed ? NULL : g_steal_pointer(&bytes);
+}
+
+Node *document_read(const char *path, const char *text, GError **error)
+{
+    size_t size = text ? strlen(text) : 0;
+    g_autofree char *content = text ? NULL : read_file(path, &size, error);
+    Reader reader = {
+        .source = g_intern_string(path), .bytes = text ? text : content, .error = error};
+    if (!reader.bytes || !document_check_size(path, reader.bytes, size, error))
+        return NULL;
+
+    reader.anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GFreeFunc)node_free);
+    yaml_parser_initialize(&reader.parser);
+    yaml_parser_set_input_string(&reader.parser, (const guchar *)reader.bytes, size);
+    g_autoptr(Node) root = NULL;
+    bool read = read_stream(&reader, &root);
+    yaml_event_delete(&reader.event);
+    yaml_parser_delete(&reader.parser);
+    g_hash_table_unref(reader.anchors);
+    if (!read)
+        return NULL;
+    return root ? g_steal_pointer(&root) : node_new(NODE_MAP, (Place){reader.source, 0, 0});
+}

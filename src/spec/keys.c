@@ -1,0 +1,345 @@
+#include "spec/keys.h"
+
+#include "spec/command.h"
+#include "spec/overlay.h"
+#include "spec/params.h"
+#include "spec/value.h"
+
+#include <string.h>
+
+enum { TRIALS_MAX = 1000000000, RETRIES_MAX = 1000, CPUS_MAX = 100000 };
+
+static const char *const search_names[] = {
+    [SEARCH_AUTO] = "auto",   [SEARCH_RANDOM] = "random", [SEARCH_GRID] = "grid",
+    [SEARCH_SOBOL] = "sobol", [SEARCH_TPE] = "tpe",       NULL};
+
+const char *search_kind_name(SearchKind kind)
+{
+    return search_names[kind];
+}
+
+static bool read_count(const Node *node, guint least, guint most, guint *count, GError **error)
+{
+    guint64 whole = 0;
+    bool read = value_whole(node, least, most, &whole, error);
+    *count = whole;
+    return read;
+}
+
+static bool read_time_limit(const Node *node, double *seconds, GError **error)
+{
+    return value_duration(node, seconds, error) &&
+           (*seconds > 0 || fail_at(error, node, "a time limit of 0; leave it out to have none"));
+}
+
+static bool read_parameters(Spec *spec, const Node *node, GError **error)
+{
+    return params_read(&spec->space, node, error);
+}
+
+static bool read_pass(Spec *spec, const Node *node, GError **error)
+{
+    PassStyle pass;
+    if (!params_read_pass(node, &pass, error))
+        return false;
+    const Node *params = node_get(spec->document, "parameters");
+    for (guint i = 0; i < spec->space.n_params; i++)
+        if (!node_get(node_at(params, i), "pass"))
+            spec->space.params[i].pass = pass;
+    return true;
+}
+
+static bool read_objectives(Spec *spec, const Node *node, GError **error)
+{
+    bool is_list = node->kind == NODE_LIST;
+    for (guint i = 0; i < (is_list ? node_count(node) : 1); i++) {
+        const Node *name = is_list ? node_at(node, i) : node;
+        if (!value_name(name, error))
+            return false;
+        if (spec->n_objectives > 0)
+            return fail_at(error, name,
+                           "this version of besom does not have several objectives; keep either "
+                           "'%s' or '%s'",
+                           spec->objectives[0].name, name->text);
+        spec->objectives[spec->n_objectives++] = (Objective){
+            .name = g_strdup(name->text), .maximize = g_str_equal(node->key->text, "maximize")};
+    }
+    return true;
+}
+
+static bool read_pattern(Objective *objective, const Node *node, GError **error)
+{
+    if (!node->text)
+        return fail_expected(error, node, "a regular expression in single quotes");
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GRegex) regex = g_regex_new(node->text, G_REGEX_RAW, 0, &cause);
+    if (!regex)
+        return fail_at(error, node, "%.300s", cause->message);
+    if (g_regex_get_capture_count(regex) == 0)
+        return fail_at(error, node,
+                       "the pattern '%.60s' captures nothing; put ( ) round the number, as in "
+                       "'loss is (\\S+)'",
+                       node->text);
+    objective->pattern = g_strdup(node->text);
+    return true;
+}
+
+static bool read_patterns(Spec *spec, const Node *map, GError **error)
+{
+    if (map->kind != NODE_MAP)
+        return fail_expected(error, map, "{NAME: 'REGEX'}");
+    for (guint i = 0; i < node_count(map); i++) {
+        const Node *node = node_at(map, i);
+        Objective *objective = spec->objectives;
+        while (objective->name && !g_str_equal(objective->name, node->key->text))
+            objective++;
+        if (!objective->name)
+            return fail_at(error, node->key,
+                           "'%.60s' is not an objective; use the name that minimize or maximize "
+                           "gives",
+                           node->key->text);
+        if (!read_pattern(objective, node, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_score(Spec *spec, const Node *node, GError **error)
+{
+    static const char *const rules[] = {[SCORE_LAST] = "last", [SCORE_BEST] = "best", NULL};
+    int index = value_keyword(node, rules, NULL, error);
+    spec->score = MAX(index, 0);
+    return index >= 0;
+}
+
+static bool read_trials(Spec *spec, const Node *node, GError **error)
+{
+    return read_count(node, 1, TRIALS_MAX, &spec->budget.trials, error);
+}
+
+static bool read_time(Spec *spec, const Node *node, GError **error)
+{
+    return read_time_limit(node, &spec->budget.time_s, error);
+}
+
+static bool read_target(Spec *spec, const Node *node, GError **error)
+{
+    return value_number(node, &spec->budget.target, error);
+}
+
+static bool read_parallel(Spec *spec, const Node *node, GError **error)
+{
+    if (value_is(node, "max")) {
+        spec->parallel = PARALLEL_WHAT_FITS;
+        return true;
+    }
+    return read_count(node, 1, PARALLEL_MAX, &spec->parallel, NULL) ||
+           fail_expected(error, node, "max or a whole number from 1 to " G_STRINGIFY(PARALLEL_MAX));
+}
+
+static bool read_cpus(Spec *spec, const Node *node, GError **error)
+{
+    if (value_number(node, &spec->cpus, NULL))
+        return (spec->cpus > 0 && spec->cpus <= CPUS_MAX) ||
+               fail_at(error, node, "%.60s CPUs; give a number above 0, and at most %d", node->text,
+                       CPUS_MAX);
+    return fail_expected(error, node, "a number (this version of besom does not have expressions)");
+}
+
+static bool read_search(Spec *spec, const Node *node, GError **error)
+{
+    static const char *const unbuilt[] = {"gp", "cmaes", "pbt", NULL};
+    int index = value_keyword(node, search_names, unbuilt, error);
+    spec->search = MAX(index, 0);
+    return index >= 0;
+}
+
+static bool read_stopping(Spec *spec G_GNUC_UNUSED, const Node *node, GError **error)
+{
+    static const char *const rules[] = {"none", NULL};
+    static const char *const unbuilt[] = {"auto", "asha", "median", NULL};
+    return value_keyword(node, rules, unbuilt, error) >= 0;
+}
+
+static bool read_backend(Spec *spec, const Node *node, GError **error)
+{
+    static const char *const types[] = {[BACKEND_LOCAL] = "local", NULL};
+    static const char *const unbuilt[] = {"slurm", "kubernetes", "ray", "sagemaker", NULL};
+    static const char *const options[] = {"type", NULL};
+    const Node *type = node_get(node, "type");
+    if (type || node->kind != NODE_MAP || node_count(node) == 0) {
+        int index = value_keyword(type ? type : node, types, unbuilt, error);
+        if (index < 0)
+            return false;
+        spec->backend = index;
+    }
+    for (guint i = 0; i < node_count(node); i++)
+        if (!g_strv_contains(options, node_at(node, i)->key->text))
+            return fail_unknown_key(error, node_at(node, i)->key, options);
+    return true;
+}
+
+static bool read_name(Spec *spec, const Node *node, GError **error)
+{
+    if (!value_name(node, error))
+        return false;
+    if (strchr(".-", node->text[0]) || strchr(node->text, '/'))
+        return fail_at(error, node,
+                       "'%s' cannot name the experiment's folder; use no '/', and do not start "
+                       "with '.' or '-'",
+                       node->text);
+    spec->name = g_strdup(node->text);
+    return true;
+}
+
+static bool read_seed(Spec *spec, const Node *node, GError **error)
+{
+    return value_whole(node, 0, G_MAXUINT64, &spec->seed, error);
+}
+
+static bool read_retries(Spec *spec, const Node *node, GError **error)
+{
+    return read_count(node, 0, RETRIES_MAX, &spec->retries, error);
+}
+
+static bool read_fail_fast(Spec *spec, const Node *node, GError **error)
+{
+    return value_bool(node, &spec->fail_fast, error);
+}
+
+static bool read_trial_timeout(Spec *spec, const Node *node, GError **error)
+{
+    return read_time_limit(node, &spec->trial_timeout_s, error);
+}
+
+static bool read_grace(Spec *spec, const Node *node, GError **error)
+{
+    return value_duration(node, &spec->grace_s, error);
+}
+
+static bool read_unbuilt(Spec *spec G_GNUC_UNUSED, const Node *node, GError **error)
+{
+    return fail_unbuilt(error, node->key, node->key->text);
+}
+
+// clang-format off
+const Key keys[] = {
+    {NULL, "parameters", read_parameters,
+     {"param", 'p', "NAME=RANGE", "A parameter: 1..8, log:1e-5..1e-1, a,b,c, on/off or a constant"},
+     overlay_param},
+    {NULL, "parameters", NULL,
+     {"default", 0, "NAME=VALUE", "A parameter's value in trial 1"}, overlay_default},
+    {NULL, "command", command_read, {0}, NULL},
+    {NULL, "pass", read_pass,
+     {"pass", 0, "STYLE", "How parameters are appended: flags (the default), hydra or none"}, NULL},
+    {NULL, "minimize", read_objectives,
+     {"minimize", 0, "METRIC", "The printed metric to make small"}, overlay_objective},
+    {NULL, "maximize", read_objectives,
+     {"maximize", 0, "METRIC", "The printed metric to make large"}, overlay_objective},
+    {NULL, "patterns", read_patterns,
+     {"pattern", 0, "[METRIC=]REGEX", "Read the metric from the first group of this expression"},
+     overlay_pattern},
+    {NULL, "score", read_score,
+     {"score", 0, "RULE", "Score a trial by its last value (the default) or its best"}, NULL},
+    {"budget", "trials", read_trials, {"trials", 0, "N", "End after this many trials"}, NULL},
+    {"budget", "time", read_time, {"time", 0, "TIME", "End after this long: 90s, 30m, 2h"}, NULL},
+    {"budget", "target", read_target,
+     {"target", 0, "VALUE", "End once a trial's score is this good"}, NULL},
+    {"budget", "cost", read_unbuilt, {0}, NULL},
+    {NULL, "parallel", read_parallel,
+     {"parallel", 'j', "N", "The most trials to run at once, or max"}, NULL},
+    {"resources", "cpus", read_cpus, {"cpus", 0, "N", "CPUs for each trial"}, NULL},
+    {"resources", "gpus", read_unbuilt, {0}, NULL},
+    {"resources", "memory", read_unbuilt, {0}, NULL},
+    {NULL, "search", read_search,
+     {"search", 0, "KIND", "auto (the default), random, grid, sobol or tpe"}, NULL},
+    {NULL, "stopping", read_stopping,
+     {"stopping", 0, "RULE", "When to stop poor trials early: none"}, NULL},
+    {NULL, "backend", read_backend, {"backend", 0, "TYPE", "Where trials run: local"}, NULL},
+    {NULL, "name", read_name, {"name", 0, "NAME", "The experiment's name, and its folder's"}, NULL},
+    {NULL, "seed", read_seed, {"seed", 0, "N", "Makes the search repeatable"}, NULL},
+    {NULL, "retries", read_retries,
+     {"retries", 0, "N", "Run a failed trial again, up to this many times"}, NULL},
+    {NULL, "fail_fast", read_fail_fast,
+     {"fail-fast", 0, NULL, "End the run when the first trial fails"}, NULL},
+    {NULL, "trial_timeout", read_trial_timeout,
+     {"trial-timeout", 0, "TIME", "Fail a trial that runs for longer than this"}, NULL},
+    {NULL, "grace", read_grace,
+     {"grace", 0, "TIME", "The time from SIGTERM to SIGKILL (10s by default)"}, NULL},
+    {NULL, "constraints", read_unbuilt, {0}, NULL},
+    {NULL, "use", read_unbuilt, {0}, NULL},
+    {0},
+};
+// clang-format on
+
+const SpecFlag *spec_flags(void)
+{
+    static SpecFlag flags[G_N_ELEMENTS(keys)];
+    static gsize filled;
+    if (g_once_init_enter(&filled)) {
+        SpecFlag *next = flags;
+        for (const Key *key = keys; key->name; key++)
+            if (key->flag.name)
+                *next++ = key->flag;
+        g_once_init_leave(&filled, 1);
+    }
+    return flags;
+}
+
+/* What `key` is called in `section`: its own name, its section's at the top, or NULL. */
+static const char *name_within(const Key *key, const char *section)
+{
+    if (g_strcmp0(key->section, section) == 0)
+        return key->name;
+    return section ? NULL : key->section;
+}
+
+static bool fail_unknown(const Node *name, const char *section, GError **error)
+{
+    const char *known[G_N_ELEMENTS(keys)] = {0};
+    guint count = 0;
+    for (const Key *key = keys; key->name; key++) {
+        const char *word = name_within(key, section);
+        if (g_strcmp0(key->section, section) != 0 && g_str_equal(key->name, name->text))
+            return fail_at(error, name, "'%s' is in the wrong place; move it %s%s", key->name,
+                           key->section ? "under " : "to the top level",
+                           key->section ? key->section : "");
+        if (word && key->read != read_unbuilt && !g_strv_contains(known, word))
+            known[count++] = word;
+    }
+    return fail_unknown_key(error, name, known);
+}
+
+static bool check_known(const Node *map, const char *section, GError **error)
+{
+    for (guint i = 0; i < node_count(map); i++) {
+        const Node *item = node_at(map, i);
+        const Key *key = keys;
+        while (key->name && g_strcmp0(name_within(key, section), item->key->text) != 0)
+            key++;
+        if (!key->name)
+            return fail_unknown(item->key, section, error);
+        if (section || !key->section)
+            continue;
+        if (item->kind != NODE_MAP) {
+            g_autofree char *what = g_strdup_printf("a map such as {%s: 4}", key->name);
+            return fail_expected(error, item, what);
+        }
+        if (!check_known(item, key->section, error))
+            return false;
+    }
+    return true;
+}
+
+bool keys_read(Spec *spec, GError **error)
+{
+    const Node *root = spec->document;
+    if (!check_known(root, NULL, error))
+        return false;
+    for (const Key *key = keys; key->name; key++) {
+        const Node *node = node_get(key->section ? node_get(root, key->section) : root, key->name);
+        if (node && key->read && !key->read(spec, node, error))
+            return false;
+    }
+    return true;
+}

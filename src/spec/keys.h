@@ -1,0 +1,23 @@
+/* The one table of an experiment file's keys, and of the flags that set them. Private to spec/. */
+#pragma once
+
+#include "spec/node.h"
+#include "spec/spec.h"
+
+typedef struct Key Key;
+struct Key {
+    const char *section; /* the map that holds it, such as "budget"; NULL at the top */
+    const char *name;
+    /* Checks the value and stores it. Rows are read in order, so one may rely on those above it.
+     * NULL for a row that only adds a flag. */
+    bool (*read)(Spec *spec, const Node *node, GError **error);
+    SpecFlag flag; /* with a NULL name when there is none */
+    /* Puts the flag's value into `map`, the key's section. NULL: it replaces the key's value. */
+    bool (*lay)(Node *map, const Key *key, const Node *value, GError **error);
+};
+
+/* The last has a NULL name. */
+extern const Key keys[];
+
+/* Refuses unknown keys, and reads the others from `spec->document`. */
+bool keys_read(Spec *spec, GError **error);

@@ -1,0 +1,264 @@
+#include "spec/params.h"
+
+#include "base/number.h"
+#include "spec/placeholder.h"
+#include "spec/range.h"
+#include "spec/render.h"
+#include "spec/value.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    PARAMS_MAX = 256,
+    CHOICES_MAX = 10000,
+    INTEGER_DIGITS_MAX = 18, /* readers of JSON refuse or round a longer one, so that is text */
+};
+
+static bool is_number(const char *text, double *number)
+{
+    const char *digits = text + (*text == '-' || *text == '+');
+    bool padded = digits[0] == '0' && g_ascii_isdigit(digits[1]);
+    return !padded && value_parse_number(text, number) &&
+           (value_looks_float(text) || strlen(digits) <= INTEGER_DIGITS_MAX);
+}
+
+/* The result borrows the node's text. */
+static Choice choice_of(const Node *node)
+{
+    Choice choice = {.text = node->text, .type = CHOICE_TEXT};
+    double number;
+    if (node->quoted)
+        return choice;
+    if (value_is(node, "null") || value_is(node, "~"))
+        return (Choice){node->text, CHOICE_NULL, 0};
+    if (value_is(node, "true") || value_is(node, "false"))
+        return (Choice){node->text, CHOICE_BOOL, value_is(node, "true")};
+    return is_number(node->text, &number) ? (Choice){node->text, CHOICE_NUMBER, number} : choice;
+}
+
+/* Equal for choices that a trial cannot tell apart in JSON. To many scripts 1 is not 1.0. */
+static char *choice_identity(const Choice *choice)
+{
+    bool by_text = choice->type == CHOICE_TEXT ||
+                   (choice->type == CHOICE_NUMBER && !value_looks_float(choice->text));
+    NumberText number = number_exact(choice->number);
+    return g_strdup_printf("%d%d%s", choice->type, by_text, by_text ? choice->text : number.text);
+}
+
+static bool add_choice(Param *param, const Node *node, GError **error)
+{
+    if (node->kind != NODE_SCALAR)
+        return fail_at(error, node, "a value of '%s' is a list or a map; quote it to pass its text",
+                       param->name);
+    if (node_is_blank(node))
+        return fail_at(error, node,
+                       "a value of '%s' is empty; remove it, or write null to pass nothing",
+                       param->name);
+    Choice *choice = &param->choices[param->n_choices++];
+    *choice = choice_of(node);
+    choice->text = g_strdup(choice->text);
+    return true;
+}
+
+static bool read_constant(Param *param, const Node *node, GError **error)
+{
+    param->kind = PARAM_CONSTANT;
+    param->choices = g_new(Choice, 1);
+    return add_choice(param, node, error);
+}
+
+static int compare_choices_cb(const void *first, const void *second)
+{
+    const Choice *a = first, *b = second;
+    return a->number != b->number ? (a->number < b->number ? -1 : 1) : strcmp(a->text, b->text);
+}
+
+static bool read_choices(Param *param, const Node *list, GError **error)
+{
+    guint count = node_count(list);
+    if (count == 0 || count > CHOICES_MAX)
+        return fail_at(error, list, "'%s' has %u choices; give from 1 to %d", param->name, count,
+                       CHOICES_MAX);
+    param->kind = count == 1 ? PARAM_CONSTANT : PARAM_CHOICE;
+    param->choices = g_new(Choice, count);
+    param->ordered = count > 1;
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < count; i++) {
+        const Node *item = node_at(list, i);
+        if (!add_choice(param, item, error))
+            return false;
+        if (!g_hash_table_add(seen, choice_identity(&param->choices[i])))
+            return fail_at(error, item, "'%.60s' is a duplicate choice of '%s'; remove it",
+                           item->text, param->name);
+        param->ordered &= param->choices[i].type == CHOICE_NUMBER;
+    }
+    if (param->ordered)
+        qsort(param->choices, count, sizeof(Choice), compare_choices_cb);
+    return true;
+}
+
+static bool read_comma_choices(Param *param, const Node *node, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(node->text, ",", -1);
+    g_autoptr(Node) list = node_new(NODE_LIST, node->place);
+    for (char **part = parts; *part; part++) {
+        g_strstrip(*part);
+        bool cuts_brackets = part[1] && strpbrk(*part, "([{") && !strpbrk(*part, ")]}");
+        if (cuts_brackets || range_is_meant(*part))
+            return fail_at(error, node,
+                           "'%.60s' mixes commas with brackets or a range; write choices like "
+                           "a,b,c, a range like 0.1..0.5, or in a file {value: ...} to pass it as "
+                           "it is",
+                           node->text);
+        g_ptr_array_add(list->items, node_new_scalar(*part, false, node->place));
+    }
+    return read_choices(param, list, error);
+}
+
+static bool read_short_form(Param *param, const Node *node, GError **error)
+{
+    if (node->kind == NODE_LIST)
+        return read_choices(param, node, error);
+    if (node->kind == NODE_MAP || node_is_blank(node))
+        return fail_expected(error, node, "a range such as 1..8, choices or a constant");
+    if (strchr(node->text, ','))
+        return read_comma_choices(param, node, error);
+    if (range_is_meant(node->text))
+        return range_read(param, node, error);
+    if (!value_is(node, "on/off") && !value_is(node, "off/on"))
+        return read_constant(param, node, error);
+    param->kind = PARAM_SWITCH;
+    param->n_choices = 2;
+    param->choices = g_new(Choice, 2);
+    param->choices[0] = (Choice){g_strdup("off"), CHOICE_BOOL, 0};
+    param->choices[1] = (Choice){g_strdup("on"), CHOICE_BOOL, 1};
+    return true;
+}
+
+/* The index of the choice that fits best, or NAN: so 0.001 finds 1e-3, and 1 finds "1". */
+static double find_choice(const Param *param, const Node *node)
+{
+    Choice wanted = choice_of(node);
+    double index = NAN;
+    int best_fit = 0;
+    for (guint i = 0; i < param->n_choices; i++) {
+        const Choice *choice = &param->choices[i];
+        bool same_type = choice->type == wanted.type;
+        int fit = g_str_equal(choice->text, wanted.text)
+                      ? 2 + same_type
+                      : same_type && wanted.type != CHOICE_TEXT && choice->number == wanted.number;
+        if (fit > best_fit) {
+            best_fit = fit;
+            index = i;
+        }
+    }
+    return index;
+}
+
+static bool is_in_range(const Param *param, double value)
+{
+    return value >= param->low && value <= param->high &&
+           (param->step == 0 || param_value_at(param, param_index_of(param, value)) == value);
+}
+
+static bool read_default(Param *param, const Node *node, GError **error)
+{
+    if (node->kind != NODE_SCALAR || node_is_blank(node))
+        return fail_expected(error, node, "one value");
+    double number;
+    if (!param_is_range(param))
+        param->default_value = find_choice(param, node);
+    else if (value_parse_number(node->text, &number) && is_in_range(param, number))
+        param->default_value = number;
+    if (!isnan(param->default_value))
+        return true;
+    g_autofree char *kind = render_kind(param);
+    return fail_at(error, node,
+                   "the default '%.60s' is not a value of '%s' (%s); change one of them",
+                   node->text, param->name, kind);
+}
+
+bool params_read_pass(const Node *node, PassStyle *pass, GError **error)
+{
+    static const char *const styles[] = {
+        [PASS_FLAGS] = "flags", [PASS_HYDRA] = "hydra", [PASS_NONE] = "none", NULL};
+    int index = value_keyword(node, styles, NULL, error);
+    *pass = MAX(index, 0);
+    return index >= 0;
+}
+
+static bool read_long_form(Param *param, const Node *map, GError **error)
+{
+    static const char *const keys[] = {"range", "choices", "value", "default", "pass", NULL};
+    for (guint i = 0; i < node_count(map); i++) {
+        const Node *key = node_at(map, i)->key;
+        if (g_str_equal(key->text, "when"))
+            return fail_unbuilt(error, key, key->text);
+        if (g_str_equal(key->text, "values"))
+            return fail_at(error, key, "unknown key 'values'; did you mean 'choices'?");
+        if (!g_strv_contains(keys, key->text))
+            return fail_unknown_key(error, key, keys);
+    }
+    const Node *range = node_get(map, "range"), *choices = node_get(map, "choices");
+    const Node *value = node_get(map, "value"), *pass = node_get(map, "pass");
+    const Node *default_value = node_get(map, "default");
+    if (!!range + !!choices + !!value != 1)
+        return fail_at(error, map, "'%s' needs exactly one of range, choices and value",
+                       param->name);
+    if (value ? !read_constant(param, value, error)
+              : !read_short_form(param, range ? range : choices, error))
+        return false;
+    /* `range: [0.1, 0.5]` reads like two ends, so it must not pass for two choices. */
+    if (range && (range->kind == NODE_LIST || param->kind == PARAM_CONSTANT))
+        return fail_expected(error, range, "a range such as 0.1..0.5");
+    return (!pass || params_read_pass(pass, &param->pass, error)) &&
+           (!default_value || read_default(param, default_value, error));
+}
+
+static bool check_name(const Node *key, GError **error)
+{
+    if (!value_name(key, error))
+        return false;
+    if (g_strv_contains(placeholder_builtins, key->text))
+        return fail_at(error, key, "besom itself fills {%s}; give the parameter another name",
+                       key->text);
+    if (key->text[placeholder_name_length(key->text)])
+        return fail_at(error, key,
+                       "'%s' cannot name a parameter; start with a letter, and go on with letters, "
+                       "digits or _ - . /",
+                       key->text);
+    return true;
+}
+
+bool params_read(Space *space, const Node *map, GError **error)
+{
+    if (map->kind != NODE_MAP)
+        return fail_expected(error, map, "lines such as 'lr: log:1e-5..1e-1'");
+    if (node_count(map) > PARAMS_MAX)
+        return fail_at(error, node_at(map, PARAMS_MAX)->key,
+                       "more than %d parameters, which is the limit", PARAMS_MAX);
+    space->params = g_new0(Param, node_count(map));
+    for (guint i = 0; i < node_count(map); i++) {
+        const Node *node = node_at(map, i);
+        Param *param = &space->params[space->n_params++];
+        param->name = g_strdup(node->key->text);
+        param->default_value = NAN;
+        if (!check_name(node->key, error) ||
+            !(node->kind == NODE_MAP ? read_long_form : read_short_form)(param, node, error))
+            return false;
+    }
+    return true;
+}
+
+void params_clear(Space *space)
+{
+    for (guint i = 0; i < space->n_params; i++) {
+        Param *param = &space->params[i];
+        for (guint j = 0; j < param->n_choices; j++)
+            g_free(param->choices[j].text);
+        g_free(param->choices);
+        g_free(param->name);
+    }
+    g_free(space->params);
+}

@@ -1,0 +1,87 @@
+/* Looks for the command's program and script, so that a slip fails once and not in every trial. */
+#include "spec/spec.h"
+
+#include "base/text.h"
+#include "spec/node.h"
+
+#include <string.h>
+
+enum { NEIGHBOURS_MAX = 10000 };
+
+/* "; did you mean ...?" from the files beside the one that is missing, or else `otherwise`. */
+static char *suggest_neighbour(const char *path, const char *otherwise)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *base = g_path_get_basename(path);
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; dir && names->len < NEIGHBOURS_MAX && (name = g_dir_read_name(dir));)
+        g_ptr_array_add(names, g_strdup(name));
+    g_ptr_array_add(names, NULL);
+    g_autofree char *nearest = text_did_you_mean(base, (const char *const *)names->pdata);
+    return g_strdup(*nearest ? nearest : otherwise);
+}
+
+static bool check_exists(const char *path, const Node *node, GError **error)
+{
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+        return true;
+    g_autofree char *here = g_get_current_dir();
+    g_autofree char *advice = suggest_neighbour(path, "; correct the path");
+    return fail_at(error, node, "there is no '%.200s', as seen from %s%s", path, here, advice);
+}
+
+static bool is_runnable(const char *program)
+{
+    g_autofree char *path = g_find_program_in_path(program);
+    return path != NULL;
+}
+
+static bool check_program(const char *program, const Node *node, GError **error)
+{
+    if (is_runnable(program))
+        return true;
+    if (g_file_test(program, G_FILE_TEST_IS_REGULAR))
+        return fail_at(error, node,
+                       "'%s' cannot be run as it is; put its interpreter first (python %s), or "
+                       "make it executable and write %s%s",
+                       program, program, strchr(program, '/') ? "" : "./", program);
+    if (strchr(program, ' '))
+        return fail_at(error, node,
+                       "there is no program '%.200s'; give each word of the command by itself, "
+                       "with no quotes round them all",
+                       program);
+    if (strchr(program, '/'))
+        return check_exists(program, node, error) &&
+               fail_at(error, node, "'%s' is not a program; name the file to run", program);
+    g_autofree char *third = g_strconcat(program, "3", NULL);
+    if (is_runnable(third))
+        return fail_at(error, node, "there is no program '%s' in PATH; did you mean '%s'?", program,
+                       third);
+    return fail_at(error, node,
+                   "there is no program '%.200s' in PATH; install it, or give its full path",
+                   program);
+}
+
+/* NULL unless it is certain: most options change what the word after them means. */
+static const char *find_script(char *const *words)
+{
+    static const char interpreter[] =
+        "(?:^|/)(?:python[\\d.]*|pypy3?|(?:ba|da|z)?sh|Rscript|julia|perl|ruby)$";
+    static const char *const harmless[] = {"-u", "-B", "-O", "-OO", NULL};
+    if (!g_regex_match_simple(interpreter, *words++, 0, 0))
+        return NULL;
+    while (*words && g_strv_contains(harmless, *words))
+        words++;
+    return *words && !strchr("-+", **words) ? *words : NULL;
+}
+
+bool spec_check_command(const Spec *spec, GError **error)
+{
+    const Node *node = node_get(spec->document, "command");
+    const char *program = spec->command[0];
+    const char *script = find_script(spec->command);
+    /* A word with a placeholder is not known until its trial is. */
+    return (strchr(program, '{') || check_program(program, node, error)) &&
+           (!script || strchr(script, '{') || check_exists(script, node, error));
+}

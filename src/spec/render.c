@@ -1,0 +1,212 @@
+#include "spec/render.h"
+
+#include "base/json.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "spec/placeholder.h"
+#include "spec/value.h"
+
+#include <string.h>
+
+enum { CHOICES_SHOWN_MAX = 8, CHOICE_SHOWN_LETTERS_MAX = 40 };
+
+/* A whole float keeps its point: many scripts treat 1 and 1.0 differently. */
+static void put_number(GString *out, double value, bool is_float)
+{
+    NumberText number = number_exact(value);
+    g_string_append(out, number.text);
+    if (is_float && !value_looks_float(number.text))
+        g_string_append(out, ".0");
+}
+
+/* NULL for a range. */
+static const Choice *chosen(const Param *param, double value)
+{
+    return param_is_range(param) ? NULL : &param->choices[(guint)value];
+}
+
+static void put_value(GString *out, const Param *param, double value)
+{
+    const Choice *choice = chosen(param, value);
+    if (choice)
+        g_string_append(out, choice->type == CHOICE_NULL ? "null" : choice->text);
+    else
+        put_number(out, value, param->kind == PARAM_FLOAT);
+}
+
+static bool is_absent(const Param *param, double value)
+{
+    const Choice *choice = chosen(param, value);
+    return choice && (choice->type == CHOICE_NULL || (param->kind == PARAM_SWITCH && value == 0));
+}
+
+/* Hydra gives a backslash a meaning only in a run of them before a quote or an interpolation. */
+static void put_hydra_text(GString *out, const char *text)
+{
+    g_string_append_c(out, '\'');
+    for (const char *at = text; *at; at++) {
+        const char *next = at + strspn(at, "\\");
+        bool escaped = *next == '\'' || g_str_has_prefix(next, "${");
+        g_string_append_len(out, at, next - at);
+        if (escaped || !*next)
+            g_string_append_len(out, at, next - at);
+        if (!*next)
+            break;
+        if (escaped)
+            g_string_append_c(out, '\\');
+        g_string_append_c(out, *next);
+        at = next;
+    }
+    g_string_append_c(out, '\'');
+}
+
+/* Each put_ of a word is false when the word is to be left out. */
+static bool put_hydra_word(GString *out, const Param *param, double value)
+{
+    const Choice *choice = chosen(param, value);
+    g_string_append_c(g_string_append(out, param->name), '=');
+    if (param->kind == PARAM_SWITCH)
+        g_string_append(out, value == 0 ? "false" : "true");
+    else if (choice && choice->type == CHOICE_TEXT)
+        put_hydra_text(out, choice->text);
+    else
+        put_value(out, param, value);
+    return !choice || choice->type != CHOICE_NULL;
+}
+
+static bool put_flag_word(GString *out, const Param *param, double value)
+{
+    g_string_append(g_string_append(out, "--"), param->name);
+    if (param->kind != PARAM_SWITCH)
+        put_value(g_string_append_c(out, '='), param, value);
+    return !is_absent(param, value);
+}
+
+static bool put_filled_word(GString *out, const char *word, const Space *space, const double *point,
+                            const TrialPlace *place)
+{
+    const char *rest = word;
+    for (Placeholder found = {0}; placeholder_next(space, word, &found);) {
+        if (!found.param && found.builtin == BUILTIN_NONE)
+            continue;
+        g_string_append_len(out, rest, found.start - rest);
+        rest = found.end;
+        if (found.param) {
+            double value = point[found.param - space->params];
+            if (is_absent(found.param, value))
+                return false;
+            put_value(out, found.param, value);
+        } else if (found.builtin == BUILTIN_TRIAL) {
+            put_number(out, place->trial, false);
+        } else {
+            bool own = found.builtin == BUILTIN_TRIAL_DIR;
+            g_string_append(out, own ? place->trial_dir : place->checkpoint_dir);
+        }
+    }
+    g_string_append(out, rest);
+    return true;
+}
+
+char **render_command(const Spec *spec, const double *point, const TrialPlace *place)
+{
+    const Space *space = &spec->space;
+    char **words = g_new0(char *, g_strv_length(spec->command) + space->n_params + 1);
+    guint count = 0;
+    g_autoptr(GString) word = g_string_new(NULL);
+    for (char **given = spec->command; *given; given++)
+        if (put_filled_word(g_string_truncate(word, 0), *given, space, point, place))
+            words[count++] = g_strdup(word->str);
+    for (guint i = 0; i < space->n_params; i++) {
+        const Param *param = &space->params[i];
+        if (param->placed || param->pass == PASS_NONE)
+            continue;
+        g_string_truncate(word, 0);
+        if ((param->pass == PASS_HYDRA ? put_hydra_word : put_flag_word)(word, param, point[i]))
+            words[count++] = g_strdup(word->str);
+    }
+    return words;
+}
+
+bool render_passes_all(const Spec *spec)
+{
+    for (guint i = 0; i < spec->space.n_params; i++) {
+        const Param *param = &spec->space.params[i];
+        if (param->kind != PARAM_CONSTANT && param->pass == PASS_NONE && !param->placed)
+            return false;
+    }
+    return true;
+}
+
+/* JSON has no +1, .5 or 5. */
+static bool is_json_number(const char *text)
+{
+    const char *point = strchr(text, '.');
+    return g_ascii_isdigit(text[*text == '-']) && (!point || g_ascii_isdigit(point[1]));
+}
+
+static void put_json_value(GString *out, const Param *param, double value)
+{
+    const Choice *choice = chosen(param, value);
+    if (choice && choice->type == CHOICE_TEXT)
+        json_put_text(out, choice->text);
+    else if (choice && choice->type == CHOICE_BOOL)
+        g_string_append(out, choice->number == 0 ? "false" : "true");
+    else if (choice && choice->type == CHOICE_NUMBER && !is_json_number(choice->text))
+        put_number(out, choice->number, value_looks_float(choice->text));
+    else
+        put_value(out, param, value);
+}
+
+char *render_params_json(const Space *space, const double *point)
+{
+    GString *out = g_string_new("{");
+    for (guint i = 0; i < space->n_params; i++) {
+        json_put_key(out, space->params[i].name);
+        put_json_value(out, &space->params[i], point[i]);
+    }
+    return g_string_free(g_string_append_c(out, '}'), FALSE);
+}
+
+char *render_value(const Param *param, double value)
+{
+    GString *out = g_string_new(NULL);
+    put_value(out, param, value);
+    return g_string_free(out, FALSE);
+}
+
+static void put_range_kind(GString *out, const Param *param)
+{
+    g_string_append(out, param->kind == PARAM_INT ? "integer, " : "float, ");
+    put_value(out, param, param->low);
+    put_value(g_string_append(out, " to "), param, param->high);
+    if (param->step != (param->kind == PARAM_INT ? 1 : 0))
+        put_value(g_string_append(out, " in steps of "), param, param->step);
+    if (param->log)
+        g_string_append(out, ", log scale");
+}
+
+static void put_choices_kind(GString *out, const Param *param)
+{
+    g_string_append(out, param->kind == PARAM_CONSTANT ? "constant, " : "one of ");
+    for (guint i = 0; i < MIN(param->n_choices, CHOICES_SHOWN_MAX); i++) {
+        g_autofree char *text = text_printable(param->choices[i].text);
+        bool cut = g_utf8_strlen(text, -1) > CHOICE_SHOWN_LETTERS_MAX;
+        if (cut)
+            *g_utf8_offset_to_pointer(text, CHOICE_SHOWN_LETTERS_MAX) = '\0';
+        g_string_append_printf(out, "%s%s%s", i ? ", " : "", *text ? text : "''", cut ? "..." : "");
+    }
+    if (param->n_choices > CHOICES_SHOWN_MAX)
+        g_string_append_printf(out, " and %u more", param->n_choices - CHOICES_SHOWN_MAX);
+}
+
+char *render_kind(const Param *param)
+{
+    GString *out = g_string_new(NULL);
+    if (param_is_range(param))
+        put_range_kind(out, param);
+    else if (param->kind == PARAM_SWITCH)
+        g_string_append(out, "switch, on or off");
+    else
+        put_choices_kind(out, param);
+    return g_string_free(out, FALSE);
+}

@@ -1,0 +1,104 @@
+#include "spec/spec.h"
+
+#include "spec/document.h"
+#include "spec/overlay.h"
+#include "spec/params.h"
+#include "spec/value.h"
+
+#include <math.h>
+
+enum { GRACE_DEFAULT_S = 10 };
+
+/* What no single key can tell. */
+static bool check_whole(const Spec *spec, GError **error)
+{
+    const Node *root = spec->document;
+    if (!spec->command)
+        return fail_at(error, root,
+                       "there is no command to run; put it after --, or in the file as "
+                       "'command: python train.py'");
+    if (spec->n_objectives == 0)
+        return fail_at(error, root,
+                       "there is no objective; name a metric that the command prints with "
+                       "--minimize or --maximize, or in the file as 'minimize: loss'");
+    const Budget *budget = &spec->budget;
+    bool has_budget = budget->trials > 0 || budget->time_s > 0 || !isnan(budget->target);
+    for (guint i = 0; i < spec->space.n_params; i++) {
+        const Param *param = &spec->space.params[i];
+        if (isfinite(param_count(param)))
+            continue;
+        if (spec->search == SEARCH_GRID)
+            return fail_at(error, node_at(node_get(root, "parameters"), i),
+                           "a grid cannot list every float of '%s'; give it a step (0.1..0.5:0.1) "
+                           "or choices (1e-4,1e-3,1e-2), or use another search",
+                           param->name);
+        if (!has_budget)
+            return fail_at(error, root,
+                           "the run needs a budget, since '%s' has endless values; give --trials, "
+                           "--time or --target, or in the file 'budget: {trials: 50}'",
+                           param->name);
+    }
+    return true;
+}
+
+/* Flags and aliases can make more than a file may hold, and what is stored has to load again. */
+static bool check_storable(const Spec *spec, GError **error)
+{
+    g_autofree char *text = spec_to_yaml(spec);
+    return document_check_size("the experiment, written out in full", text, strlen(text), error);
+}
+
+static void draw_seed(Node *root)
+{
+    g_autofree char *seed = g_strdup_printf("%d", g_random_int_range(0, G_MAXINT32));
+    node_set(root, "seed", node_new_scalar(seed, false, root->place));
+}
+
+static bool load(Spec *spec, const SpecSource *source, GError **error)
+{
+    if (source->path || source->text)
+        spec->document =
+            document_read(source->path ? source->path : "experiment", source->text, error);
+    else
+        spec->document = node_new(NODE_MAP, (Place){"command line", 0, 0});
+    Node *root = spec->document;
+    if (!root)
+        return false;
+    if (root->kind != NODE_MAP)
+        return fail_expected(error, root,
+                             "an experiment file, with lines such as 'command: python train.py'");
+    root->place.line = root->place.column = 0; /* what is missing is on no line */
+    if (!overlay_source(root, source, error))
+        return false;
+    if (!node_get(root, "seed"))
+        draw_seed(root);
+    return keys_read(spec, error) && check_whole(spec, error) && check_storable(spec, error);
+}
+
+Spec *spec_load(const SpecSource *source, GError **error)
+{
+    g_autoptr(Spec) spec = g_new0(Spec, 1);
+    spec->budget.target = NAN;
+    spec->grace_s = GRACE_DEFAULT_S;
+    return load(spec, source, error) ? g_steal_pointer(&spec) : NULL;
+}
+
+void spec_free(Spec *spec)
+{
+    if (!spec)
+        return;
+    for (guint i = 0; i < spec->n_objectives; i++) {
+        g_free(spec->objectives[i].name);
+        g_free(spec->objectives[i].pattern);
+    }
+    params_clear(&spec->space);
+    g_strfreev(spec->command);
+    g_free(spec->name);
+    node_free(spec->document);
+    g_free(spec);
+}
+
+char *spec_to_yaml(const Spec *spec)
+{
+    return document_write(spec->document);
+}

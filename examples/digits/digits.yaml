@@ -8,4 +8,4 @@ parameters:
   hidden: {range: log:16..256, default: 100}
   batch-size: {range: log:32..512, default: 200}
   activation: {range: [relu, tanh, logistic], default: relu}
-budget: {trials: 40, time: 1m}
+budget: {trials: 80, time: 1m}

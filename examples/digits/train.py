@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("--hidden", type=int, default=100, help="units in the hidden layer")
     parser.add_argument("--batch-size", type=int, default=200)
     parser.add_argument("--activation", choices=["relu", "tanh", "logistic"], default="relu")
-    parser.add_argument("--epochs", type=int, default=30)
+    parser.add_argument("--epochs", type=int, default=100)
     args = parser.parse_args()
 
     images, labels = load_digits(return_X_y=True)

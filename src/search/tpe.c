@@ -7,6 +7,8 @@
 #include "search/parzen.h"
 #include "search/strategy.h"
 
+#include <string.h>
+
 enum {
     STARTUP_RESULTS = 8,
     GOOD_MAX = 24,
@@ -18,14 +20,13 @@ enum {
 };
 
 #define GOOD_SHARE 0.15
-#define RANK_POWER 1.0
-#define SPREAD_SCALE 0.8
-#define PRIOR_SCALE 1.0
-#define FLOOR_SCALE 1.0
-#define FLOOR_POWER 1.0
-#define BAD_SCALE 1.0
-#define STEP_SCALE 0.4
-#define CAT_SCALE 1.0
+/* On an ordered axis, good kernels narrow as a power of the number of results, down to a floor. */
+#define WIDTH_POWER (-0.75)
+#define WIDTH_MIN 0.01
+#define WIDTH_MIN_STEPS 0.4 /* so that a discrete value's neighbours stay in reach */
+#define WIDTH_MAX 0.5       /* so that one mirroring brings a draw back into the cube */
+/* Narrower bad kernels push candidates off tried spots without hiding the good region. */
+#define BAD_WIDTH_SHARE 0.6
 
 typedef struct {
     const Space *space;
@@ -133,8 +134,7 @@ static void gather_sets(Tpe *tpe, const GPtrArray *samples, guint n_good)
     tpe->good.n_kernels = tpe->bad.n_kernels = 0;
     tpe->good.total_weight = tpe->bad.total_weight = 0;
     for (guint rank = 0; rank < n_good; rank++)
-        parzen_add(&tpe->good, units_of(tpe, tpe->leaders[rank], rank),
-                   pow(n_good - rank, RANK_POWER));
+        parzen_add(&tpe->good, units_of(tpe, tpe->leaders[rank], rank), pow(n_good - rank, 2));
 
     guint n_older = samples->len - MIN(samples->len, RECENT_MAX);
     guint stride = n_older / OLDER_MAX + 1;
@@ -144,33 +144,16 @@ static void gather_sets(Tpe *tpe, const GPtrArray *samples, guint n_good)
         add_unless_good(tpe, samples->pdata[i], GOOD_MAX + i % RECENT_MAX);
 }
 
-static double variance_on(const Parzen *parzen, guint axis)
-{
-    double sum = 0, squares = 0;
-    for (guint k = 0; k < parzen->n_kernels; k++) {
-        double unit = parzen->centres[k][axis];
-        sum += parzen->weights[k] * unit;
-        squares += parzen->weights[k] * unit * unit;
-    }
-    double mean = sum / parzen->total_weight;
-    return MAX(squares / parzen->total_weight - mean * mean, 0);
-}
-
 static void set_widths(Tpe *tpe, double widening)
 {
+    double width = fmax(pow(tpe->n_results, WIDTH_POWER), WIDTH_MIN);
     for (guint a = 0; a < tpe->n_axes; a++) {
-        ParzenAxis *good = &tpe->good.axes[a], *bad = &tpe->bad.axes[a];
-        if (good->ordered) {
-            double least = MAX(FLOOR_SCALE * 0.1 * pow(20.0 / tpe->n_results, FLOOR_POWER),
-                               STEP_SCALE / good->count);
-            good->width =
-                MIN(widening * MAX(SPREAD_SCALE * sqrt(variance_on(&tpe->good, a)), least), 0.5);
-            bad->width = BAD_SCALE * good->width;
-        } else {
-            good->width = MIN(
-                widening * CAT_SCALE * good->count / (good->count + tpe->good.n_kernels + 1), 1);
-            bad->width = PRIOR_SCALE * good->width;
-        }
+        ParzenAxis *axis = &tpe->good.axes[a];
+        if (axis->ordered)
+            axis->width = fmin(widening * fmax(width, WIDTH_MIN_STEPS / axis->count), WIDTH_MAX);
+        else /* as if each value had been seen once more */
+            axis->width = fmin(widening * axis->count / (axis->count + tpe->good.n_kernels + 1), 1);
+        tpe->bad.axes[a].width = BAD_WIDTH_SHARE * axis->width;
     }
 }
 

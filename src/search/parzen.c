@@ -4,7 +4,7 @@
  * edge, and only their ratio is used. */
 #include "search/parzen.h"
 
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(__GLIBC__)
 /* glibc has a vector expf, but declares it only under -ffast-math. */
 #pragma omp declare simd notinbranch
 float expf(float); /* NOLINT(readability-redundant-declaration) */
@@ -82,7 +82,12 @@ VECTORISED static void log_sum_exp(const Parzen *parzen, Lanes *terms, float pri
     for (guint k = 0; k < parzen->n_kernels; k++)
 #pragma omp simd
         for (guint lane = 0; lane < PARZEN_LANES; lane++)
-            sums[lane] += parzen->weights[k] * expf(MAX(terms[k][lane] - top[lane], EXPONENT_MIN));
+            terms[k][lane] = MAX(terms[k][lane] - top[lane], EXPONENT_MIN);
+    /* In one loop with the clamp, GCC would call expf first and select afterwards. */
+    for (guint k = 0; k < parzen->n_kernels; k++)
+#pragma omp simd
+        for (guint lane = 0; lane < PARZEN_LANES; lane++)
+            sums[lane] += parzen->weights[k] * expf(terms[k][lane]);
     for (guint lane = 0; lane < PARZEN_LANES; lane++)
         logs[lane] = top[lane] + logf(sums[lane] + expf(prior - top[lane]));
 }

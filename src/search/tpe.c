@@ -11,6 +11,7 @@
 
 enum {
     STARTUP_RESULTS = 8,
+    SETTLED_RESULTS = 100,
     GOOD_MAX = 24,
     /* The bad set: the latest trials, and an even sample of those before them. */
     RECENT_MAX = 128,
@@ -20,6 +21,8 @@ enum {
 };
 
 #define GOOD_SHARE 0.15
+/* A settled search cannot leave its valley, so this share of its trials look anywhere. */
+#define EXPLORING_SHARE 0.2
 /* On an ordered axis, good kernels narrow as a power of the number of results, down to a floor. */
 #define WIDTH_POWER (-0.75)
 #define WIDTH_MIN 0.01
@@ -196,6 +199,8 @@ static bool tpe_propose(void *state, Request *request, double *point)
     Tpe *tpe = state;
     guint n_good = count_good(tpe);
     if (tpe->n_results < STARTUP_RESULTS || n_good == 0)
+        return false;
+    if (tpe->n_results > SETTLED_RESULTS && rng_unit(&request->rng) < EXPLORING_SHARE)
         return false;
 
     gather_sets(tpe, request->history->samples, n_good);

@@ -130,6 +130,7 @@ static void test_odd_spaces(gconstpointer data)
         {{NULL, 0}, 1},
         {SPACE(CONSTANT, CONSTANT), 1},
         {SPACE(three_floats), 3},
+        {SPACE(FLOATS(1, 1 + 2 * DBL_EPSILON, .log = true)), 3},
         {SPACE(three_floats, SWITCH, three_floats, three_floats), 54},
         {SPACE(INTS(1, 2000, .log = true)), 2000}, /* its last values are seldom drawn */
         {SPACE(INTS(0, 1e15), INTS(0, 1e15), INTS(0, 1e15)), n_trials},

@@ -173,6 +173,18 @@ static void test_tpe_learns_past_its_caps(void)
                       mean_best(SEARCH_TPE, space, numeric_loss, 200) / 3);
 }
 
+/* The first choice looks best almost everywhere, but the second hides the optimum. */
+static double deceptive_loss(const double *x)
+{
+    return x[0] == 0 ? 1 + pow(x[1] - 0.2, 2) : fabs(x[1] - 0.8) < 0.025 ? 0 : 2;
+}
+
+static void test_tpe_leaves_a_local_optimum(void)
+{
+    Space space = SPACE(CHOICES(2), FLOATS(0, 1));
+    g_assert_cmpfloat(mean_best(SEARCH_TPE, space, deceptive_loss, 1500), ==, 0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -185,5 +197,6 @@ int main(int argc, char **argv)
     g_test_add_func("/search/sobol/is-more-even-than-random", test_sobol_is_more_even_than_random);
     g_test_add_func("/search/tpe/learns", test_tpe_learns);
     g_test_add_func("/search/tpe/learns-past-its-caps", test_tpe_learns_past_its_caps);
+    g_test_add_func("/search/tpe/leaves-a-local-optimum", test_tpe_leaves_a_local_optimum);
     return g_test_run();
 }

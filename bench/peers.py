@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.lab import ROOT, SCRIPT, SLOTS, Lab, check_stored, timed
+from bench.tuners import TIME_LIMIT_S
 
 PEER_PYTHON = str(ROOT / ".venv/peers/bin/python")
 
@@ -45,15 +46,15 @@ class Tuner:
         driver = [PEER_PYTHON, "-m", module, self.variant, str(trials), script]
         timed([*SANDBOX, "env", *variables, *driver], folder)
         result = json.loads((folder / "result.json").read_text())
-        check_stored(self.name, result["stored"], trials)
+        check_stored(self.name, result["stored"], trials if result["seconds"] < TIME_LIMIT_S else 1)
         return float(result["stored"] / result["seconds"])
 
 
 TUNERS = [
     Tuner("optuna", "journal file", 1000),
     Tuner("optuna", "SQLite", 200),
-    Tuner("syne-tune", "default", 10),
-    Tuner("syne-tune", "poll time 0", 1000),
+    Tuner("syne-tune", "default", 2000),
+    Tuner("syne-tune", "poll time 0", 2000),
     Tuner("ray", "default", 8),
     Tuner("ray", "reuse_actors", 200),
 ]

@@ -30,6 +30,6 @@ def measure(lab: Lab) -> Iterator[Row]:
     yield row(XARGS, rates[XARGS], Target("at least 1 times", low=1, of_ratio=True))
     yield row(SPAWN_LOOP, rates[SPAWN_LOOP])
     for tuner in peers.TUNERS:
-        yield row(f"{tuner.name} ({lab.scaled(tuner.trials):,} trials)", rates.get(tuner.name))
+        yield row(tuner.name, rates.get(tuner.name))
     best = max((rates[name] for name in tuners), default=None)
     yield row("the best of those tuners", best, Target("at least 3 times", low=3, of_ratio=True))

@@ -10,6 +10,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+# For a tuner whose rate is too erratic for any one count of trials to take "some seconds".
+TIME_LIMIT_S = 15
+
 
 def arguments() -> tuple[str, int, str]:
     variant, trials, script = sys.argv[1:]

@@ -85,7 +85,6 @@ VECTORISED static void log_sum_exp(const Parzen *parzen, Lanes *terms, float pri
             terms[k][lane] = MAX(terms[k][lane] - top[lane], EXPONENT_MIN);
     /* In one loop with the clamp, GCC would call expf first and select afterwards. */
     for (guint k = 0; k < parzen->n_kernels; k++)
-#pragma omp simd
         for (guint lane = 0; lane < PARZEN_LANES; lane++)
             sums[lane] += parzen->weights[k] * expf(terms[k][lane]);
     for (guint lane = 0; lane < PARZEN_LANES; lane++)

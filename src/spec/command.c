@@ -8,8 +8,13 @@
 
 enum { PLACEHOLDERS_MAX = 1024 };
 
-/* The first character that only a shell could act on, or NULL. A new line that goes on with an
- * option is plainly more of the same command. */
+/* A new line that goes on with an option is plainly more of the same command. */
+static bool starts_another_command(const char *at)
+{
+    return *at == '\n' && !strchr("-#\n", at[1 + strspn(at + 1, " \t")]);
+}
+
+/* The first character that only a shell could act on, or NULL. */
 static const char *find_operator(const char *line)
 {
     char quote = 0;
@@ -22,9 +27,7 @@ static const char *find_operator(const char *line)
             quote = *at;
         else if (*at == '#' && (at == line || g_ascii_isspace(at[-1])))
             at += strcspn(at, "\n") - 1;
-        else if (strchr("|&;<>`", *at) || g_str_has_prefix(at, "$("))
-            return at;
-        else if (*at == '\n' && !strchr("-#\n", at[1 + strspn(at + 1, " \t")]))
+        else if (strchr("|&;<>`", *at) || g_str_has_prefix(at, "$(") || starts_another_command(at))
             return at;
     }
     return NULL;
@@ -49,10 +52,11 @@ static bool split_line(Spec *spec, const Node *node, GError **error)
 
 static bool copy_words(Spec *spec, const Node *list, GError **error)
 {
-    if (list->kind != NODE_LIST || node_count(list) == 0)
+    guint count = node_count(list);
+    if (list->kind != NODE_LIST || count == 0)
         return fail_at(error, list, "the command must be a line of text, or a list of its words");
-    spec->command = g_new0(char *, node_count(list) + 1);
-    for (guint i = 0; i < node_count(list); i++) {
+    spec->command = g_new0(char *, count + 1);
+    for (guint i = 0; i < count; i++) {
         const Node *word = node_at(list, i);
         if (word->kind != NODE_SCALAR || node_is_blank(word))
             return fail_at(error, word,
@@ -86,24 +90,39 @@ static bool is_code(const char *word, const Placeholder *found, const char *name
            g_regex_match_simple(python, word, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
-/* The x of a word that is exactly --x={...}, or NULL. */
-static char *option_of(const char *word, const Placeholder *found)
+/* The x of `--x={...}` or of `--x {...}`, or NULL. `word` points into the command. */
+static char *option_of(const Spec *spec, char *const *word, const Placeholder *found)
 {
-    const char *name = word + strspn(word, "-");
+    bool alone = found->start == *word && word > spec->command;
+    const char *option = alone ? word[-1] : *word;
+    const char *name = option + strspn(option, "-");
     size_t length = placeholder_name_length(name);
-    bool fits = name > word && name[length] == '=' && name + length + 1 == found->start;
-    return fits && !*found->end ? g_strndup(name, length) : NULL;
+    bool fits = alone ? !name[length] : name[length] == '=' && name + length + 1 == found->start;
+    return fits && name > option && !*found->end ? g_strndup(name, length) : NULL;
 }
 
-static bool check_stranger(const char *const *known, const char *word, const Placeholder *found,
+/* The names that a placeholder may have. Free the array alone. */
+static const char **fillable_names(const Space *space)
+{
+    const char **names = g_new(const char *, space->n_params + BUILTIN_NONE + 1);
+    for (guint i = 0; i < space->n_params; i++)
+        names[i] = space->params[i].name;
+    for (Builtin i = 0; i <= BUILTIN_NONE; i++)
+        names[space->n_params + i] = placeholder_builtins[i];
+    return names;
+}
+
+/* Braces that nothing fills are left alone, unless they are plainly a slip. */
+static bool check_unfilled(const Spec *spec, char *const *word, const Placeholder *found,
                            const Node *node, GError **error)
 {
+    g_autofree const char **known = fillable_names(&spec->space);
     g_autofree char *name = g_strndup(found->start + 1, found->end - found->start - 2);
-    g_autofree char *option = option_of(word, found);
+    g_autofree char *option = option_of(spec, word, found);
     const char *nearest = text_nearest(name, known);
     if (!nearest && option && g_strv_contains(known, option))
         nearest = option;
-    if (nearest && !is_code(word, found, name))
+    if (nearest && !is_code(*word, found, name))
         return fail_at(error, node,
                        "no parameter fills {%.60s}; did you mean '{%s}'? (To pass the braces as "
                        "they are, put the text in a constant.)",
@@ -128,20 +147,20 @@ static bool can_be_dropped(const char *word, const Placeholder *found)
     return equals > word && *equals == '=' && equals + 1 == found->start && !*found->end;
 }
 
-static bool check_word(Space *space, const char *const *known, const char *word, const Node *node,
-                       GError **error)
+static bool check_word(Spec *spec, char *const *word, const Node *node, GError **error)
 {
-    for (Placeholder found = {0}; placeholder_next(space, word, &found);) {
+    Space *space = &spec->space;
+    for (Placeholder found = {0}; placeholder_next(space, *word, &found);) {
         if (found.param) {
             const char *name = found.param->name;
-            if (!can_be_dropped(word, &found) && may_be_absent(found.param))
+            if (!can_be_dropped(*word, &found) && may_be_absent(found.param))
                 return fail_at(error, node,
                                "'%s' can be off or null, which leaves nothing to put in '%.60s'; "
                                "give it a word of its own, like --%s={%s}, or remove {%s}",
-                               name, word, name, name, name);
+                               name, *word, name, name, name);
             space->params[found.param - space->params].placed = true;
         } else if (found.builtin == BUILTIN_NONE &&
-                   !check_stranger(known, word, &found, node, error)) {
+                   !check_unfilled(spec, word, &found, node, error)) {
             return false;
         }
     }
@@ -165,14 +184,8 @@ bool command_read(Spec *spec, const Node *node, GError **error)
     if (!(node->text ? split_line : copy_words)(spec, node, error) ||
         !check_program(spec->command[0], node, error) || !check_brace_count(spec, node, error))
         return false;
-    g_autoptr(GPtrArray) known = g_ptr_array_new();
-    for (guint i = 0; i < spec->space.n_params; i++)
-        g_ptr_array_add(known, spec->space.params[i].name);
-    for (Builtin i = 0; i <= BUILTIN_NONE; i++)
-        g_ptr_array_add(known, (char *)placeholder_builtins[i]);
     for (guint i = 0; spec->command[i]; i++)
-        if (!check_word(&spec->space, (const char *const *)known->pdata, spec->command[i],
-                        node->text ? node : node_at(node, i), error))
+        if (!check_word(spec, &spec->command[i], node->text ? node : node_at(node, i), error))
             return false;
     return true;
 }

@@ -43,6 +43,8 @@ static char *syntax_advice(const Reader *reader)
     const char *lookalike = lookalike_in(valid);
     if (line[strspn(line, " ")] == '\t')
         return g_strdup("indent with spaces, not tabs");
+    if (g_str_has_prefix(line, "```"))
+        return g_strdup("remove the Markdown fence");
     if (lookalike)
         return g_strdup_printf("the file holds %s, which may be the cause", lookalike);
     if (strstr(parser->problem, "escape"))

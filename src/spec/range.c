@@ -17,9 +17,12 @@ bool range_is_meant(const char *text)
                                 "[-+]?\\.?\\d[^/]*?(?:\\.\\.|…)"     /* a number, then dots */
                                 "|^\\.\\. *[-+]?\\d"                 /* no lower end */
                                 "|^log: *[-+]?\\.?\\d";              /* no dots */
-    /* Most values are spared the cost of compiling it. */
-    return (strstr(text, "..") || strstr(text, "…") || strchr(text, ':')) &&
-           g_regex_match_simple(meant, text, G_REGEX_CASELESS, 0);
+    static GRegex *regex;
+    if (!strstr(text, "..") && !strstr(text, "…") && !strchr(text, ':'))
+        return false;
+    if (g_once_init_enter(&regex))
+        g_once_init_leave(&regex, g_regex_new(meant, G_REGEX_CASELESS, 0, NULL));
+    return g_regex_match(regex, text, 0, NULL);
 }
 
 /* Reads the number that is `length` bytes of `text`, and makes the range a float if it is one. */
@@ -76,7 +79,7 @@ static const char *find_fault(const Param *param)
         return "has both a log scale and a step; leave one out, or list the values: 16,32,64";
     if (param->step <= 0)
         return "has a step that is not above 0; give a positive one";
-    if (param->kind == PARAM_FLOAT && (width < finest || param->step < finest))
+    if ((param->kind == PARAM_FLOAT || param->log) && (width < finest || param->step < finest))
         return "is finer than a billionth of its ends, which is the limit; widen it or its step";
     if (has_step && param_count(param) < 2)
         return "has a step that is wider than the range; give a smaller one";

@@ -6,6 +6,7 @@
 #include "spec/value.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { GRACE_DEFAULT_S = 10 };
 

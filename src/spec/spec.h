@@ -71,7 +71,8 @@ typedef struct {
     const char *const *command; /* the words after `--`, or NULL */
 } SpecSource;
 
-/* Every error is an ERROR_MISTAKE that starts with its place: "digits.yaml:7:3: ", "--trials: ". */
+/* Every error is an ERROR_MISTAKE that starts with its place: "digits.yaml:7:3: ", "--trials: ".
+ * It is safe to print. A spec may have no parameters: its space is then one point. */
 Spec *spec_load(const SpecSource *source, GError **error);
 void spec_free(Spec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_free)

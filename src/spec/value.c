@@ -12,7 +12,7 @@ void value_error_expected(GError **error, const Node *node, const char *what)
     g_autofree char *text = node->text ? g_strdup_printf("'%.60s'", node->text) : NULL;
     const char *got = node->kind == NODE_LIST  ? "a list"
                       : node->kind == NODE_MAP ? "a map"
-                      : *node->text            ? text
+                      : text && *node->text    ? text
                                                : "nothing";
     if (node->key && node->place.line)
         place_error(error, node->place, "expected %s for '%.60s', but got %s", what,

@@ -1,0 +1,100 @@
+#include "loading.h"
+
+#include "spec/render.h"
+
+/* `command` is the words joined by |, and `json` may be NULL. */
+static void assert_renders(const Spec *spec, const double *point, const char *command,
+                           const char *json)
+{
+    g_auto(GStrv) words = render_command(spec, point, &(TrialPlace){7, "/t 7", "/c"});
+    g_autofree char *joined = g_strjoinv("|", words);
+    g_assert_cmpstr(joined, ==, command);
+    g_autofree char *params = render_params_json(&spec->space, point);
+    if (json)
+        g_assert_cmpstr(params, ==, json);
+}
+
+static void test_choices_arrive_as_typed(void)
+{
+    static const char *const expected[][2] = {
+        {"train|--x=1e-3", "{\"x\": 1e-3}"},   {"train|--x=1e-3", "{\"x\": \"1e-3\"}"},
+        {"train|--x=no", "{\"x\": \"no\"}"},   {"train|--x=007", "{\"x\": \"007\"}"},
+        {"train|--x=3.10", "{\"x\": 3.10}"},   {"train|--x=True", "{\"x\": true}"},
+        {"train|--x=false", "{\"x\": false}"}, {"train", "{\"x\": null}"},
+        {"train|--x=.5", "{\"x\": 0.5}"},      {"train|--x=+2", "{\"x\": 2}"},
+        {"train|--x=5.", "{\"x\": 5.0}"},      {"train|--x=1e999", "{\"x\": \"1e999\"}"},
+        {"train|--x=", "{\"x\": \"\"}"},       {"train|--x=a \"b\"", "{\"x\": \"a \\\"b\\\"\"}"},
+    };
+    g_autoptr(Spec) spec = load_param(
+        "[1e-3, \"1e-3\", no, 007, 3.10, True, false, null, .5, +2, 5., 1e999, '', a \"b\"]");
+    for (size_t i = 0; i < G_N_ELEMENTS(expected); i++)
+        assert_renders(spec, (double[]){i}, expected[i][0], expected[i][1]);
+}
+
+static void test_numbers_and_switches(void)
+{
+    g_autoptr(Spec) spec =
+        must_load(BASE, "--param f=0.0..1.0 --param n=-9..9 --param s=on/off --trials 1");
+    assert_renders(spec, (double[]){1, -3, 1}, "train|--f=1.0|--n=-3|--s",
+                   "{\"f\": 1.0, \"n\": -3, \"s\": true}");
+    assert_renders(spec, (double[]){1e-5, 0, 0}, "train|--f=1e-05|--n=0",
+                   "{\"f\": 1e-05, \"n\": 0, \"s\": false}");
+}
+
+static void test_placeholders(void)
+{
+    g_autoptr(Spec) spec =
+        must_load(BASE, "--param lr=1..9 --param 'text={lr} $HOME' --param x=a,null -- "
+                        "run {lr}-{lr} {text} --y={x} '{\"a\":{lr}}' {trial_dir}/{trial} "
+                        "{checkpoint_dir}");
+    assert_renders(spec, (double[]){3, 0, 0}, "run|3-3|{lr} $HOME|--y=a|{\"a\":3}|/t 7/7|/c", NULL);
+    assert_renders(spec, (double[]){3, 0, 1}, "run|3-3|{lr} $HOME|{\"a\":3}|/t 7/7|/c", NULL);
+}
+
+static void test_other_braces_are_left_alone(void)
+{
+    g_autoptr(Spec) spec = must_load(
+        "minimize: loss\nparameters: {lr: 1, point: 2}\npass: none\n"
+        "command: |\n  a '{print}' '${lr}' {} {1,2} '{lr' \\\n  'print(f\"{lrr}\")'\n  -x # | no\n",
+        NULL);
+    assert_renders(spec, (double[]){0, 0}, "a|{print}|${lr}|{}|{1,2}|{lr|print(f\"{lrr}\")|-x",
+                   NULL);
+}
+
+static void test_hydra(void)
+{
+    g_autoptr(Spec) spec = must_load(BASE "pass: hydra\n"
+                                          "parameters:\n"
+                                          "  opt.lr: 1e-3\n"
+                                          "  +amp: on/off\n"
+                                          "  text: [a b, 'it''s', 'a\\b\\', '\\${x}', null]\n"
+                                          "  own: {value: 1, pass: flags}\n",
+                                     NULL);
+    static const char *const texts[] = {"|text='a b'", "|text='it\\'s'", "|text='a\\b\\\\'",
+                                        "|text='\\\\\\${x}'", ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autofree char *line =
+            g_strconcat("train|opt.lr=1e-3|+amp=false", texts[i], "|--own=1", NULL);
+        assert_renders(spec, (double[]){0, 0, i, 0}, line, NULL);
+    }
+}
+
+static void test_passes_all(void)
+{
+    g_autoptr(Spec) placed = must_load(BASE, "--pass none --param x=1,2 --param c=3 -- a {x}");
+    g_autoptr(Spec) unplaced = must_load(BASE, "--pass none --param x=1,2");
+    g_assert_true(render_passes_all(placed));
+    g_assert_false(render_passes_all(unplaced));
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/render/choices", test_choices_arrive_as_typed);
+    g_test_add_func("/render/numbers-and-switches", test_numbers_and_switches);
+    g_test_add_func("/render/placeholders", test_placeholders);
+    g_test_add_func("/render/other-braces", test_other_braces_are_left_alone);
+    g_test_add_func("/render/hydra", test_hydra);
+    g_test_add_func("/render/passes-all", test_passes_all);
+    return g_test_run();
+}

@@ -1,0 +1,173 @@
+#include "metrics/curve.h"
+
+#include <math.h>
+
+G_STATIC_ASSERT(CURVE_POINTS_MAX % 2 == 0);
+
+void curve_init(Curve *curve, bool maximize)
+{
+    *curve = (Curve){.maximize = maximize,
+                     .points = g_new(CurvePoint, CURVE_POINTS_MAX),
+                     .moments = g_new(Moment, CURVE_POINTS_MAX)};
+    curve_empty(curve);
+}
+
+void curve_clear(Curve *curve)
+{
+    g_free(curve->points);
+    g_free(curve->moments);
+}
+
+void curve_empty(Curve *curve)
+{
+    bool changed = curve->series.changed || curve->series.length > 0;
+    curve->series =
+        (MetricSeries){.last = NAN, .best = NAN, .curve = curve->points, .changed = changed};
+    curve->axis = AXIS_EPOCH;
+    curve->ordered = true;
+    curve->stride = 1;
+    curve->best_dropped = curve->best_earlier = NAN;
+}
+
+void curve_mark_seen(Curve *curve)
+{
+    curve->series.changed = false;
+    curve->series.changed_from = curve->series.changed_to = 0;
+}
+
+int moment_compare(const Moment *a, const Moment *b)
+{
+    if (a->epoch != b->epoch)
+        return a->epoch < b->epoch ? -1 : 1;
+    return (a->step > b->step) - (a->step < b->step);
+}
+
+static double better(const Curve *curve, double best, double value)
+{
+    bool no_better = curve->maximize ? value <= best : value >= best;
+    return no_better || !isfinite(value) ? best : value;
+}
+
+static void touch(MetricSeries *series, guint from, guint to)
+{
+    series->changed_from = series->changed_to > 0 ? MIN(series->changed_from, from) : from;
+    series->changed_to = MIN(MAX(series->changed_to, to), series->length);
+}
+
+/* Gives a point its step. One without a counter, such as a closing summary, follows the one before.
+ * False if the axis does not rise there. */
+static bool place(Curve *curve, guint index)
+{
+    CurvePoint *point = &curve->points[index];
+    if (curve->axis == AXIS_REPORT) {
+        bool is_last = index + 1 == curve->series.length;
+        point->step = (double)(is_last ? curve->series.reports : index * curve->stride + 1);
+        return true;
+    }
+    const Moment *moment = &curve->moments[index];
+    double count = curve->axis == AXIS_EPOCH ? moment->epoch : moment->step;
+    point->step = count < 0 && index > 0 ? point[-1].step + 1 : count;
+    return index > 0 ? point->step > point[-1].step : count >= 0;
+}
+
+static void change_axis(Curve *curve)
+{
+    for (guint placed = 0; placed < curve->series.length;) {
+        curve->axis++;
+        for (placed = 0; placed < curve->series.length && place(curve, placed);)
+            placed++;
+    }
+    touch(&curve->series, 0, curve->series.length);
+}
+
+static void thin(Curve *curve)
+{
+    curve->series.length /= 2;
+    curve->stride *= 2;
+    for (guint i = 0; i < curve->series.length; i++) {
+        curve->best_dropped = better(curve, curve->best_dropped, curve->points[2 * i + 1].value);
+        curve->points[i] = curve->points[2 * i];
+        curve->moments[i] = curve->moments[2 * i];
+    }
+    touch(&curve->series, 0, curve->series.length);
+}
+
+static void append(Curve *curve, const Moment *moment, double value)
+{
+    MetricSeries *series = &curve->series;
+    if (series->length > 0) {
+        double previous = curve->points[series->length - 1].value;
+        curve->best_earlier = better(curve, curve->best_earlier, previous);
+        curve->ordered &= moment_compare(moment, &curve->moments[series->length - 1]) >= 0;
+        if ((series->reports - 1) & (curve->stride - 1)) {
+            curve->best_dropped = better(curve, curve->best_dropped, previous);
+            series->length--;
+        }
+    }
+    if (series->length == CURVE_POINTS_MAX)
+        thin(curve);
+    guint index = series->length++;
+    series->reports++;
+    curve->points[index].value = value;
+    curve->moments[index] = *moment;
+    touch(series, index, index + 1);
+    if (!place(curve, index))
+        change_axis(curve);
+}
+
+/* The first point that is not before `moment`, which is not after the last. */
+static guint find(const Curve *curve, const Moment *moment)
+{
+    guint low = 0, high = curve->series.length - 1;
+    while (low < high) {
+        guint middle = (low + high) / 2;
+        if (moment_compare(&curve->moments[middle], moment) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool replace(Curve *curve, const Moment *moment, double value)
+{
+    guint last = curve->series.length - 1;
+    int order = moment_compare(moment, &curve->moments[last]);
+    if (order > 0)
+        return false;
+    guint index = order == 0 ? last : find(curve, moment);
+    if (moment_compare(moment, &curve->moments[index]) == 0) {
+        curve->points[index].value = value;
+        curve->best_stale |= index < last;
+        touch(&curve->series, index, index + 1);
+        return true;
+    }
+    if (curve->stride == 1 || !curve->ordered)
+        return false;
+    /* Its point was thinned away. */
+    curve->best_dropped = better(curve, curve->best_dropped, value);
+    curve->best_stale = true;
+    return true;
+}
+
+void curve_add(Curve *curve, const Moment *moment, double value)
+{
+    if (!(moment->firm && curve->series.length > 0 && replace(curve, moment, value)))
+        append(curve, moment, value);
+    curve->series.last = value;
+    curve->series.changed = true;
+}
+
+void curve_settle(Curve *curve)
+{
+    guint length = curve->series.length;
+    if (length == 0)
+        return;
+    if (curve->best_stale) {
+        curve->best_stale = false;
+        curve->best_earlier = curve->best_dropped;
+        for (guint i = 0; i + 1 < length; i++)
+            curve->best_earlier = better(curve, curve->best_earlier, curve->points[i].value);
+    }
+    curve->series.best = better(curve, curve->best_earlier, curve->points[length - 1].value);
+}

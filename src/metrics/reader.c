@@ -1,0 +1,161 @@
+/* Bytes become frames (frames.c), frames become named values (scanner.c), and the wanted ones among
+ * those become curves (objective.c). */
+#include "metrics/reader.h"
+
+#include "base/json.h"
+#include "metrics/objective.h"
+
+#include <string.h>
+
+typedef struct {
+    MetricReader *reader;
+    Stream stream;
+    Scanner *scanner;
+    Frames frames;
+} Channel;
+
+struct MetricReader {
+    GStringChunk *strings;
+    MetricWanted *wanted;
+    Objective *objectives;
+    guint n_wanted;
+    bool has_pattern;
+    Names names;
+    Channel channels[STREAM_COUNT];
+};
+
+MetricReader *metric_reader_new(const MetricWanted *wanted, guint n_wanted)
+{
+    MetricReader *reader = g_new0(MetricReader, 1);
+    reader->strings = g_string_chunk_new(1);
+    reader->wanted = g_memdup2(wanted, n_wanted * sizeof *wanted);
+    reader->objectives = g_new(Objective, n_wanted);
+    reader->n_wanted = n_wanted;
+    for (guint i = 0; i < n_wanted; i++) {
+        MetricWanted *own = &reader->wanted[i];
+        own->name = g_string_chunk_insert(reader->strings, own->name);
+        if (own->pattern) {
+            own->pattern = g_string_chunk_insert(reader->strings, own->pattern);
+            reader->has_pattern = true;
+        }
+        objective_init(&reader->objectives[i], own);
+    }
+    names_init(&reader->names, reader->wanted, n_wanted);
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
+        Channel *channel = &reader->channels[stream];
+        channel->reader = reader;
+        channel->stream = stream;
+        channel->scanner = scanner_new(&reader->names);
+    }
+    metric_reader_reset(reader);
+    return reader;
+}
+
+void metric_reader_free(MetricReader *reader)
+{
+    if (!reader)
+        return;
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++)
+        scanner_free(reader->channels[stream].scanner);
+    for (guint i = 0; i < reader->n_wanted; i++)
+        objective_clear(&reader->objectives[i]);
+    names_clear(&reader->names);
+    g_free(reader->objectives);
+    g_free(reader->wanted);
+    g_string_chunk_free(reader->strings);
+    g_free(reader);
+}
+
+static void frame_cb(const Frame *frame, void *data)
+{
+    Channel *channel = data;
+    MetricReader *reader = channel->reader;
+    Reading reading = scanner_read(channel->scanner, frame, reader->has_pattern);
+    for (guint i = 0; i < reader->n_wanted; i++)
+        objective_read(&reader->objectives[i], channel->stream, frame, &reading);
+}
+
+void metric_reader_reset(MetricReader *reader)
+{
+    names_reset(&reader->names);
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
+        Channel *channel = &reader->channels[stream];
+        scanner_reset(channel->scanner);
+        frames_start(&channel->frames, frame_cb, channel);
+    }
+    for (guint i = 0; i < reader->n_wanted; i++)
+        objective_reset(&reader->objectives[i]);
+}
+
+void metric_reader_feed(MetricReader *reader, Stream stream, const char *bytes, size_t size)
+{
+    frames_feed(&reader->channels[stream].frames, bytes, size);
+    for (guint i = 0; i < reader->n_wanted; i++)
+        curve_settle(&reader->objectives[i].curve);
+}
+
+void metric_reader_finish(MetricReader *reader)
+{
+    frames_finish(&reader->channels[STREAM_ERR].frames);
+    frames_finish(&reader->channels[STREAM_OUT].frames);
+    for (guint i = 0; i < reader->n_wanted; i++) {
+        objective_release(&reader->objectives[i]);
+        curve_settle(&reader->objectives[i].curve);
+    }
+}
+
+MetricSeries metric_reader_series(const MetricReader *reader, guint index)
+{
+    return reader->objectives[index].curve.series;
+}
+
+void metric_reader_mark_seen(MetricReader *reader)
+{
+    for (guint i = 0; i < reader->n_wanted; i++)
+        curve_mark_seen(&reader->objectives[i].curve);
+}
+
+char *metric_reader_rivals(const MetricReader *reader, guint index)
+{
+    return objective_rivals(&reader->objectives[index]);
+}
+
+/* The index of the first wanted metric of that name, or n_wanted. */
+static guint find_wanted(const MetricReader *reader, const char *name)
+{
+    guint index = 0;
+    while (index < reader->n_wanted && strcmp(reader->wanted[index].name, name) != 0)
+        index++;
+    return index;
+}
+
+static void put_objective(const Objective *objective, GString *out)
+{
+    if (objective->curve.series.reports == 0)
+        return;
+    json_put_key(out, objective->wanted->name);
+    json_put_number(out, objective->curve.series.last);
+}
+
+/* A wanted name always stands for its series, whichever name or pattern fed that. */
+void metric_reader_put_json(const MetricReader *reader, GString *out)
+{
+    g_autofree bool *written = g_new0(bool, reader->n_wanted);
+    g_string_append_c(out, '{');
+    for (guint i = 0; i < reader->names.list->len; i++) {
+        const Name *name = reader->names.list->pdata[i];
+        const char *key = names_shortest(&reader->names, name);
+        guint index = find_wanted(reader, key);
+        if (index < reader->n_wanted) {
+            put_objective(&reader->objectives[index], out);
+            written[index] = true;
+        } else {
+            json_put_key(out, key);
+            json_put_number(out, name->value);
+        }
+    }
+    for (guint i = 0; i < reader->n_wanted; i++)
+        if (!written[i] && find_wanted(reader, reader->wanted[i].name) == i)
+            put_objective(&reader->objectives[i], out);
+    g_string_append_c(out, '}');
+}

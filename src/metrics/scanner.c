@@ -1,0 +1,316 @@
+/* A frame is read as values with gaps between them. Each gap ends in its value's name, and since
+ * scripts print the same gaps again and again, what one means is remembered. */
+#include "metrics/scanner.h"
+
+#include "metrics/label.h"
+
+#include <string.h>
+
+enum {
+    DEPTH_MAX = 8, /* of nested objects */
+    PATH_BYTES_MAX = DEPTH_MAX * (LABEL_BYTES_MAX + 1),
+    MEMO_BITS = 8,
+    GAP_BYTES_MAX = 64,
+    HEADING_BYTES_MAX = 256,
+};
+
+#define BOX_RULE "\u2502"
+
+/* What a gap means. */
+typedef struct {
+    Name *name; /* NULL for a value to pass over */
+    WordKind counter;
+    Context after;
+} Meaning;
+
+typedef struct {
+    guint64 era;
+    size_t size;
+    Context before;
+    Meaning meaning;
+    char gap[GAP_BYTES_MAX];
+} Memo;
+
+struct Scanner {
+    Names *names;
+    GArray *sightings;
+    guint64 era; /* memos of other eras are void */
+    Memo memos[1 << MEMO_BITS];
+
+    /* These carry over to the next frame. */
+    double epoch;
+    bool epoch_firm;
+    guint depth;                      /* of open braces */
+    size_t path_bytes[DEPTH_MAX + 1]; /* at each depth */
+    char path[PATH_BYTES_MAX];        /* `val/` inside `{"val": {` */
+    size_t dangling_bytes;
+    char dangling[LABEL_BYTES_MAX + 1]; /* the name at the end of a line that was wrapped */
+
+    /* Of the frame being read. */
+    const char *gap; /* where the last value ended */
+    Context context;
+    Counters counters;
+};
+
+Scanner *scanner_new(Names *names)
+{
+    Scanner *scanner = g_new0(Scanner, 1);
+    scanner->names = names;
+    scanner->sightings = g_array_new(false, false, sizeof(Sighting));
+    scanner_reset(scanner);
+    return scanner;
+}
+
+void scanner_free(Scanner *scanner)
+{
+    g_array_unref(scanner->sightings);
+    g_free(scanner);
+}
+
+void scanner_reset(Scanner *scanner)
+{
+    scanner->era++;
+    scanner->epoch = COUNT_NONE;
+    scanner->epoch_firm = false;
+    scanner->depth = 0;
+    scanner->dangling_bytes = 0;
+}
+
+static Name *enter_name(Scanner *scanner, Span label, bool scoped)
+{
+    char text[SCOPE_BYTES_MAX + PATH_BYTES_MAX + LABEL_BYTES_MAX + 1], *end = text;
+    if (scoped)
+        end = stpcpy(stpcpy(end, scanner->context.scope), " ");
+    guint scope_bytes = end - text;
+    end = mempcpy(end, scanner->path, scanner->path_bytes[scanner->depth]);
+    end = mempcpy(end, label.start, label.end - label.start);
+    *end = '\0';
+    return names_enter(scanner->names, text, scope_bytes);
+}
+
+/* False, with nothing changed, if the gap does not end in a name. */
+static bool interpret(Scanner *scanner, const char *line, Span gap, Meaning *meaning)
+{
+    Span label = label_find(gap);
+    for (guint i = 0; i < scanner->names->n_wanted; i++)
+        label = label_extend(label, gap, scanner->names->wanted[i].name);
+    if (label.start == label.end)
+        return false;
+
+    /* A name's last word says nothing of the values after it: `test: 0.3`, `params: 1000`. */
+    const char *last = memrchr(label.start, ' ', label.end - label.start);
+    Context *context = &scanner->context;
+    phrase_read(line, (Span){gap.start, last ? last : label.start}, context, &scanner->counters);
+    phrase_read(line, (Span){label.end, gap.end}, context, &scanner->counters);
+
+    WordKind counter = label_counter(label);
+    bool scoped = context->scope[0] && !counter && !label_has_scope(label);
+    bool passed_over = context->echo_depth > 0 || scanner->depth > DEPTH_MAX;
+    context->aside |= word_kind(label) == WORD_ASIDE;
+    *meaning = (Meaning){passed_over ? NULL : enter_name(scanner, label, scoped),
+                         passed_over ? WORD_PLAIN : counter, *context};
+    return true;
+}
+
+static Memo *memo_for(Scanner *scanner, Span gap)
+{
+    size_t size = gap.end - gap.start;
+    if (size == 0 || size > GAP_BYTES_MAX || scanner->depth > 1)
+        return NULL;
+    guint64 tail = 0;
+    if (size >= sizeof tail)
+        memcpy(&tail, gap.end - sizeof tail, sizeof tail);
+    else
+        tail = (guchar)gap.end[-1] << 16 | (guchar)gap.start[size / 2] << 8 | (guchar)*gap.start;
+    guint64 key = tail + (size << 24) + (guchar)scanner->context.scope[1];
+    return &scanner->memos[key * 0x9e3779b97f4a7c15 >> (64 - MEMO_BITS)];
+}
+
+static const Meaning *look_up(Scanner *scanner, const char *line, Span gap, Meaning *fresh)
+{
+    size_t size = gap.end - gap.start;
+    Memo *memo = memo_for(scanner, gap);
+    if (memo && memo->era == scanner->era && memo->size == size &&
+        memcmp(&memo->before, &scanner->context, sizeof(Context)) == 0 &&
+        memcmp(memo->gap, gap.start, size) == 0) {
+        scanner->context = memo->meaning.after;
+        return &memo->meaning;
+    }
+    Context before = scanner->context;
+    guint mentions = scanner->counters.mentions;
+    if (!interpret(scanner, line, gap, fresh))
+        return NULL;
+    if (memo && scanner->counters.mentions == mentions) {
+        *memo = (Memo){scanner->era, size, before, *fresh, ""};
+        memcpy(memo->gap, gap.start, size);
+    }
+    return fresh;
+}
+
+static void take_pair(Scanner *scanner, const char *line, Span gap, const Numeral *numeral)
+{
+    Meaning fresh;
+    const Meaning *meaning = look_up(scanner, line, gap, &fresh);
+    if (!meaning)
+        return;
+    scanner->gap = numeral->end;
+    if (meaning->counter && !scanner->context.aside)
+        counters_note(&scanner->counters, meaning->counter, numeral->value);
+    Name *name = meaning->name;
+    if (!name)
+        return;
+    name->value = meaning->counter ? numeral->value : numeral_measure(numeral);
+    if (name->wanted)
+        g_array_append_vals(scanner->sightings, &(Sighting){name, name->value}, 1);
+}
+
+/* The colons of `10:00:00`, which most logs have on every line. */
+static bool is_in_time(const char *line, const char *mark)
+{
+    if (*mark != ':' || !is_digit(mark[1]) || mark - line < 2 || !is_digit(mark[-1]))
+        return false;
+    return is_digit(mark[-2]) && (mark - line == 2 || mark[-3] == ' ' || mark[-3] == ':');
+}
+
+static void read_separator(Scanner *scanner, const Frame *frame, const char *mark)
+{
+    Span gap = {scanner->gap, mark};
+    Numeral numeral;
+    if (is_in_time(frame->text, mark))
+        return;
+    if (numeral_read_value(mark + 1, &numeral)) {
+        bool in_name = is_digit(mark[1]) && mark > gap.start && is_digit(mark[-1]) &&
+                       *mark == ':' && (*numeral.end == ':' || *numeral.end == '=');
+        if (!in_name)
+            take_pair(scanner, frame->text, gap, &numeral);
+    } else if (gap.start > frame->text && mark[1 + strspn(mark + 1, " ")] == '\0') {
+        size_t size = MIN(gap.end - gap.start, LABEL_BYTES_MAX + 1);
+        scanner->dangling_bytes = size <= LABEL_BYTES_MAX ? size : 0;
+        *(char *)mempcpy(scanner->dangling, gap.start, scanner->dangling_bytes) = '\0';
+    }
+}
+
+static void open_object(Scanner *scanner, const char *brace)
+{
+    if (++scanner->depth > DEPTH_MAX)
+        return;
+    size_t size = scanner->path_bytes[scanner->depth - 1];
+    const char *colon = brace;
+    while (colon > scanner->gap && (colon[-1] == ' ' || colon[-1] == '['))
+        colon--;
+    if (scanner->depth > 1 && colon > scanner->gap && colon[-1] == ':') {
+        Span key = label_find((Span){scanner->gap, colon - 1});
+        char *end = mempcpy(scanner->path + size, key.start, key.end - key.start);
+        *end = '/';
+        size = end + 1 - scanner->path;
+    }
+    scanner->path_bytes[scanner->depth] = size;
+}
+
+static void read_pairs(Scanner *scanner, const Frame *frame)
+{
+    for (const char *at = MAX(frame->from, scanner->gap);; at = MAX(at + 1, scanner->gap)) {
+        at += strcspn(at, ":={}");
+        if (at >= frame->to)
+            return;
+        if (*at == '{')
+            open_object(scanner, at);
+        else if (*at == '}')
+            scanner->depth -= scanner->depth > 0;
+        else
+            read_separator(scanner, frame, at);
+    }
+}
+
+/* A table's row of two cells: `| val_loss | 0.0156 |`. */
+static void read_row(Scanner *scanner, const char *row)
+{
+    const char *rule = *row == '|' ? "|" : BOX_RULE;
+    size_t size = strlen(rule);
+    const char *middle = strncmp(row, rule, size) == 0 ? strstr(row + size, rule) : NULL;
+    Numeral numeral;
+    if (!middle || !numeral_read_value(middle + size, &numeral))
+        return;
+    const char *end = numeral.end + strspn(numeral.end, " ");
+    if (strncmp(end, rule, size) == 0 && end[size + strspn(end + size, " ")] == '\0')
+        take_pair(scanner, row, (Span){row + size, middle}, &numeral);
+}
+
+/* `[3]`, or `[1, 2000]`. Before a space it may also be a process's rank, or R's index. Returns
+ * whether it is surely a count. */
+static bool read_round(Counters *counters, const char *line)
+{
+    Numeral first, second;
+    if (!numeral_read(line + 1, &first) || first.total > 0)
+        return false;
+    if (*first.end == ',' && numeral_read_value(first.end + 1, &second) && *second.end == ']') {
+        counters_note(counters, WORD_EPOCH, first.value);
+        counters_note(counters, WORD_STEP, second.value);
+    } else if (*first.end == ']' && counters->mentions == 0) {
+        counters_note(counters, WORD_STEP, first.value);
+        return first.end[1] == '\t';
+    }
+    return true;
+}
+
+static void read_opening(Scanner *scanner, const char *line)
+{
+    const char *first = line;
+    while (*first == ' ' || *first == '\t')
+        first++;
+    /* Only a pretty-printed object goes on in the next line. */
+    if (first == line || !strchr("\"'{}[]-0123456789", *first))
+        scanner->depth = 0;
+    Numeral numeral;
+    Span dangling = {scanner->dangling, scanner->dangling + scanner->dangling_bytes};
+    if (dangling.end > dangling.start && first > line && numeral_read(first, &numeral))
+        take_pair(scanner, dangling.start, dangling, &numeral);
+    else if (*first == '|' || *first == BOX_RULE[0])
+        read_row(scanner, first);
+    scanner->dangling_bytes = 0;
+}
+
+static bool may_be_heading(const Frame *frame)
+{
+    const char *text = frame->text;
+    return frame->end - text <= HEADING_BYTES_MAX && (strstr(text, "poch") || strstr(text, "POCH"));
+}
+
+static Moment find_moment(Scanner *scanner, const Frame *frame)
+{
+    Counters *counters = &scanner->counters;
+    bool doubtful = false;
+    if (frame->text[0] == '[' && counters->step == COUNT_NONE)
+        doubtful = !read_round(counters, frame->text) && counters->step != COUNT_NONE;
+    bool own_epoch = counters->epoch != COUNT_NONE;
+    if (own_epoch) {
+        scanner->epoch = counters->epoch;
+        scanner->epoch_firm = counters->heading;
+    }
+    Moment moment = {scanner->epoch, counters->step,
+                     own_epoch || scanner->epoch_firm || counters->step != COUNT_NONE};
+    if (moment.epoch != COUNT_NONE && frame->kind != FRAME_LINE)
+        moment.step = COUNT_NONE; /* a bar has one result an epoch */
+    else if (moment.epoch != COUNT_NONE && moment.step == COUNT_NONE)
+        moment.step = counters->batch;
+    moment.firm &= !doubtful;
+    return moment;
+}
+
+Reading scanner_read(Scanner *scanner, const Frame *frame, bool thorough)
+{
+    scanner->gap = frame->text;
+    scanner->context = (Context){0};
+    scanner->counters = (Counters){COUNT_NONE, COUNT_NONE, COUNT_NONE, false, 0};
+    if (scanner->sightings->len > 0)
+        g_array_set_size(scanner->sightings, 0);
+
+    if (frame->from == frame->text)
+        read_opening(scanner, frame->text);
+    read_pairs(scanner, frame);
+    if (thorough || scanner->sightings->len > 0 || may_be_heading(frame))
+        phrase_read(frame->text, (Span){scanner->gap, frame->to}, &scanner->context,
+                    &scanner->counters);
+    return (Reading){find_moment(scanner, frame), (const Sighting *)scanner->sightings->data,
+                     scanner->sightings->len};
+}

@@ -26,6 +26,7 @@ void curve_empty(Curve *curve)
     curve->axis = AXIS_EPOCH;
     curve->ordered = true;
     curve->stride = 1;
+    curve->repeats = 0;
     curve->best_dropped = curve->best_earlier = NAN;
 }
 
@@ -150,9 +151,37 @@ static bool replace(Curve *curve, const Moment *moment, double value)
     return true;
 }
 
+/* A step that is the same in the first three reports may be a setting (`iter=100`) or a process's
+ * rank. Those reports are points of their own, and become one again if the step moves after all. */
+static bool step_is_constant(Curve *curve, const Moment *moment)
+{
+    if (curve->series.length == 0) {
+        curve->repeats = moment->firm && moment->epoch < 0;
+        return false;
+    }
+    if (curve->repeats == 0)
+        return false;
+    Moment first = curve->moments[0];
+    double last = curve->series.last;
+    if (moment_compare(moment, &first) != 0) {
+        if (curve->repeats >= 3 && moment->firm) {
+            curve_empty(curve);
+            append(curve, &first, last);
+        }
+        curve->repeats = 0;
+    } else if (++curve->repeats == 2) {
+        curve->first_value = last;
+    } else if (curve->repeats == 3) {
+        curve->points[0].value = curve->first_value;
+        append(curve, &first, last);
+    }
+    return curve->repeats >= 3;
+}
+
 void curve_add(Curve *curve, const Moment *moment, double value)
 {
-    if (!(moment->firm && curve->series.length > 0 && replace(curve, moment, value)))
+    bool may_repeat = !step_is_constant(curve, moment) && moment->firm && curve->series.length > 0;
+    if (!may_repeat || !replace(curve, moment, value))
         append(curve, moment, value);
     curve->series.last = value;
     curve->series.changed = true;

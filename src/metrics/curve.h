@@ -23,6 +23,8 @@ typedef struct {
     double best_dropped; /* of the points that thinning took */
     double best_earlier; /* of all but the last point */
     bool best_stale;
+    guint64 repeats;    /* how many reports have had the first one's step, until one has not */
+    double first_value; /* which the second of those replaced */
 } Curve;
 
 void curve_init(Curve *curve, bool maximize);

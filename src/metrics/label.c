@@ -53,10 +53,12 @@ static bool qualifies(const char *floor, Span word)
     if (word.end[-1] == '.')
         return word.end - word.start <= ABBREVIATION_BYTES_MAX;
     Span stem = word;
-    while (is_digit(stem.end[-1]))
+    while (is_digit(stem.end[-1]) || strchr("_-#/", stem.end[-1]))
         stem.end--;
     WordKind kind = word_kind(stem);
-    return kind != WORD_LEVEL && !(stem.end < word.end && kind != WORD_PLAIN);
+    if (stem.end < word.end)
+        return !word_is_counter(kind); /* `epoch3`, but not `top5` */
+    return kind != WORD_NOISE && !(spells(word, "error") && word.start[1] == 'R');
 }
 
 static Span previous_word(const char *floor, const char *start)
@@ -108,7 +110,7 @@ static Span find_words(const char *floor, const char *end)
 Span label_find(Span text)
 {
     const char *floor = MAX(text.start, text.end - LABEL_BYTES_MAX), *end = text.end;
-    while (end > floor && end[-1] == ' ')
+    while (end > floor && (end[-1] == ' ' || end[-1] == '\t'))
         end--;
     Span none = {end, end};
     if (end == floor)
@@ -137,7 +139,7 @@ WordKind label_counter(Span label)
     WordKind kind = word_kind(last);
     bool alone =
         last.start == label.start || word_kind(rest) == WORD_SCOPE || spells(rest, "global");
-    return alone && kind <= WORD_BATCH ? kind : WORD_PLAIN;
+    return alone && word_is_counter(kind) ? kind : WORD_PLAIN;
 }
 
 bool label_has_scope(Span label)

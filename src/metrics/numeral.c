@@ -147,11 +147,13 @@ static const char *skip_unit(const char *at, bool whole)
                                         "h",   "kb", "mb", "gb", "tb",  "kib",  "mib",     "gib",
                                         "fps", "hz", "db", "px", "x",   NULL};
     size_t size = count_letters(at);
-    bool next_word = !whole && size >= 3; /* printed without a space, after a fraction */
-    if (is_digit(at[size]) || !(next_word || is_one_of(at, size, units)))
+    if (is_digit(at[size]))
         return NULL;
-    if (next_word && !is_one_of(at, size, units))
-        return at;
+    if (!is_one_of(at, size, units)) {
+        /* The next print may follow with no newline: `0.5Epoch 2`, `0.5loss=0.4`. */
+        bool next_print = size >= 3 && (g_ascii_isupper(*at) || at[size] == '=');
+        return next_print && !whole ? at : NULL;
+    }
     at += size;
     return *at == '/' && is_letter(at[1]) ? at + 1 + count_letters(at + 1) : at;
 }

@@ -42,7 +42,7 @@ void objective_reset(Objective *objective)
 void objective_release(Objective *objective)
 {
     Held *held = &objective->held;
-    if (held->state != HELD_NONE)
+    if (held->state == HELD_LIVE || held->state == HELD_CLOSED)
         curve_add(&objective->curve, &held->moment, held->value);
     held->state = HELD_NONE;
 }
@@ -51,13 +51,18 @@ static void report(Objective *objective, Stream stream, FrameKind kind, const Mo
                    double value)
 {
     Held *held = &objective->held;
+    bool overtakes =
+        held->stream != stream && (held->state == HELD_LIVE || held->state == HELD_OVERTAKEN);
     bool counted = moment->epoch >= 0 || moment->step >= 0;
-    if (held->state == HELD_CLOSED || (held->state == HELD_LIVE && counted && held->moment.firm &&
-                                       moment_compare(moment, &held->moment) != 0))
+    if (held->state == HELD_CLOSED ||
+        (counted && held->moment.firm && moment_compare(moment, &held->moment) != 0))
         objective_release(objective);
-    *held = (Held){kind == FRAME_LINE ? HELD_NONE : HELD_LIVE, stream, *moment, value};
-    if (kind == FRAME_LINE)
+    if (kind == FRAME_LINE) {
+        held->state = overtakes ? HELD_OVERTAKEN : HELD_NONE;
         curve_add(&objective->curve, moment, value);
+    } else {
+        *held = (Held){HELD_LIVE, stream, *moment, value};
+    }
 }
 
 /* Whether `name` is the one that feeds the curve, now that it has been seen. */
@@ -115,6 +120,11 @@ static void follow_bar(Objective *objective, const Frame *frame, const Moment *m
 void objective_read(Objective *objective, Stream stream, const Frame *frame, const Reading *reading)
 {
     Held *held = &objective->held;
+    if (held->state == HELD_OVERTAKEN && held->stream == stream) {
+        held->state = HELD_NONE;
+        if (frame->kind != FRAME_LINE)
+            return;
+    }
     if (held->state != HELD_NONE && held->stream == stream)
         follow_bar(objective, frame, &reading->moment);
     if (objective->regex && objective->overruns < OVERRUNS_MAX)

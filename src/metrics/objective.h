@@ -5,9 +5,16 @@
 
 enum { RIVALS_MAX = 6 };
 
+typedef enum {
+    HELD_NONE,
+    HELD_LIVE,      /* the bar may be drawn again */
+    HELD_CLOSED,    /* a newline has left it */
+    HELD_OVERTAKEN, /* the other stream has printed a newer value than the frame still to come */
+} HeldState;
+
 /* A bar's value, which does not count until its step is over. */
 typedef struct {
-    enum { HELD_NONE, HELD_LIVE, HELD_CLOSED } state;
+    HeldState state;
     Stream stream;
     Moment moment;
     double value;

@@ -10,22 +10,24 @@ typedef struct {
     WordKind kind;
 } Word;
 
-/* By length, in lower case. */
+/* By length, in lower case. Each row ends in an empty entry. */
 static const Word vocabulary[WORD_BYTES_MAX + 1][SAME_SIZE_MAX] = {
-    [2] = {{"ep", WORD_EPOCH}, {"am", WORD_LEVEL}, {"pm", WORD_LEVEL}},
+    [1] = {{"s", WORD_NOISE}},
+    [2] = {{"ms", WORD_NOISE}, {"ep", WORD_EPOCH}, {"am", WORD_NOISE}, {"pm", WORD_NOISE}},
     [3] = {{"val", WORD_SCOPE},
            {"dev", WORD_SCOPE},
            {"itr", WORD_STEP},
            {"per", WORD_ASIDE},
-           {"utc", WORD_LEVEL}},
-    [4] = {{"info", WORD_LEVEL},
+           {"utc", WORD_NOISE},
+           {"sec", WORD_NOISE}},
+    [4] = {{"info", WORD_NOISE},
            {"step", WORD_STEP},
            {"iter", WORD_STEP},
            {"test", WORD_SCOPE},
            {"eval", WORD_SCOPE},
            {"best", WORD_ASIDE},
            {"args", WORD_SETTINGS},
-           {"warn", WORD_LEVEL}},
+           {"warn", WORD_NOISE}},
     [5] = {{"epoch", WORD_EPOCH},
            {"train", WORD_SCOPE},
            {"valid", WORD_SCOPE},
@@ -33,13 +35,15 @@ static const Word vocabulary[WORD_BYTES_MAX + 1][SAME_SIZE_MAX] = {
            {"round", WORD_EPOCH},
            {"every", WORD_ASIDE},
            {"since", WORD_ASIDE},
-           {"debug", WORD_LEVEL}},
-    [6] = {{"config", WORD_SETTINGS}, {"params", WORD_SETTINGS}, {"notice", WORD_LEVEL}},
+           {"debug", WORD_NOISE},
+           {"fatal", WORD_NOISE}},
+    [6] = {{"config", WORD_SETTINGS}, {"params", WORD_SETTINGS}, {"notice", WORD_NOISE}},
     [7] = {{"episode", WORD_EPOCH},
            {"testing", WORD_SCOPE},
            {"hparams", WORD_SETTINGS},
-           {"warning", WORD_LEVEL}},
-    [8] = {{"training", WORD_SCOPE}, {"critical", WORD_LEVEL}},
+           {"warning", WORD_NOISE},
+           {"seconds", WORD_NOISE}},
+    [8] = {{"training", WORD_SCOPE}, {"critical", WORD_NOISE}},
     [9] = {{"iteration", WORD_STEP},
            {"batch_idx", WORD_BATCH},
            {"arguments", WORD_SETTINGS},
@@ -123,7 +127,7 @@ static const char *read_word(const char *line, Span word, Context *context, Coun
     bool is_key = *after == '=' || (after[*after == '"'] == ':' && strchr("\"'", *word.end));
     if (kind == WORD_PLAIN || is_key)
         return after;
-    if (kind <= WORD_BATCH) {
+    if (word_is_counter(kind)) {
         const char *end = context->aside ? after : read_count(line, word, kind, counters);
         return MAX(end, after);
     }

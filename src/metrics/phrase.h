@@ -15,7 +15,7 @@ typedef enum {
     WORD_SCOPE,    /* `train`, `val`: qualifies the names after it */
     WORD_SETTINGS, /* `args`, `config`: a scope whose counters count nothing */
     WORD_ASIDE,    /* `best`, `per`: the counters after it are not this line's */
-    WORD_LEVEL,    /* of a log's prefix */
+    WORD_NOISE,    /* a log's level, or the unit of the value before */
     WORD_ECHO,     /* Python's Namespace(...) */
 } WordKind;
 
@@ -35,6 +35,11 @@ typedef struct {
 } Counters;
 
 WordKind word_kind(Span word);
+
+static inline bool word_is_counter(WordKind kind)
+{
+    return kind == WORD_EPOCH || kind == WORD_STEP || kind == WORD_BATCH;
+}
 
 /* Letters, digits and the punctuation that names hold. Not for bytes past ASCII. */
 static inline bool is_word_byte(char byte)

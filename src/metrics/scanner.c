@@ -39,7 +39,9 @@ struct Scanner {
 
     /* These carry over to the next frame. */
     double epoch;
-    bool epoch_firm;
+    bool under_heading; /* a line of its own announced that epoch */
+    Context section;    /* of the last line that ended in a colon, for those indented under it */
+    ptrdiff_t section_indent;
     guint depth;                      /* of open braces */
     size_t path_bytes[DEPTH_MAX + 1]; /* at each depth */
     char path[PATH_BYTES_MAX];        /* `val/` inside `{"val": {` */
@@ -71,7 +73,8 @@ void scanner_reset(Scanner *scanner)
 {
     scanner->era++;
     scanner->epoch = COUNT_NONE;
-    scanner->epoch_firm = false;
+    scanner->under_heading = false;
+    scanner->section = (Context){0};
     scanner->depth = 0;
     scanner->dangling_bytes = 0;
 }
@@ -172,6 +175,26 @@ static bool is_in_time(const char *line, const char *mark)
     return is_digit(mark[-2]) && (mark - line == 2 || mark[-3] == ' ' || mark[-3] == ':');
 }
 
+/* A line that ends in a separator was wrapped there if it has values, and else opens a section. */
+static void read_open_end(Scanner *scanner, const char *line, Span gap)
+{
+    size_t size = gap.end - gap.start;
+    if (size > LABEL_BYTES_MAX)
+        return;
+    if (gap.start > line) {
+        *(char *)mempcpy(scanner->dangling, gap.start, size) = '\0';
+        scanner->dangling_bytes = size;
+        return;
+    }
+    Counters unused = scanner->counters;
+    Context section = scanner->context;
+    phrase_read(line, gap, &section, &unused);
+    if (strcmp(section.scope, scanner->context.scope) != 0) {
+        scanner->section = section;
+        scanner->section_indent = (ptrdiff_t)strspn(line, " \t");
+    }
+}
+
 static void read_separator(Scanner *scanner, const Frame *frame, const char *mark)
 {
     Span gap = {scanner->gap, mark};
@@ -183,10 +206,8 @@ static void read_separator(Scanner *scanner, const Frame *frame, const char *mar
                        *mark == ':' && (*numeral.end == ':' || *numeral.end == '=');
         if (!in_name)
             take_pair(scanner, frame->text, gap, &numeral);
-    } else if (gap.start > frame->text && mark[1 + strspn(mark + 1, " ")] == '\0') {
-        size_t size = MIN(gap.end - gap.start, LABEL_BYTES_MAX + 1);
-        scanner->dangling_bytes = size <= LABEL_BYTES_MAX ? size : 0;
-        *(char *)mempcpy(scanner->dangling, gap.start, scanner->dangling_bytes) = '\0';
+    } else if (mark[1 + strspn(mark + 1, " ")] == '\0') {
+        read_open_end(scanner, frame->text, gap);
     }
 }
 
@@ -236,21 +257,19 @@ static void read_row(Scanner *scanner, const char *row)
         take_pair(scanner, row, (Span){row + size, middle}, &numeral);
 }
 
-/* `[3]`, or `[1, 2000]`. Before a space it may also be a process's rank, or R's index. Returns
- * whether it is surely a count. */
-static bool read_round(Counters *counters, const char *line)
+/* `[3]`, or `[1, 2000]`. */
+static void read_round(Counters *counters, const char *line)
 {
     Numeral first, second;
     if (!numeral_read(line + 1, &first) || first.total > 0)
-        return false;
-    if (*first.end == ',' && numeral_read_value(first.end + 1, &second) && *second.end == ']') {
+        return;
+    if (*first.end == ']') {
+        counters_note(counters, WORD_STEP, first.value);
+    } else if (*first.end == ',' && numeral_read_value(first.end + 1, &second) &&
+               *second.end == ']') {
         counters_note(counters, WORD_EPOCH, first.value);
         counters_note(counters, WORD_STEP, second.value);
-    } else if (*first.end == ']' && counters->mentions == 0) {
-        counters_note(counters, WORD_STEP, first.value);
-        return first.end[1] == '\t';
     }
-    return true;
 }
 
 static void read_opening(Scanner *scanner, const char *line)
@@ -258,6 +277,9 @@ static void read_opening(Scanner *scanner, const char *line)
     const char *first = line;
     while (*first == ' ' || *first == '\t')
         first++;
+    if (first - line <= scanner->section_indent)
+        scanner->section = (Context){0};
+    scanner->context = scanner->section;
     /* Only a pretty-printed object goes on in the next line. */
     if (first == line || !strchr("\"'{}[]-0123456789", *first))
         scanner->depth = 0;
@@ -279,28 +301,28 @@ static bool may_be_heading(const Frame *frame)
 static Moment find_moment(Scanner *scanner, const Frame *frame)
 {
     Counters *counters = &scanner->counters;
-    bool doubtful = false;
-    if (frame->text[0] == '[' && counters->step == COUNT_NONE)
-        doubtful = !read_round(counters, frame->text) && counters->step != COUNT_NONE;
+    if (frame->text[0] == '[' && counters->mentions == 0)
+        read_round(counters, frame->text);
     bool own_epoch = counters->epoch != COUNT_NONE;
     if (own_epoch) {
+        bool is_heading = counters->heading && scanner->gap == frame->text;
+        scanner->under_heading =
+            is_heading || (scanner->under_heading && scanner->epoch == counters->epoch);
         scanner->epoch = counters->epoch;
-        scanner->epoch_firm = counters->heading;
     }
-    Moment moment = {scanner->epoch, counters->step,
-                     own_epoch || scanner->epoch_firm || counters->step != COUNT_NONE};
-    if (moment.epoch != COUNT_NONE && frame->kind != FRAME_LINE)
+    /* An epoch that an earlier line only mentioned may have been a setting, or long past. */
+    bool in_epoch = own_epoch || scanner->under_heading;
+    Moment moment = {scanner->epoch, counters->step, in_epoch || counters->step != COUNT_NONE};
+    if (in_epoch && frame->kind != FRAME_LINE)
         moment.step = COUNT_NONE; /* a bar has one result an epoch */
-    else if (moment.epoch != COUNT_NONE && moment.step == COUNT_NONE)
+    else if (in_epoch && moment.step == COUNT_NONE)
         moment.step = counters->batch;
-    moment.firm &= !doubtful;
     return moment;
 }
 
 Reading scanner_read(Scanner *scanner, const Frame *frame, bool thorough)
 {
     scanner->gap = frame->text;
-    scanner->context = (Context){0};
     scanner->counters = (Counters){COUNT_NONE, COUNT_NONE, COUNT_NONE, false, 0};
     if (scanner->sightings->len > 0)
         g_array_set_size(scanner->sightings, 0);

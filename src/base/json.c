@@ -32,3 +32,15 @@ void json_put_key(GString *out, const char *key)
     json_put_text(out, key);
     g_string_append(out, ": ");
 }
+
+void json_put_text_at(GString *out, const char *key, const char *text)
+{
+    json_put_key(out, key);
+    json_put_text(out, text);
+}
+
+void json_put_number_at(GString *out, const char *key, double value)
+{
+    json_put_key(out, key);
+    json_put_number(out, value);
+}

@@ -10,3 +10,6 @@ void json_put_text(GString *out, const char *text);
 void json_put_number(GString *out, double value);
 /* `"key": `, after a comma unless the object has only just been opened. */
 void json_put_key(GString *out, const char *key);
+/* A key and its value. */
+void json_put_text_at(GString *out, const char *key, const char *text);
+void json_put_number_at(GString *out, const char *key, double value);

@@ -1,0 +1,120 @@
+/* Routes events to the trial or the run that they concern, and hands out the actions. */
+#include "core/state.h"
+
+#include <math.h>
+
+Core *core_new(const Spec *spec, guint parallel, double elapsed_s)
+{
+    Core *core = g_new(Core, 1);
+    *core = (Core){
+        .spec = spec,
+        .parallel = parallel,
+        .began_s = NAN,
+        .earlier_elapsed_s = elapsed_s,
+        .trials = g_hash_table_new(NULL, NULL),
+        .actions = g_array_new(FALSE, FALSE, sizeof(Action)),
+        .best = NAN,
+    };
+    return core;
+}
+
+static void free_trials(GQueue *queue)
+{
+    for (GList *link; (link = g_queue_pop_head_link(queue));)
+        trial_free(link->data);
+}
+
+void core_free(Core *core)
+{
+    if (!core)
+        return;
+    free_trials(&core->waiting);
+    free_trials(&core->active);
+    free_trials(&core->retired);
+    g_hash_table_unref(core->trials);
+    g_array_unref(core->actions);
+    g_free(core->store.reason);
+    g_free(core->backend.reason);
+    g_free(core->trouble);
+    g_free(core);
+}
+
+void core_restore(Core *core, const TrialRecord *record)
+{
+    core->last_id = record->id;
+    core->has_seen_objective |= record->reports > 0;
+    if (trial_state_is_spent(record->state))
+        run_count(core, record);
+    else
+        trial_admit(core, trial_record_copy(record, &core->spec->space));
+}
+
+static void on_suggested(Core *core, guint id, const double *point)
+{
+    g_assert(core->is_suggesting && id == core->last_id + 1);
+    core->is_suggesting = false;
+    core->is_exhausted = !point;
+    if (point)
+        trial_admit(core, trial_record_new(++core->last_id, &core->spec->space, point));
+}
+
+static void on_interrupt(Core *core)
+{
+    core->is_hurried = core->ending != ENDING_NONE;
+    run_end(core, ENDING_INTERRUPTED);
+    for (GList *link = core->active.head; link && core->is_hurried; link = link->next)
+        trial_stop(core, link->data, STOP_RUN_END, 0);
+}
+
+static Trial *active_trial(const Core *core, guint id)
+{
+    Trial *trial = g_hash_table_lookup(core->trials, GUINT_TO_POINTER(id));
+    g_assert(trial && trial_state_is_active(trial->record->state));
+    return trial;
+}
+
+void core_handle(Core *core, Moment now, const Event *event)
+{
+    core->now = now;
+    if (isnan(core->began_s))
+        core->began_s = now.steady_s;
+
+    switch (event->kind) {
+    case EVENT_TICK:
+        break;
+    case EVENT_SUGGESTED:
+        on_suggested(core, event->trial, event->point);
+        break;
+    case EVENT_STARTED:
+        trial_on_started(core, active_trial(core, event->trial));
+        break;
+    case EVENT_REPORTED:
+        trial_on_reported(core, active_trial(core, event->trial), event->report);
+        break;
+    case EVENT_ENDED:
+        trial_on_ended(core, active_trial(core, event->trial), event->outcome);
+        break;
+    case EVENT_INTERRUPT:
+        on_interrupt(core);
+        break;
+    case EVENT_COMMITTED:
+        core->has_unstored = !event->is_settled;
+        obstacle_set(core, &core->store, NULL);
+        break;
+    case EVENT_STORE_FAILED:
+        obstacle_set(core, &core->store, event->text);
+        break;
+    }
+    run_advance(core);
+}
+
+bool core_next_action(Core *core, Action *action)
+{
+    if (core->actions_taken < core->actions->len) {
+        *action = g_array_index(core->actions, Action, core->actions_taken++);
+        return true;
+    }
+    g_array_set_size(core->actions, core->actions_taken = 0);
+    free_trials(&core->retired);
+    return false;
+}

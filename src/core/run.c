@@ -1,0 +1,193 @@
+/* The life of the whole run: when to start more, when to hold back, and when it is over. */
+#include "core/state.h"
+
+#include "base/text.h"
+
+#include <math.h>
+
+static const double PATIENCE_MIN_S = 5;
+
+bool ending_is_planned(Ending ending)
+{
+    return ending == ENDING_TRIALS || ending == ENDING_TIME || ending == ENDING_TARGET ||
+           ending == ENDING_SPACE;
+}
+
+void run_count(Core *core, const TrialRecord *record)
+{
+    core->spent++;
+    if (record->state == TRIAL_DONE &&
+        score_beats(&core->spec->objectives[0], record->scores[0], core->best))
+        core->best = record->scores[0];
+}
+
+void run_end(Core *core, Ending ending)
+{
+    if (core->ending != ENDING_NONE)
+        return;
+    core->ending = ending;
+    for (GList *link = core->active.head; link; link = link->next)
+        if (((Trial *)link->data)->stop == STOP_NONE)
+            trial_stop(core, link->data, STOP_RUN_END, core->spec->grace_s);
+}
+
+void obstacle_set(Core *core, Obstacle *obstacle, const char *reason)
+{
+    if (!obstacle->reason)
+        obstacle->since_s = core->now.steady_s;
+    g_free(obstacle->reason);
+    obstacle->reason = g_strdup(reason);
+}
+
+/* Once the run is ending, only the store can stand in its way. */
+static const Obstacle *first_obstacle(const Core *core)
+{
+    return core->store.reason || core->ending != ENDING_NONE ? &core->store : &core->backend;
+}
+
+/* Results that are not stored yet are worth waiting for as long as they took to get. */
+static double give_up_s(const Core *core)
+{
+    const Obstacle *obstacle = first_obstacle(core);
+    if (!obstacle->reason || core->active.length > 0 || core->ending == ENDING_OBSTRUCTED)
+        return INFINITY;
+    if (core->is_hurried || core->ending == ENDING_INTERRUPTED)
+        return obstacle->since_s;
+    return obstacle->since_s + MAX(PATIENCE_MIN_S, core->longest_attempt_s);
+}
+
+static double time_spent_s(const Core *core)
+{
+    double budget_s = core->spec->budget.time_s;
+    return budget_s ? core->began_s + budget_s - core->earlier_elapsed_s : INFINITY;
+}
+
+static double timeout_s(const Core *core, const Trial *trial)
+{
+    double limit_s = core->spec->trial_timeout_s;
+    return limit_s && trial->record->state == TRIAL_RUNNING ? trial->started_s + limit_s : INFINITY;
+}
+
+static bool is_failing_blindly(const Core *core)
+{
+    return !core->has_seen_objective && core->blind_failures >= BLIND_FAILURES_MAX;
+}
+
+static bool is_backing_off(const Core *core)
+{
+    return core->backend.reason && core->now.steady_s < core->backend_retry_s;
+}
+
+static bool has_reached_target(const Core *core)
+{
+    double target = core->spec->budget.target;
+    return !isnan(target) && !score_beats(&core->spec->objectives[0], target, core->best);
+}
+
+/* How many more trials the budget lets start. */
+static guint budget_left(const Core *core)
+{
+    guint budget = core->spec->budget.trials;
+    guint taken = core->spent + core->active.length;
+    return budget ? budget - MIN(taken, budget) : G_MAXUINT;
+}
+
+static Ending due_ending(const Core *core)
+{
+    bool is_idle = core->active.length == 0;
+    if (has_reached_target(core))
+        return ENDING_TARGET;
+    if (is_idle && is_failing_blindly(core))
+        return ENDING_FAILURES;
+    if (is_idle && budget_left(core) == 0)
+        return ENDING_TRIALS;
+    if (is_idle && core->is_exhausted && core->waiting.length == 0)
+        return ENDING_SPACE;
+    return core->now.steady_s >= time_spent_s(core) ? ENDING_TIME : ENDING_NONE;
+}
+
+static bool may_start(const Core *core)
+{
+    return core->active.length < core->parallel && budget_left(core) > 0 && !core->store.reason &&
+           !is_backing_off(core) && !is_failing_blindly(core);
+}
+
+/* A point is asked for only when it can start at once, so it profits from every result so far. */
+static void launch(Core *core)
+{
+    while (may_start(core) && core->waiting.head)
+        trial_start(core, core->waiting.head->data);
+    if (may_start(core) && !core->is_suggesting && !core->is_exhausted) {
+        core->is_suggesting = true;
+        Action suggest = {ACTION_SUGGEST, .trial = core->last_id + 1};
+        g_array_append_val(core->actions, suggest);
+    }
+}
+
+void run_advance(Core *core)
+{
+    for (GList *link = core->active.head; link; link = link->next)
+        if (core->now.steady_s >= timeout_s(core, link->data))
+            trial_stop(core, link->data, STOP_TIMEOUT, core->spec->grace_s);
+
+    if (due_ending(core) != ENDING_NONE)
+        run_end(core, due_ending(core));
+    if (core->now.steady_s >= give_up_s(core)) {
+        core->trouble = g_strdup(first_obstacle(core)->reason);
+        core->ending = ENDING_OBSTRUCTED;
+    }
+    if (core->ending == ENDING_NONE)
+        launch(core);
+    while (ending_is_planned(core->ending) && core->waiting.head)
+        trial_cancel(core, core->waiting.head->data);
+}
+
+double core_deadline_s(const Core *core)
+{
+    if (core->ending != ENDING_NONE)
+        return give_up_s(core);
+    double deadline_s = fmin(give_up_s(core), time_spent_s(core));
+    if (is_backing_off(core))
+        deadline_s = fmin(deadline_s, core->backend_retry_s);
+    for (const GList *link = core->active.head; link; link = link->next)
+        deadline_s = fmin(deadline_s, timeout_s(core, link->data));
+    return deadline_s;
+}
+
+bool core_is_over(const Core *core)
+{
+    return core->ending != ENDING_NONE && core->active.length == 0 && !core->is_suggesting &&
+           (!core->has_unstored || core->ending == ENDING_OBSTRUCTED);
+}
+
+CoreStatus core_status(const Core *core, double steady_s)
+{
+    return (CoreStatus){
+        .ending = core->ending,
+        .trouble = core->trouble,
+        .last_failed = core->last_failed,
+        .spent = core->spent,
+        .active = core->active.length,
+        .waiting = core->waiting.length,
+        .best = core->best,
+        .elapsed_s = core->earlier_elapsed_s + fmax(steady_s - core->began_s, 0),
+    };
+}
+
+char *core_why_waiting(const Core *core)
+{
+    if (first_obstacle(core)->reason)
+        return g_strdup(first_obstacle(core)->reason);
+    if (core->ending != ENDING_NONE)
+        return core->waiting.length ? g_strdup("the run is stopping") : NULL;
+    if (is_failing_blindly(core))
+        return g_strdup_printf("%u trials failed before any gave '%s'; no more start unless a "
+                               "running one does",
+                               core->blind_failures, core->spec->objectives[0].name);
+    if (core->waiting.length == 0)
+        return NULL;
+    if (budget_left(core) == 0)
+        return g_strdup("the budget has no room for it");
+    return g_strdup_printf("parallel allows %u trial%s at once", core->parallel,
+                           text_plural(core->parallel));
+}

@@ -1,0 +1,221 @@
+/* The life of one trial: it waits, is attempted, and is judged. */
+#include "core/state.h"
+
+#include "base/number.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A trial that is cut off this often is probably the cause, say by exhausting memory. */
+enum { FREE_LOSSES_MAX = 3 };
+static const double REFUSAL_RETRY_S = 1;
+
+static void act(Core *core, const Trial *trial, Action action)
+{
+    action.trial = trial->record->id;
+    action.record = trial->record;
+    g_array_append_val(core->actions, action);
+    core->has_unstored |= action.kind == ACTION_RECORD;
+}
+
+static void replace_text(char **text, char *with)
+{
+    g_free(*text);
+    *text = with;
+}
+
+static void enter(Core *core, Trial *trial, TrialState state)
+{
+    trial->record->state = state;
+    act(core, trial, (Action){.kind = ACTION_RECORD, .is_news = true});
+}
+
+static void enter_queue(Core *core, Trial *trial)
+{
+    GList *before = core->waiting.tail;
+    while (before && ((Trial *)before->data)->record->id > trial->record->id)
+        before = before->prev;
+    g_queue_insert_after_link(&core->waiting, before, &trial->link);
+    trial_record_clear_scores(trial->record);
+    enter(core, trial, TRIAL_WAITING);
+}
+
+static void retire(Core *core, Trial *trial, TrialState state)
+{
+    if (state != TRIAL_DONE)
+        trial_record_clear_scores(trial->record);
+    g_hash_table_remove(core->trials, GUINT_TO_POINTER(trial->record->id));
+    g_queue_push_tail_link(&core->retired, &trial->link);
+    enter(core, trial, state);
+    if (trial_state_is_spent(state)) {
+        run_count(core, trial->record);
+        act(core, trial, (Action){.kind = ACTION_OBSERVE});
+    }
+}
+
+void trial_admit(Core *core, TrialRecord *record)
+{
+    Trial *trial = g_new0(Trial, 1);
+    trial->record = record;
+    trial->link.data = trial;
+    g_hash_table_insert(core->trials, GUINT_TO_POINTER(record->id), trial);
+    enter_queue(core, trial);
+}
+
+void trial_free(Trial *trial)
+{
+    trial_record_free(trial->record);
+    g_free(trial->fault);
+    g_free(trial);
+}
+
+void trial_start(Core *core, Trial *trial)
+{
+    g_queue_unlink(&core->waiting, &trial->link);
+    g_queue_push_tail_link(&core->active, &trial->link);
+    trial->stop = STOP_NONE;
+    trial->started_s = core->now.steady_s;
+    trial_on_reported(core, trial, &(Report){.has_news = true});
+
+    TrialRecord *record = trial->record;
+    record->attempts++;
+    record->started = core->now.unix_s;
+    record->ended = NAN;
+    replace_text(&record->error, NULL);
+    act(core, trial, (Action){.kind = ACTION_START});
+    enter(core, trial, TRIAL_STARTING);
+}
+
+void trial_stop(Core *core, Trial *trial, StopCause cause, double grace_s)
+{
+    if (trial->stop == STOP_NONE)
+        trial->stop = cause;
+    act(core, trial, (Action){.kind = ACTION_STOP, .grace_s = grace_s});
+    enter(core, trial, TRIAL_STOPPING);
+}
+
+void trial_cancel(Core *core, Trial *trial)
+{
+    g_queue_unlink(&core->waiting, &trial->link);
+    replace_text(&trial->record->error, g_strdup("the run ended first"));
+    retire(core, trial, TRIAL_CANCELLED);
+}
+
+void trial_on_started(Core *core, Trial *trial)
+{
+    if (trial->record->state != TRIAL_STARTING)
+        return;
+    trial->started_s = core->now.steady_s;
+    trial->record->started = core->now.unix_s;
+    enter(core, trial, TRIAL_RUNNING);
+}
+
+static char *find_fault(const Objective *objective, const Reading *reading)
+{
+    if (reading->rivals)
+        return g_strdup_printf("'%s' fits %s; name the one you mean", objective->name,
+                               reading->rivals);
+    if (reading->reports == 0)
+        return g_strdup_printf(TRIAL_ERROR_UNSCORED "'%s'", objective->name);
+    if (!isfinite(reading->last))
+        return g_strdup_printf("'%s' ended on %s", objective->name,
+                               number_exact(reading->last).text);
+    return NULL;
+}
+
+void trial_on_reported(Core *core, Trial *trial, const Report *report)
+{
+    const Spec *spec = core->spec;
+    TrialRecord *record = trial->record;
+    replace_text(&trial->fault, NULL);
+    trial->is_ambiguous = false;
+    bool has_all = true;
+    for (guint i = 0; i < spec->n_objectives; i++) {
+        const Reading *reading = &report->readings[i];
+        double score = spec->score == SCORE_BEST ? reading->best : reading->last;
+        record->scores[i] = reading->reports && isfinite(score) ? score : NAN;
+        has_all &= reading->reports > 0;
+        if (!trial->fault) {
+            trial->fault = find_fault(&spec->objectives[i], reading);
+            trial->is_ambiguous = reading->rivals;
+        }
+    }
+    core->has_seen_objective |= has_all;
+    if (!report->has_news && g_strcmp0(record->metrics, report->metrics) == 0)
+        return;
+    record->reports = report->readings[0].reports;
+    replace_text(&record->metrics, g_strdup(report->metrics));
+    act(core, trial, (Action){.kind = ACTION_RECORD});
+}
+
+/* Why the attempt is no result, or NULL if it is one. */
+static char *judge(const Core *core, const Trial *trial, const Outcome *outcome)
+{
+    switch (outcome->kind) {
+    case OUTCOME_EXITED:
+        return outcome->code ? g_strdup_printf("exited with status %d", outcome->code)
+                             : g_strdup(trial->fault);
+    case OUTCOME_SIGNALLED:
+        return g_strdup_printf("ended by signal %d (%s)", outcome->code,
+                               g_strsignal(outcome->code));
+    case OUTCOME_STOPPED:
+        return trial->stop == STOP_TIMEOUT
+                   ? g_strdup_printf("timed out after %s",
+                                     number_duration(core->spec->trial_timeout_s).text)
+                   : g_strdup("interrupted");
+    case OUTCOME_UNFIT:
+    case OUTCOME_REFUSED:
+    case OUTCOME_LOST:
+        break;
+    }
+    return g_strdup(outcome->detail);
+}
+
+static bool is_blameless(Trial *trial, const Outcome *outcome)
+{
+    return outcome->kind == OUTCOME_REFUSED ||
+           (outcome->kind == OUTCOME_STOPPED && trial->stop != STOP_TIMEOUT) ||
+           (outcome->kind == OUTCOME_LOST && ++trial->losses <= FREE_LOSSES_MAX);
+}
+
+static void fail_attempt(Core *core, Trial *trial)
+{
+    if (++trial->record->failures <= core->spec->retries) {
+        enter_queue(core, trial);
+        return;
+    }
+    retire(core, trial, TRIAL_FAILED);
+    if (core->ending == ENDING_NONE)
+        core->last_failed = trial->record->id;
+    core->blind_failures++;
+    if (core->spec->fail_fast)
+        run_end(core, ENDING_FAIL_FAST);
+}
+
+void trial_on_ended(Core *core, Trial *trial, const Outcome *outcome)
+{
+    TrialRecord *record = trial->record;
+    g_queue_unlink(&core->active, &trial->link);
+    record->ended = core->now.unix_s;
+    replace_text(&record->error, judge(core, trial, outcome));
+    core->longest_attempt_s = MAX(core->longest_attempt_s, core->now.steady_s - trial->started_s);
+
+    bool was_refused = outcome->kind == OUTCOME_REFUSED;
+    obstacle_set(core, &core->backend, was_refused ? outcome->detail : NULL);
+    if (was_refused) {
+        record->attempts--;
+        core->backend_retry_s = core->now.steady_s + REFUSAL_RETRY_S;
+    }
+
+    if (!record->error) {
+        retire(core, trial, TRIAL_DONE);
+    } else if (is_blameless(trial, outcome)) {
+        enter_queue(core, trial);
+    } else if (trial->is_ambiguous && outcome->kind == OUTCOME_EXITED && outcome->code == 0) {
+        retire(core, trial, TRIAL_FAILED);
+        core->last_failed = record->id;
+        run_end(core, ENDING_AMBIGUOUS);
+    } else {
+        fail_attempt(core, trial);
+    }
+}

@@ -1,0 +1,38 @@
+/* What a back end says about one attempt at a trial. Plain data that borrows its strings. */
+#pragma once
+
+#include "spec/spec.h"
+
+/* One objective, so far. */
+typedef struct {
+    guint64 reports;
+    double last, best;
+    const char *rivals; /* the names that fit equally well, when there are several; else NULL */
+
+    /* Since the previous report: the curve's first `kept` points stand, and these follow them. */
+    guint kept;
+    guint n_points;
+    const double *points; /* step, value, step, value, ... */
+} Reading;
+
+typedef struct {
+    Reading readings[OBJECTIVES_MAX];
+    const char *metrics; /* a JSON object of every metric's last value */
+    bool has_news;       /* some reading differs from the attempt's previous report, if any */
+} Report;
+
+typedef enum {
+    OUTCOME_EXITED,    /* by itself, with status `code` */
+    OUTCOME_SIGNALLED, /* by signal `code`, which besom did not send */
+    OUTCOME_STOPPED,   /* because besom asked */
+    OUTCOME_UNFIT,     /* its command cannot be started; see `detail` */
+    OUTCOME_REFUSED,   /* it never ran, and may later: no disk space, no processes; see `detail` */
+    OUTCOME_LOST,      /* it was cut off through no fault of its own; see `detail` */
+} OutcomeKind;
+
+/* Given only once nothing of the attempt is left, so its capacity is free. */
+typedef struct {
+    OutcomeKind kind;
+    int code;
+    const char *detail;
+} Outcome;

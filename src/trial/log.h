@@ -1,0 +1,38 @@
+/* A trial's output as one plain file of bounded size, which keeps its start and its end.
+ *
+ * When the file reaches LOG_BYTES_MAX, all between its first LOG_HEAD_BYTES and its last
+ * LOG_TAIL_BYTES gives way to one line that says how much is left out. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum { LOG_HEAD_BYTES = 4 << 20, LOG_TAIL_BYTES = 2 << 20, LOG_BYTES_MAX = 16 << 20 };
+
+typedef struct {
+    int fd;
+    gint64 size;
+} TrialLog;
+
+/* The name of the log, and of the checkpoint folder, within a trial's folder. */
+#define TRIAL_LOG_NAME "output.log"
+#define TRIAL_CHECKPOINT_NAME "checkpoint"
+
+/* Opens it for appending. False with errno set. */
+bool trial_log_open(TrialLog *log, const char *path);
+/* What cannot be written is dropped: a trial's result matters more than its log. */
+void trial_log_append(TrialLog *log, const char *bytes, size_t size);
+void trial_log_close(TrialLog *log);
+
+/* A reader's place in a log that may be cut under it. Start from zeros. */
+typedef struct {
+    gint64 offset;
+    gint64 left_out;
+} LogCursor;
+
+/* As read(2), from `cursor` on. */
+gssize trial_log_read(int fd, LogCursor *cursor, char *buffer, size_t size);
+
+/* At most the last `n_lines` lines, as a terminal would have left them: no colours, and only the
+ * last frame of a bar. Empty when there is no log. Free them with g_strfreev. */
+char **trial_log_last_lines(const char *path, guint n_lines);

@@ -1,0 +1,68 @@
+#include "trial/record.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char *const state_names[TRIAL_STATE_COUNT] = {
+    "waiting", "starting", "running", "stopping", "paused", "done", "pruned", "failed", "cancelled",
+};
+
+TrialRecord *trial_record_new(guint id, const Space *space, const double *point)
+{
+    TrialRecord blank = {.id = id, .point = (double *)point, .started = NAN, .ended = NAN};
+    trial_record_clear_scores(&blank);
+    return trial_record_copy(&blank, space);
+}
+
+TrialRecord *trial_record_copy(const TrialRecord *record, const Space *space)
+{
+    TrialRecord *copy = g_memdup2(record, sizeof *record);
+    copy->point = g_memdup2(record->point, space->n_params * sizeof(double));
+    copy->metrics = g_strdup(record->metrics);
+    copy->error = g_strdup(record->error);
+    return copy;
+}
+
+void trial_record_free(TrialRecord *record)
+{
+    if (!record)
+        return;
+    g_free(record->point);
+    g_free(record->metrics);
+    g_free(record->error);
+    g_free(record);
+}
+
+void trial_record_clear_scores(TrialRecord *record)
+{
+    for (guint i = 0; i < OBJECTIVES_MAX; i++)
+        record->scores[i] = NAN;
+}
+
+const char *trial_state_name(TrialState state)
+{
+    return state_names[state];
+}
+
+TrialState trial_state_named(const char *name)
+{
+    TrialState state = 0;
+    while (state < TRIAL_STATE_COUNT && g_strcmp0(state_names[state], name) != 0)
+        state++;
+    return state;
+}
+
+bool trial_state_is_active(TrialState state)
+{
+    return state == TRIAL_STARTING || state == TRIAL_RUNNING || state == TRIAL_STOPPING;
+}
+
+bool trial_state_is_spent(TrialState state)
+{
+    return state == TRIAL_DONE || state == TRIAL_PRUNED || state == TRIAL_FAILED;
+}
+
+bool score_beats(const Objective *objective, double score, double other)
+{
+    return isnan(other) || (objective->maximize ? score > other : score < other);
+}

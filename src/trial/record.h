@@ -1,0 +1,52 @@
+/* What is known of a trial: the core decides it, the store keeps it, people read it. */
+#pragma once
+
+#include "spec/spec.h"
+
+typedef enum {
+    TRIAL_WAITING,
+    TRIAL_STARTING,
+    TRIAL_RUNNING,
+    TRIAL_STOPPING,
+    TRIAL_PAUSED,
+    TRIAL_DONE,
+    TRIAL_PRUNED,
+    TRIAL_FAILED,
+    TRIAL_CANCELLED,
+    TRIAL_STATE_COUNT,
+} TrialState;
+
+typedef struct {
+    guint id;
+    TrialState state;
+    double *point;
+    double scores[OBJECTIVES_MAX]; /* NAN where there is none */
+    char *metrics;                 /* a JSON object; NULL when none were seen */
+    guint64 reports;
+    guint attempts;
+    guint failures;        /* the attempts that count against `retries` */
+    double started, ended; /* Unix times of the latest attempt; NAN until then */
+    char *error;           /* why the latest attempt gave no result; or NULL */
+} TrialRecord;
+
+/* How the error of a trial that gave no objective begins. */
+#define TRIAL_ERROR_UNSCORED "printed no "
+
+/* A waiting trial that has never run. */
+TrialRecord *trial_record_new(guint id, const Space *space, const double *point);
+TrialRecord *trial_record_copy(const TrialRecord *record, const Space *space);
+void trial_record_free(TrialRecord *record);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrialRecord, trial_record_free)
+
+void trial_record_clear_scores(TrialRecord *record);
+
+const char *trial_state_name(TrialState state);
+/* TRIAL_STATE_COUNT when it names none. */
+TrialState trial_state_named(const char *name);
+/* Whether it holds capacity. */
+bool trial_state_is_active(TrialState state);
+/* Whether it is over, and counts against the budget. */
+bool trial_state_is_spent(TrialState state);
+
+/* Whether `score` beats `other`, which may be NAN for none. */
+bool score_beats(const Objective *objective, double score, double other);

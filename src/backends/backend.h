@@ -1,0 +1,44 @@
+/* The one interface behind which an engine runs attempts. No call blocks. */
+#pragma once
+
+#include "trial/attempt.h"
+
+#include <event2/event.h>
+
+typedef struct {
+    guint trial;
+    guint attempt; /* from 1 */
+    char **command;
+    char **variables;   /* "NAME=value", on top of the environment that trials share */
+    const char *folder; /* the trial's own; the back end makes it */
+} Launch;
+
+/* Each start is answered by `ended` exactly once. Any of these may be called from within `start`.
+ */
+typedef struct {
+    void (*started)(void *data, guint trial);
+    /* The attempt printed something. Comes at most a few times a second unless there is news of an
+     * objective, and always before `ended` if anything was printed. */
+    void (*reported)(void *data, guint trial, const Report *report);
+    void (*ended)(void *data, guint trial, const Outcome *outcome);
+    void *data;
+} BackendListener;
+
+typedef struct {
+    const Spec *spec;
+    struct event_base *loop;
+    BackendListener listener;
+    int presence_fd; /* to be held open by whatever may outlive the tuner, until it has cleaned up
+                      */
+} BackendSetup;
+
+typedef struct Backend Backend;
+struct Backend {
+    void (*start)(Backend *backend, const Launch *launch);
+    /* Asks it to end, and forces it after `grace_s`. Harmless when it has ended. */
+    void (*stop)(Backend *backend, guint trial, double grace_s);
+    /* Ends whatever still runs, and waits for that. */
+    void (*free)(Backend *backend);
+};
+
+Backend *backend_new(const BackendSetup *setup);

@@ -1,0 +1,228 @@
+/* The tuner's side of the local back end: a pool of slots, grown as trials need them. */
+#include "backends/local/local.h"
+
+#include "backends/local/wire.h"
+#include "keeper/family.h"
+#include "keeper/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SPARE_DESCRIPTORS = 64, SWEEP_INTERVAL_US = 20000 };
+
+typedef struct {
+    Backend backend;
+    BackendSetup setup;
+    GPtrArray *slots;
+    GQueue idle;
+    GArray *lost_trials; /* their keeper died, and their processes are not all gone yet */
+    struct event *sweep;
+} Local;
+
+typedef struct {
+    Local *local;
+    pid_t pid;
+    Wire wire;
+    struct event *readable;
+    guint trial; /* 0 when idle */
+} Slot;
+
+static void slot_free(Slot *slot)
+{
+    event_free(slot->readable);
+    wire_close(&slot->wire);
+    TEMP_FAILURE_RETRY(waitpid(slot->pid, NULL, 0));
+    g_free(slot);
+}
+
+/* A trial never runs in the tuner's session, so a child there came from the shell before exec. */
+static bool is_no_stray(const Relative *child, void *data)
+{
+    const Local *local = data;
+    for (guint i = 0; i < local->slots->len; i++)
+        if (((Slot *)local->slots->pdata[i])->pid == child->pid)
+            return true;
+    return child->session == getsid(0);
+}
+
+/* The tuner is a subreaper too, so it inherits the processes of a keeper that was killed. */
+static void sweep_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    Local *local = data;
+    g_autoptr(GArray) strays = family_list(is_no_stray, local);
+    for (guint i = 0; i < strays->len; i++) {
+        kill(g_array_index(strays, Relative, i).pid, SIGKILL);
+        waitpid(g_array_index(strays, Relative, i).pid, NULL, WNOHANG);
+    }
+    if (strays->len > 0) {
+        event_add(local->sweep, &(struct timeval){.tv_usec = SWEEP_INTERVAL_US});
+        return;
+    }
+    const BackendListener *listener = &local->setup.listener;
+    Outcome outcome = {.kind = OUTCOME_LOST, .detail = "its keeper process was killed"};
+    for (guint i = 0; i < local->lost_trials->len; i++)
+        listener->ended(listener->data, g_array_index(local->lost_trials, guint, i), &outcome);
+    g_array_set_size(local->lost_trials, 0);
+}
+
+static void slot_on_death(Slot *slot)
+{
+    Local *local = slot->local;
+    if (slot->trial) {
+        g_array_append_val(local->lost_trials, slot->trial);
+        event_active(local->sweep, EV_TIMEOUT, 0);
+    }
+    g_queue_remove(&local->idle, slot);
+    g_ptr_array_remove_fast(local->slots, slot);
+}
+
+static void slot_readable_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    Slot *slot = data;
+    const BackendSetup *setup = &slot->local->setup;
+    if (!wire_receive(&slot->wire)) {
+        slot_on_death(slot);
+        return;
+    }
+    for (MessageKind kind; wire_next(&slot->wire, &kind);) {
+        guint trial = slot->trial;
+        if (kind == MESSAGE_REPORT) {
+            Report report = wire_take_report(&slot->wire, setup->spec->n_objectives);
+            setup->listener.reported(setup->listener.data, trial, &report);
+        } else {
+            Outcome outcome = wire_take_ended(&slot->wire);
+            slot->trial = 0;
+            g_queue_push_head(&slot->local->idle, slot);
+            setup->listener.ended(setup->listener.data, trial, &outcome);
+        }
+    }
+}
+
+/* In a session of its own, neither Ctrl-C nor a signal to the tuner's group reaches the keeper.
+ * Returns an errno value. */
+static int spawn_keeper(int wire_fd, int presence_fd, pid_t *pid)
+{
+    /* Moved out of the way first, in case it has the number that the wire is given. */
+    int presence_copy = fcntl(presence_fd, F_DUPFD_CLOEXEC, SLOT_PRESENCE_FD + 1);
+    if (presence_copy < 0)
+        return errno;
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, wire_fd, SLOT_WIRE_FD);
+    posix_spawn_file_actions_adddup2(&files, presence_copy, SLOT_PRESENCE_FD);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+
+    sigset_t all;
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+
+    /* /proc/self/exe stays this very binary even if besom is upgraded during the run. */
+    char *argv[] = {KEEPER_NAME, NULL};
+    int failure = posix_spawn(pid, "/proc/self/exe", &files, &attributes, argv, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    close(presence_copy);
+    return failure;
+}
+
+/* Only as far as needed, because trials inherit the limit and some programs choke on a high one. */
+static void allow_descriptors(rlim_t count)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < count) {
+        limit.rlim_cur = MIN(count, limit.rlim_max);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static Slot *slot_new(Local *local, GError **error)
+{
+    allow_descriptors(local->slots->len + SPARE_DESCRIPTORS);
+    int ends[2] = {-1, -1};
+    pid_t pid = 0;
+    int failure = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0
+                      ? spawn_keeper(ends[1], local->setup.presence_fd, &pid)
+                      : errno;
+    close(ends[1]);
+    if (failure) {
+        close(ends[0]);
+        error_set(error, ERROR_FAILED, "cannot start another process: %s", g_strerror(failure));
+        return NULL;
+    }
+    Slot *slot = g_new(Slot, 1);
+    *slot = (Slot){.local = local, .pid = pid};
+    wire_open(&slot->wire, ends[0]);
+    wire_put_setup(&slot->wire, local->setup.spec);
+    slot->readable =
+        event_new(local->setup.loop, ends[0], EV_READ | EV_PERSIST, slot_readable_cb, slot);
+    event_add(slot->readable, NULL);
+    g_ptr_array_add(local->slots, slot);
+    return slot;
+}
+
+static void local_start(Backend *backend, const Launch *launch)
+{
+    Local *local = (Local *)backend;
+    const BackendListener *listener = &local->setup.listener;
+    g_autoptr(GError) error = NULL;
+    Slot *slot = local->idle.length ? g_queue_pop_head(&local->idle) : slot_new(local, &error);
+    if (!slot) {
+        Outcome outcome = {.kind = OUTCOME_REFUSED, .detail = error->message};
+        listener->ended(listener->data, launch->trial, &outcome);
+        return;
+    }
+    slot->trial = launch->trial;
+    wire_put_start(&slot->wire, launch);
+    wire_flush(&slot->wire);
+    listener->started(listener->data, launch->trial);
+}
+
+static void local_stop(Backend *backend, guint trial, double grace_s)
+{
+    const Local *local = (Local *)backend;
+    for (guint i = 0; i < local->slots->len; i++) {
+        Slot *slot = local->slots->pdata[i];
+        if (slot->trial == trial) {
+            wire_put_stop(&slot->wire, grace_s);
+            wire_flush(&slot->wire);
+        }
+    }
+}
+
+static void local_free(Backend *backend)
+{
+    Local *local = (Local *)backend;
+    /* All are told first, so that they end side by side. */
+    for (guint i = 0; i < local->slots->len; i++)
+        shutdown(((Slot *)local->slots->pdata[i])->wire.fd, SHUT_RDWR);
+    g_ptr_array_unref(local->slots);
+    g_queue_clear(&local->idle);
+    g_array_unref(local->lost_trials);
+    event_free(local->sweep);
+    g_free(local);
+}
+
+Backend *local_backend_new(const BackendSetup *setup)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    Local *local = g_new(Local, 1);
+    *local = (Local){
+        .backend = {local_start, local_stop, local_free},
+        .setup = *setup,
+        .slots = g_ptr_array_new_with_free_func((GDestroyNotify)slot_free),
+        .lost_trials = g_array_new(FALSE, FALSE, sizeof(guint)),
+        .sweep = evtimer_new(setup->loop, sweep_cb, local),
+    };
+    return &local->backend;
+}

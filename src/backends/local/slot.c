@@ -1,0 +1,233 @@
+/* The process behind one slot. All the slow or risky work of an attempt happens here, away from
+ * the tuner's loop: making folders, launching, logging and reading output. */
+#include "backends/local/local.h"
+
+#include "backends/local/wire.h"
+#include "backends/output.h"
+#include "base/clock.h"
+#include "keeper/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* With the tuner gone nobody can use a result, and whoever killed it wants the machine back. */
+static const double ORPHAN_GRACE_S = 0.5;
+
+enum { READ_BYTES = 256 * 1024, PIPE_BYTES_DEFAULT = 65536, LAST_READS_MAX = 64 };
+
+typedef struct {
+    Wire wire;
+    Keeper keeper;
+    Output *output;
+    guint n_wanted;
+    bool is_attempting, is_orphaned;
+    int pipes[STREAM_COUNT];
+    char *program_name, *program_path; /* the last look-up in PATH */
+} Slot;
+
+static void close_pipe(Slot *slot, Stream stream)
+{
+    if (slot->pipes[stream] >= 0)
+        close(slot->pipes[stream]);
+    slot->pipes[stream] = -1;
+}
+
+/* False when the pipe has nothing more for now. */
+static bool read_pipe(Slot *slot, Stream stream)
+{
+    static char bytes[READ_BYTES];
+    ssize_t size = slot->pipes[stream] < 0 ? 0 : read(slot->pipes[stream], bytes, sizeof bytes);
+    if (size == 0)
+        close_pipe(slot, stream);
+    if (size == PIPE_BYTES_DEFAULT) /* a torrent; only these get more of the user's pipe quota */
+        fcntl(slot->pipes[stream], F_SETPIPE_SZ, READ_BYTES);
+    if (size > 0)
+        output_feed(slot->output, stream, bytes, size);
+    return size > 0;
+}
+
+static void end_attempt(Slot *slot, const Outcome *outcome)
+{
+    /* Bounded, as a pipe may have been handed to a process that is not ours, such as ssh's. */
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
+        for (int reads = 0; reads < LAST_READS_MAX && read_pipe(slot, stream); reads++)
+            continue;
+        close_pipe(slot, stream);
+    }
+    output_end(slot->output);
+    slot->is_attempting = false;
+    wire_put_report(&slot->wire, output_report(slot->output), slot->n_wanted);
+    /* A dismissed keeper just goes, and the tuner takes the attempt as lost. */
+    if (!slot->keeper.is_dismissed)
+        wire_put_ended(&slot->wire, outcome);
+    wire_flush(&slot->wire);
+}
+
+static Outcome outcome_of(const Keeper *keeper)
+{
+    if (keeper->was_stopped)
+        return (Outcome){.kind = OUTCOME_STOPPED};
+    if (WIFSIGNALED(keeper->status))
+        return (Outcome){.kind = OUTCOME_SIGNALLED, .code = WTERMSIG(keeper->status)};
+    return (Outcome){.kind = OUTCOME_EXITED, .code = WEXITSTATUS(keeper->status)};
+}
+
+static const char *find_program(Slot *slot, const char *name)
+{
+    if (!slot->program_path || strcmp(name, slot->program_name) != 0) {
+        g_free(slot->program_name);
+        g_free(slot->program_path);
+        slot->program_name = g_strdup(name);
+        slot->program_path = strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name);
+    }
+    return slot->program_path ? slot->program_path : "";
+}
+
+static bool is_named_in(const char *variable, char *const *variables)
+{
+    for (; *variables; variables++)
+        if (**variables == *variable &&
+            strncmp(*variables, variable, strcspn(*variables, "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+/* Borrows its strings. */
+static char **environment_with(char **variables)
+{
+    char **merged = g_new(char *, g_strv_length(environ) + g_strv_length(variables) + 1);
+    char **end = merged;
+    for (char **inherited = environ; *inherited; inherited++)
+        if (!is_named_in(*inherited, variables))
+            *end++ = *inherited;
+    while ((*end++ = *variables++))
+        continue;
+    return merged;
+}
+
+/* False with errno set. */
+static bool launch_command(Slot *slot, const Launch *launch)
+{
+    int write_ends[STREAM_COUNT] = {-1, -1};
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
+        int ends[2] = {-1, -1};
+        if (pipe2(ends, O_CLOEXEC) == 0)
+            fcntl(ends[0], F_SETFL, O_NONBLOCK);
+        slot->pipes[stream] = ends[0];
+        write_ends[stream] = ends[1];
+    }
+    g_autofree char **environment = environment_with(launch->variables);
+    bool is_running =
+        write_ends[STREAM_OUT] >= 0 && write_ends[STREAM_ERR] >= 0 &&
+        keeper_launch(&slot->keeper, find_program(slot, launch->command[0]), launch->command,
+                      environment, write_ends[STREAM_OUT], write_ends[STREAM_ERR]);
+    int cause = errno;
+    close(write_ends[STREAM_OUT]);
+    close(write_ends[STREAM_ERR]);
+    errno = cause;
+    return is_running;
+}
+
+static void begin_attempt(Slot *slot, const Launch *launch)
+{
+    g_autoptr(GError) error = NULL;
+    Outcome outcome = {.kind = OUTCOME_REFUSED};
+    slot->is_attempting = true;
+    if (output_begin(slot->output, launch, &error)) {
+        if (launch_command(slot, launch))
+            return;
+        if (errno != EAGAIN && errno != ENOMEM && errno != EMFILE && errno != ENFILE)
+            outcome.kind = OUTCOME_UNFIT;
+        error_set_errno(&error, "cannot run %s%s", launch->command[0],
+                        errno == ENOEXEC ? " (has it no #! line?)" : "");
+        output_remark(slot->output, error->message);
+    }
+    outcome.detail = error->message;
+    end_attempt(slot, &outcome);
+}
+
+static void obey(Slot *slot)
+{
+    slot->is_orphaned = !wire_receive(&slot->wire);
+    for (MessageKind kind; !slot->is_orphaned && wire_next(&slot->wire, &kind);) {
+        if (kind == MESSAGE_SETUP) {
+            SlotSetup setup = wire_take_setup(&slot->wire);
+            slot->output = output_new(setup.wanted, setup.n_wanted);
+            slot->n_wanted = setup.n_wanted;
+            slot->keeper.grace_s = setup.grace_s;
+        } else if (kind == MESSAGE_START) {
+            Launch launch = wire_take_start(&slot->wire);
+            begin_attempt(slot, &launch);
+            g_free(launch.command);
+            g_free(launch.variables);
+        } else if (kind == MESSAGE_STOP && slot->is_attempting) {
+            keeper_stop(&slot->keeper, wire_take_stop(&slot->wire));
+        }
+    }
+    if (slot->is_orphaned && slot->is_attempting)
+        keeper_stop(&slot->keeper, ORPHAN_GRACE_S);
+}
+
+static int poll_timeout_ms(const Slot *slot)
+{
+    if (!slot->is_attempting)
+        return -1;
+    double due_s = fmin(keeper_deadline_s(&slot->keeper), output_report_due_s(slot->output));
+    return isinf(due_s) ? -1 : (int)CLAMP(ceil((due_s - clock_steady_s()) * 1000), 0, G_MAXINT);
+}
+
+static void serve_once(Slot *slot)
+{
+    enum { WIRE = STREAM_COUNT, SIGNALS, WATCHED };
+    struct pollfd watched[WATCHED] = {
+        [STREAM_OUT] = {slot->pipes[STREAM_OUT], POLLIN, 0},
+        [STREAM_ERR] = {slot->pipes[STREAM_ERR], POLLIN, 0},
+        [WIRE] = {slot->is_orphaned ? -1 : slot->wire.fd, POLLIN, 0},
+        [SIGNALS] = {slot->keeper.signal_fd, POLLIN, 0},
+    };
+    poll(watched, WATCHED, poll_timeout_ms(slot));
+
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++)
+        if (watched[stream].revents)
+            read_pipe(slot, stream);
+    if (watched[WIRE].revents)
+        obey(slot);
+    if (watched[SIGNALS].revents || clock_steady_s() >= keeper_deadline_s(&slot->keeper))
+        keeper_tend(&slot->keeper);
+    if (!slot->is_attempting)
+        return;
+
+    if (slot->keeper.is_dismissed)
+        keeper_stop(&slot->keeper, slot->keeper.grace_s);
+    if (!slot->keeper.is_busy) {
+        Outcome outcome = outcome_of(&slot->keeper);
+        end_attempt(slot, &outcome);
+    } else if (clock_steady_s() >= output_report_due_s(slot->output)) {
+        wire_put_report(&slot->wire, output_report(slot->output), slot->n_wanted);
+        wire_flush(&slot->wire);
+    }
+}
+
+int local_slot_main(void)
+{
+    Slot slot = {.pipes = {-1, -1}};
+    if (fcntl(SLOT_WIRE_FD, F_SETFD, FD_CLOEXEC) != 0 ||
+        fcntl(SLOT_PRESENCE_FD, F_SETFD, FD_CLOEXEC) != 0 || !keeper_init(&slot.keeper)) {
+        g_printerr(KEEPER_NAME ": cannot start: %s\n", g_strerror(errno));
+        return ERROR_FAILED;
+    }
+    wire_open(&slot.wire, SLOT_WIRE_FD);
+    while (slot.is_attempting || !(slot.is_orphaned || slot.keeper.is_dismissed))
+        serve_once(&slot);
+
+    wire_close(&slot.wire);
+    output_free(slot.output);
+    g_free(slot.program_name);
+    g_free(slot.program_path);
+    return 0;
+}

@@ -1,0 +1,53 @@
+/* The messages between the tuner and a slot. Both ends are the same binary, so values travel as
+ * they lie in memory. What is taken from a message borrows from it, until the next is received. */
+#pragma once
+
+#include "backends/backend.h"
+#include "metrics/reader.h"
+
+enum { SLOT_WIRE_FD = 3, SLOT_PRESENCE_FD = 4 };
+
+typedef enum {
+    MESSAGE_SETUP, /* to the slot, first */
+    MESSAGE_START,
+    MESSAGE_STOP,
+    MESSAGE_REPORT, /* to the tuner */
+    MESSAGE_ENDED,
+} MessageKind;
+
+typedef struct {
+    int fd;
+    GByteArray *outbox, *inbox;
+    guint cursor;  /* in the message that is being read */
+    guint next_at; /* where the message after it starts */
+} Wire;
+
+typedef struct {
+    double grace_s;
+    guint n_wanted;
+    MetricWanted wanted[OBJECTIVES_MAX];
+} SlotSetup;
+
+/* Takes over `fd`. */
+void wire_open(Wire *wire, int fd);
+void wire_close(Wire *wire);
+
+void wire_put_setup(Wire *wire, const Spec *spec);
+void wire_put_start(Wire *wire, const Launch *launch);
+void wire_put_stop(Wire *wire, double grace_s);
+void wire_put_report(Wire *wire, const Report *report, guint n_readings);
+void wire_put_ended(Wire *wire, const Outcome *outcome);
+/* Sends all that was put. If the other end is gone, wire_receive will tell. */
+void wire_flush(Wire *wire);
+
+/* Reads what has arrived. False when the other end is gone. */
+bool wire_receive(Wire *wire);
+/* Moves to the next whole message, which the matching wire_take then reads. */
+bool wire_next(Wire *wire, MessageKind *kind);
+
+SlotSetup wire_take_setup(Wire *wire);
+/* The caller frees the two arrays, but not their strings. */
+Launch wire_take_start(Wire *wire);
+double wire_take_stop(Wire *wire);
+Report wire_take_report(Wire *wire, guint n_readings);
+Outcome wire_take_ended(Wire *wire);

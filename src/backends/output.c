@@ -1,0 +1,140 @@
+#include "backends/output.h"
+
+#include "base/clock.h"
+#include "trial/log.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* News of an objective may decide something. The rest only keeps the progress view fresh. */
+static const double NEWS_INTERVAL_S = 0.005, SIGN_OF_LIFE_INTERVAL_S = 0.25;
+
+struct Output {
+    MetricReader *reader;
+    guint n_wanted;
+    TrialLog log;
+    bool has_unreported, has_reported;
+    double reported_s;
+
+    Report report;
+    GString *metrics;
+    char *rivals[OBJECTIVES_MAX];
+};
+
+Output *output_new(const MetricWanted *wanted, guint n_wanted)
+{
+    Output *output = g_new0(Output, 1);
+    output->reader = metric_reader_new(wanted, n_wanted);
+    output->n_wanted = n_wanted;
+    output->log.fd = -1;
+    output->metrics = g_string_new(NULL);
+    return output;
+}
+
+void output_free(Output *output)
+{
+    if (!output)
+        return;
+    trial_log_close(&output->log);
+    metric_reader_free(output->reader);
+    g_string_free(output->metrics, TRUE);
+    for (guint i = 0; i < output->n_wanted; i++)
+        g_free(output->rivals[i]);
+    g_free(output);
+}
+
+/* A first attempt finds a folder when a crash came before its trial was stored. That trial may have
+ * had other parameters, so its checkpoint must not be picked up. */
+static bool make_trial_folder(const Launch *launch)
+{
+    if (mkdir(launch->folder, 0777) == 0)
+        return true;
+    if (errno != EEXIST || launch->attempt > 1)
+        return errno == EEXIST;
+    g_autofree char *aside = g_strconcat(launch->folder, ".unrecorded-XXXXXX", NULL);
+    return g_mkdtemp(aside) && rename(launch->folder, aside) == 0 &&
+           mkdir(launch->folder, 0777) == 0;
+}
+
+bool output_begin(Output *output, const Launch *launch, GError **error)
+{
+    metric_reader_reset(output->reader);
+    output->has_unreported = output->has_reported = false;
+    output->reported_s = clock_steady_s();
+
+    g_autofree char *checkpoint = g_strconcat(launch->folder, "/" TRIAL_CHECKPOINT_NAME, NULL);
+    g_autofree char *log = g_strconcat(launch->folder, "/" TRIAL_LOG_NAME, NULL);
+    if (!make_trial_folder(launch) || (mkdir(checkpoint, 0777) != 0 && errno != EEXIST) ||
+        !trial_log_open(&output->log, log))
+        return fail_errno(error, "cannot set up %s", launch->folder);
+    if (launch->attempt > 1) {
+        g_autofree char *remark = g_strdup_printf("attempt %u", launch->attempt);
+        output_remark(output, remark);
+    }
+    return true;
+}
+
+void output_feed(Output *output, Stream stream, const char *bytes, size_t size)
+{
+    trial_log_append(&output->log, bytes, size);
+    metric_reader_feed(output->reader, stream, bytes, size);
+    output->has_unreported = true;
+}
+
+void output_remark(Output *output, const char *remark)
+{
+    g_autofree char *line =
+        g_strdup_printf("%s[besom: %s]\n", output->log.size ? "\n" : "", remark);
+    trial_log_append(&output->log, line, strlen(line));
+}
+
+void output_end(Output *output)
+{
+    metric_reader_finish(output->reader);
+    trial_log_close(&output->log);
+}
+
+static bool has_news(const Output *output)
+{
+    for (guint i = 0; i < output->n_wanted; i++)
+        if (metric_reader_series(output->reader, i).changed)
+            return true;
+    return false;
+}
+
+double output_report_due_s(const Output *output)
+{
+    if (!output->has_unreported)
+        return INFINITY;
+    return output->reported_s + (has_news(output) ? NEWS_INTERVAL_S : SIGN_OF_LIFE_INTERVAL_S);
+}
+
+const Report *output_report(Output *output)
+{
+    output->report.has_news = !output->has_reported || has_news(output);
+    for (guint i = 0; i < output->n_wanted; i++) {
+        MetricSeries series = metric_reader_series(output->reader, i);
+        guint kept = series.changed_from < series.changed_to ? series.changed_from : series.length;
+        g_free(output->rivals[i]);
+        output->rivals[i] = metric_reader_rivals(output->reader, i);
+        output->report.readings[i] = (Reading){
+            .reports = series.reports,
+            .last = series.last,
+            .best = series.best,
+            .rivals = output->rivals[i],
+            .kept = kept,
+            .n_points = series.length - kept,
+            .points = kept < series.length ? (const double *)&series.curve[kept] : NULL,
+        };
+    }
+    metric_reader_put_json(output->reader, g_string_truncate(output->metrics, 0));
+    output->report.metrics = output->metrics->str;
+    metric_reader_mark_seen(output->reader);
+    output->has_unreported = false;
+    output->has_reported = true;
+    output->reported_s = clock_steady_s();
+    return &output->report;
+}

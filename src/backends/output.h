@@ -1,0 +1,22 @@
+/* Takes in an attempt's output, wherever it ran: logs it, reads its metrics, and paces reports. */
+#pragma once
+
+#include "backends/backend.h"
+#include "metrics/reader.h"
+
+typedef struct Output Output;
+
+Output *output_new(const MetricWanted *wanted, guint n_wanted);
+void output_free(Output *output);
+
+/* Makes the trial's folders and opens its log. False with errno set as well. */
+bool output_begin(Output *output, const Launch *launch, GError **error);
+void output_feed(Output *output, Stream stream, const char *bytes, size_t size);
+/* A line of besom's own, for the log alone. */
+void output_remark(Output *output, const char *remark);
+void output_end(Output *output);
+
+/* The steady time at which a report is due; INFINITY while nothing was printed since the last. */
+double output_report_due_s(const Output *output);
+/* It lasts until the next call on `output`. */
+const Report *output_report(Output *output);

@@ -1,0 +1,142 @@
+#include "keeper/keeper.h"
+
+#include "base/clock.h"
+#include "keeper/family.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Lets a `tee` or a worker pool that outlives the command finish by itself. */
+static const double LINGER_S = 0.25;
+/* A process can fork between being listed and being killed, so killing goes on in rounds. */
+static const double KILL_ROUND_S = 0.02;
+
+bool keeper_init(Keeper *keeper)
+{
+    /* Blocked rather than ignored, because a command would inherit an ignored signal. */
+    static const int heeded[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < G_N_ELEMENTS(heeded); i++)
+        sigaddset(&signals, heeded[i]);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+
+    *keeper = (Keeper){.signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)};
+    return keeper->signal_fd >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+           prctl(PR_SET_NAME, KEEPER_NAME) == 0;
+}
+
+/* posix_spawn cannot set the parent-death signal, the last guard if the keeper is killed too. */
+// NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
+static pid_t spawn(const char *program, char *const *argv, char *const *envp, int out_fd,
+                   int err_fd)
+{
+    static volatile int exec_errno;
+    sigset_t none;
+    sigemptyset(&none);
+    exec_errno = 0;
+    pid_t child = vfork();
+    if (child == 0) {
+        setpgid(0, 0);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(out_fd, STDOUT_FILENO);
+        dup2(err_fd, STDERR_FILENO);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        execve(program, argv, envp);
+        exec_errno = errno;
+        _exit(127);
+    }
+    if (!exec_errno)
+        return child;
+    waitpid(child, NULL, 0);
+    errno = exec_errno;
+    return -1;
+}
+// NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
+
+bool keeper_launch(Keeper *keeper, const char *program, char *const *argv, char *const *envp,
+                   int out_fd, int err_fd)
+{
+    g_assert(!keeper->is_busy);
+    pid_t child = spawn(program, argv, envp, out_fd, err_fd);
+    keeper->leader = keeper->group = MAX(child, 0);
+    keeper->is_busy = child > 0;
+    keeper->was_stopped = keeper->has_killed_group = false;
+    keeper->term_at_s = keeper->kill_at_s = INFINITY;
+    return keeper->is_busy;
+}
+
+/* The group is signalled whole only while its leader is unreaped: after that its number may come
+ * to mean someone else's. */
+static void signal_all(const Keeper *keeper, int signal)
+{
+    g_autoptr(GArray) family = family_list(NULL, NULL);
+    bool reached_group = keeper->leader && kill(-keeper->group, signal) == 0;
+    for (guint i = 0; i < family->len; i++) {
+        const Relative *relative = &g_array_index(family, Relative, i);
+        if (!reached_group || relative->group != keeper->group)
+            kill(relative->pid, signal);
+    }
+}
+
+static void reap(Keeper *keeper)
+{
+    int status = 0;
+    pid_t child;
+    while ((child = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (child != keeper->leader)
+            continue;
+        keeper->leader = 0;
+        keeper->status = status;
+        if (isinf(keeper->kill_at_s)) {
+            keeper->term_at_s = clock_steady_s() + LINGER_S;
+            keeper->kill_at_s = keeper->term_at_s + keeper->grace_s;
+        }
+    }
+    keeper->is_busy = child == 0;
+}
+
+void keeper_stop(Keeper *keeper, double grace_s)
+{
+    reap(keeper);
+    double now_s = clock_steady_s();
+    bool has_sent_term = isinf(keeper->term_at_s) && !isinf(keeper->kill_at_s);
+    if (!has_sent_term)
+        keeper->term_at_s = now_s;
+    keeper->kill_at_s = fmin(keeper->kill_at_s, now_s + grace_s);
+    keeper->was_stopped |= keeper->leader != 0;
+}
+
+void keeper_tend(Keeper *keeper)
+{
+    struct signalfd_siginfo signals[8];
+    ssize_t size = read(keeper->signal_fd, signals, sizeof signals);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof *signals; i++)
+        keeper->is_dismissed |= signals[i].ssi_signo == SIGTERM || signals[i].ssi_signo == SIGINT;
+
+    reap(keeper);
+    double now_s = clock_steady_s();
+    if (keeper->is_busy && now_s >= keeper->kill_at_s) {
+        /* One call ends most commands, which spares a search of /proc by every keeper at once. */
+        if (keeper->leader && !keeper->has_killed_group)
+            kill(-keeper->group, SIGKILL);
+        else
+            signal_all(keeper, SIGKILL);
+        keeper->has_killed_group = true;
+        keeper->term_at_s = INFINITY;
+        keeper->kill_at_s = clock_steady_s() + KILL_ROUND_S;
+    } else if (keeper->is_busy && now_s >= keeper->term_at_s) {
+        signal_all(keeper, SIGTERM);
+        keeper->term_at_s = INFINITY;
+    }
+}
+
+double keeper_deadline_s(const Keeper *keeper)
+{
+    return keeper->is_busy ? fmin(keeper->term_at_s, keeper->kill_at_s) : INFINITY;
+}

@@ -1,0 +1,38 @@
+/* Makes this process answer for one command at a time, and for everything that the command starts.
+ *
+ * A keeper is a subreaper, so every orphan comes back to it, and it has no other children. So
+ * "no child is left" means exactly that the command is wholly gone. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Keepers go by a name without "besom" in it, so `pkill -9 besom` leaves them to clean up. */
+#define KEEPER_NAME "trial-keeper"
+
+typedef struct {
+    int signal_fd;  /* call keeper_tend when this is readable, and at keeper_deadline_s */
+    double grace_s; /* for processes that outlive the command; the caller sets it */
+
+    bool is_busy;      /* some process of the command is left */
+    bool is_dismissed; /* the keeper itself was told to end */
+    bool was_stopped;  /* the command was still running when keeper_stop came */
+    int status;        /* the command's, as from waitpid */
+
+    pid_t leader; /* 0 once it is reaped */
+    pid_t group;
+    double term_at_s, kill_at_s;
+    bool has_killed_group;
+} Keeper;
+
+/* For a process that was started in a session of its own. False with errno set. */
+bool keeper_init(Keeper *keeper);
+
+/* Runs `program` in a process group of its own. False with errno set. */
+bool keeper_launch(Keeper *keeper, const char *program, char *const *argv, char *const *envp,
+                   int out_fd, int err_fd);
+/* SIGTERM for every process now, and SIGKILL after `grace_s`. A later call can only hasten it. */
+void keeper_stop(Keeper *keeper, double grace_s);
+
+void keeper_tend(Keeper *keeper);
+double keeper_deadline_s(const Keeper *keeper);

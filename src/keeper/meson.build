@@ -1,0 +1,6 @@
+keeper_uses = [base]
+keeper = declare_dependency(
+  dependencies: keeper_uses,
+  link_with: static_library('keeper',
+    'family.c', 'keeper.c',
+    dependencies: keeper_uses))

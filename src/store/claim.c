@@ -1,0 +1,168 @@
+#include "store/claim.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { TUNER_BYTE, KEEPERS_BYTE };
+enum { SILENCE_MAX_S = 15 * CLAIM_BEAT_S, RETRY_US = 10000 };
+/* A tuner that was just killed takes a moment to die. */
+static const double DYING_S = 1;
+
+/* The content of the file. Overwritten in place, so that a full disk is no hindrance. */
+typedef struct {
+    char host[65];
+    char place[96];
+    char pid[15]; /* empty once the claim is given up */
+    char beat[24];
+} Signature;
+
+struct Claim {
+    int tuner_fd, presence_fd;
+    Signature signature;
+    bool is_signed, has_moved;
+};
+
+static int open_lock(const char *folder, int flags)
+{
+    g_autofree char *path = g_build_filename(folder, "lock", NULL);
+    return open(path, flags | O_CLOEXEC, 0666);
+}
+
+static Signature own_signature(int fd)
+{
+    Signature own = {0};
+    struct stat file = {0};
+    g_autofree char *boot = NULL;
+    fstat(fd, &file);
+    g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL);
+    g_strlcpy(own.host, g_get_host_name(), sizeof own.host);
+    g_snprintf(own.place, sizeof own.place, "%.36s/%jx", boot ? boot : "", (uintmax_t)file.st_dev);
+    g_snprintf(own.pid, sizeof own.pid, "%d", getpid());
+    return own;
+}
+
+static Driver read_driver(int fd)
+{
+    Signature own = own_signature(fd), theirs = {0};
+    if (pread(fd, &theirs, sizeof theirs - 1, 0) < 0)
+        return (Driver){0};
+    Driver driver = {
+        .pid = (int)g_ascii_strtoll(theirs.pid, NULL, 10),
+        .last_beat = g_ascii_strtod(theirs.beat, NULL),
+    };
+    memcpy(driver.host, theirs.host, sizeof driver.host - 1);
+    bool is_same_host = strcmp(driver.host, own.host) == 0;
+    driver.is_here = is_same_host && memcmp(theirs.place, own.place, sizeof own.place) == 0;
+
+    struct flock lock = {.l_type = F_WRLCK, .l_start = TUNER_BYTE, .l_len = 1};
+    bool is_locked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    bool is_beating = driver.pid && clock_unix_s() - driver.last_beat < SILENCE_MAX_S;
+    driver.is_alive = is_locked || (is_beating && !driver.is_here);
+    return driver;
+}
+
+Driver claim_driver(const char *folder)
+{
+    int fd = open_lock(folder, O_RDONLY);
+    if (fd < 0)
+        return (Driver){0};
+    Driver driver = read_driver(fd);
+    close(fd);
+    return driver;
+}
+
+/* False with errno set; to EAGAIN when someone else has it. */
+static bool lock_byte(int fd, int byte, short type, double timeout_s)
+{
+    struct flock lock = {.l_type = type, .l_start = byte, .l_len = 1};
+    for (double until_s = clock_steady_s() + timeout_s; fcntl(fd, F_OFD_SETLK, &lock) != 0;) {
+        if (errno != EAGAIN || clock_steady_s() >= until_s)
+            return false;
+        g_usleep(RETRY_US);
+    }
+    return true;
+}
+
+/* Setting the file's times makes a network file system send the bytes along at once. */
+static bool sign(const Claim *claim)
+{
+    Signature signature = claim->signature;
+    g_snprintf(signature.beat, sizeof signature.beat, "%.3f", clock_unix_s());
+    return pwrite(claim->tuner_fd, &signature, sizeof signature, 0) == sizeof signature &&
+           futimens(claim->tuner_fd, NULL) == 0;
+}
+
+static bool take(Claim *claim, const char *folder, GError **error)
+{
+    if (claim->tuner_fd < 0 || claim->presence_fd < 0)
+        return fail_errno(error, "cannot open %s/lock", folder);
+    bool is_locked = lock_byte(claim->tuner_fd, TUNER_BYTE, F_WRLCK, DYING_S);
+    if (!is_locked && errno != EAGAIN)
+        return fail_errno(error, "set BESOM_HOME to a file system with locks: cannot lock %s/lock",
+                          folder);
+
+    Driver last = read_driver(claim->tuner_fd);
+    if (!is_locked)
+        return fail(error, ERROR_MISTAKE,
+                    "%s is being run by process %d on %s; watch it with `besom status`", folder,
+                    last.pid, last.host);
+    if (last.is_alive)
+        return fail(error, ERROR_MISTAKE,
+                    "%s was being run by process %d on %s moments ago; if that has ended, try "
+                    "again in %.0f s",
+                    folder, last.pid, last.host,
+                    last.last_beat + SILENCE_MAX_S + 1 - clock_unix_s());
+
+    claim->has_moved = !last.is_here;
+    claim->signature = own_signature(claim->tuner_fd);
+    claim->is_signed = sign(claim);
+    return claim->is_signed || fail_errno(error, "cannot write %s/lock", folder);
+}
+
+Claim *claim_take(const char *folder, GError **error)
+{
+    g_autoptr(Claim) claim = g_new0(Claim, 1);
+    claim->tuner_fd = open_lock(folder, O_RDWR | O_CREAT);
+    claim->presence_fd = open_lock(folder, O_RDWR | O_CREAT);
+    return take(claim, folder, error) ? g_steal_pointer(&claim) : NULL;
+}
+
+void claim_free(Claim *claim)
+{
+    if (!claim)
+        return;
+    if (claim->is_signed) {
+        claim->signature.pid[0] = '\0';
+        sign(claim);
+    }
+    close(claim->presence_fd);
+    close(claim->tuner_fd);
+    g_free(claim);
+}
+
+bool claim_await_keepers(Claim *claim, double timeout_s)
+{
+    claim_beat(claim);
+    return lock_byte(claim->presence_fd, KEEPERS_BYTE, F_WRLCK, timeout_s);
+}
+
+int claim_presence_fd(const Claim *claim)
+{
+    return claim->presence_fd;
+}
+
+bool claim_has_moved(const Claim *claim)
+{
+    return claim->has_moved;
+}
+
+void claim_beat(const Claim *claim)
+{
+    sign(claim);
+}

@@ -1,0 +1,38 @@
+/* The sole right to drive an experiment, and how others see who has it.
+ *
+ * It rests on locks in the file `lock`, which the kernel drops however a process ends. Some cluster
+ * file systems keep locks on each host apart, so the holder also leaves its name and a heartbeat.
+ */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct Claim Claim;
+
+enum { CLAIM_BEAT_S = 2 };
+
+typedef struct {
+    bool is_alive;
+    bool is_here; /* it shares this kernel and mount, and so can share memory through a file */
+    int pid;
+    char host[65];
+    double last_beat; /* Unix time */
+} Driver;
+
+/* The tuner that drives the experiment, or last did. */
+Driver claim_driver(const char *folder);
+
+/* Fails when another tuner has it. */
+Claim *claim_take(const char *folder, GError **error);
+void claim_free(Claim *claim);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Claim, claim_free)
+
+/* Waits up to `timeout_s` for the keepers of earlier tuners to finish; false if they have not. */
+bool claim_await_keepers(Claim *claim, double timeout_s);
+/* Whoever holds a copy of this descriptor is such a keeper to later tuners. */
+int claim_presence_fd(const Claim *claim);
+
+/* Whether the previous driver ran on another host. */
+bool claim_has_moved(const Claim *claim);
+/* Call every CLAIM_BEAT_S, from any thread. */
+void claim_beat(const Claim *claim);

@@ -1,0 +1,31 @@
+/* The SQLite files of an experiment. Private to store/.
+ *
+ * The tuner writes live.db, with a write-ahead log. That log's index is shared memory, so only
+ * readers on the tuner's own host may join in. For all others the tuner publishes results.db, which
+ * is replaced whole and never changed. When a run ends, results.db alone is left. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sqlite3.h>
+
+#define LIVE_NAME "live.db"
+#define RESULTS_NAME "results.db"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close_v2)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+
+/* For the holder of the claim. Makes live.db if need be: from results.db, or else empty. */
+sqlite3 *database_open_live(const char *folder, bool has_moved, GError **error);
+bool database_publish(sqlite3 *live, const char *folder, GError **error);
+/* Once it is published and closed. */
+void database_remove_live(const char *folder);
+
+/* The freshest view that is safe from here, within one read transaction. */
+sqlite3 *database_open_to_read(const char *folder, bool is_driven, bool is_driven_here,
+                               GError **error);
+
+bool database_run(sqlite3 *db, const char *sql, GError **error);
+sqlite3_stmt *database_prepare(sqlite3 *db, const char *sql, GError **error);
+/* Sets `error` from the last call on `db`, and returns false. */
+bool database_fail(sqlite3 *db, GError **error);

@@ -1,0 +1,216 @@
+#include "store/reader.h"
+
+#include "base/clock.h"
+#include "store/database.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char *column_text(sqlite3_stmt *row, int column)
+{
+    return (const char *)sqlite3_column_text(row, column);
+}
+
+static double column_number(sqlite3_stmt *row, int column)
+{
+    return sqlite3_column_type(row, column) == SQLITE_NULL ? NAN
+                                                           : sqlite3_column_double(row, column);
+}
+
+/* After stepping through all the rows, tells whether that was the true end. */
+static bool finish(sqlite3_stmt *query, GError **error)
+{
+    return sqlite3_reset(query) == SQLITE_OK || database_fail(sqlite3_db_handle(query), error);
+}
+
+static bool read_run(Experiment *experiment, GError **error)
+{
+    g_autoptr(sqlite3_stmt) row = database_prepare(
+        experiment->db,
+        "SELECT spec, directory, created, updated, elapsed, state, note FROM experiment", error);
+    if (!row)
+        return false;
+    if (sqlite3_step(row) != SQLITE_ROW)
+        return database_fail(experiment->db, error);
+    experiment->spec_yaml = g_strdup(column_text(row, 0));
+    experiment->directory = g_strdup(column_text(row, 1));
+    experiment->created = column_number(row, 2);
+    experiment->elapsed_s = column_number(row, 4);
+    while (experiment->state < RUN_CRASHED &&
+           g_strcmp0(run_state_name(experiment->state), column_text(row, 5)) != 0)
+        experiment->state++;
+
+    const Driver *driver = &experiment->driver;
+    if (experiment->state == RUN_RUNNING) {
+        double alive_until = driver->is_alive ? clock_unix_s() : driver->last_beat;
+        experiment->elapsed_s += fmax(alive_until - column_number(row, 3), 0);
+        if (!driver->is_alive)
+            experiment->state = RUN_CRASHED;
+    }
+    experiment->note = g_strdup(experiment->state == RUN_CRASHED ? NULL : column_text(row, 6));
+
+    SpecSource source = {.path = experiment->folder, .text = experiment->spec_yaml};
+    experiment->spec = spec_load(&source, error);
+    return experiment->spec;
+}
+
+Experiment *experiment_open(const char *folder, GError **error)
+{
+    g_autoptr(Experiment) experiment = g_new0(Experiment, 1);
+    experiment->folder = g_strdup(folder);
+    experiment->name = strrchr(experiment->folder, '/') + 1;
+    experiment->driver = claim_driver(folder);
+    experiment->db = database_open_to_read(folder, experiment->driver.is_alive,
+                                           experiment->driver.is_here, error);
+    return experiment->db && read_run(experiment, error) ? g_steal_pointer(&experiment) : NULL;
+}
+
+void experiment_free(Experiment *experiment)
+{
+    if (!experiment)
+        return;
+    sqlite3_close_v2(experiment->db);
+    spec_free(experiment->spec);
+    g_free(experiment->folder);
+    g_free(experiment->spec_yaml);
+    g_free(experiment->directory);
+    g_free(experiment->note);
+    g_free(experiment);
+}
+
+static TrialState shown_state(const Experiment *experiment, TrialState stored)
+{
+    return trial_state_is_active(stored) && experiment->state != RUN_RUNNING ? TRIAL_WAITING
+                                                                             : stored;
+}
+
+bool experiment_tally(const Experiment *experiment, Tally *tally, GError **error)
+{
+    *tally = (Tally){.best_value = NAN};
+    /* With one min or max in a query, SQLite takes `id` from the first row that has that value. */
+    g_autofree char *sql =
+        g_strdup_printf("SELECT count(*), %s(value), id FROM trials WHERE state = ?",
+                        experiment->spec->objectives[0].maximize ? "max" : "min");
+    g_autoptr(sqlite3_stmt) query = database_prepare(experiment->db, sql, error);
+    for (TrialState state = 0; query && state < TRIAL_STATE_COUNT; state++) {
+        sqlite3_bind_text(query, 1, trial_state_name(state), -1, SQLITE_STATIC);
+        guint count = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int64(query, 0) : 0;
+        tally->counts[shown_state(experiment, state)] += count;
+        tally->spent += trial_state_is_spent(state) ? count : 0;
+        if (count && state == TRIAL_DONE) {
+            tally->best_value = column_number(query, 1);
+            tally->best = sqlite3_column_int64(query, 2);
+        }
+        if (!finish(query, error))
+            return false;
+    }
+    return query;
+}
+
+static char *trial_sql(const Experiment *experiment, TrialQuery query)
+{
+    GString *sql = g_string_new("SELECT * FROM trials WHERE true");
+    if (query.id)
+        g_string_append_printf(sql, " AND id = %u", query.id);
+    if (query.state_mask) {
+        g_string_append(sql, " AND state IN (''");
+        for (TrialState state = 0; state < TRIAL_STATE_COUNT; state++)
+            if (query.state_mask & 1U << shown_state(experiment, state))
+                g_string_append_printf(sql, ", '%s'", trial_state_name(state));
+        g_string_append_c(sql, ')');
+    }
+    g_string_append(sql, " ORDER BY ");
+    if (query.best_first)
+        g_string_append_printf(sql, "state != 'done', value %s NULLS LAST, ",
+                               experiment->spec->objectives[0].maximize ? "DESC" : "ASC");
+    g_string_append_printf(sql, "id LIMIT %" G_GINT64_FORMAT,
+                           query.limit ? query.limit : G_MAXINT64);
+    return g_string_free(sql, FALSE);
+}
+
+/* Borrows the row's strings. False when the row makes no sense. */
+static bool read_trial(const Experiment *experiment, sqlite3_stmt *row, TrialRecord *record)
+{
+    TrialState stored = trial_state_named(column_text(row, 1));
+    record->id = sqlite3_column_int64(row, 0);
+    record->state = shown_state(experiment, stored);
+    record->scores[0] = column_number(row, 2);
+    record->reports = sqlite3_column_int64(row, 3);
+    record->attempts = sqlite3_column_int64(row, 4);
+    record->failures = sqlite3_column_int64(row, 5);
+    record->started = column_number(row, 6);
+    record->ended = column_number(row, 7);
+    record->error = (char *)column_text(row, 8);
+    record->metrics = (char *)column_text(row, 10);
+    if (record->state != stored) {
+        trial_record_clear_scores(record);
+        record->error = "interrupted";
+    }
+
+    const Space *space = &experiment->spec->space;
+    const char *point = sqlite3_column_blob(row, 9);
+    if (sqlite3_column_bytes(row, 9) != (int)(space->n_params * sizeof(double)))
+        return false;
+    for (guint i = 0; i < space->n_params; i++) {
+        guint64 bits;
+        memcpy(&bits, point + i * sizeof bits, sizeof bits);
+        bits = GUINT64_FROM_LE(bits);
+        memcpy(&record->point[i], &bits, sizeof bits);
+    }
+    return stored != TRIAL_STATE_COUNT;
+}
+
+bool experiment_each_trial(const Experiment *experiment, TrialQuery query, TrialVisitor *visit,
+                           void *data, GError **error)
+{
+    g_autofree char *sql = trial_sql(experiment, query);
+    g_autoptr(sqlite3_stmt) rows = database_prepare(experiment->db, sql, error);
+    g_autofree double *point = g_new(double, experiment->spec->space.n_params);
+    TrialRecord record = {.point = point};
+    trial_record_clear_scores(&record);
+    while (rows && sqlite3_step(rows) == SQLITE_ROW) {
+        if (!read_trial(experiment, rows, &record))
+            return fail(error, ERROR_FAILED, "%s: the row of trial %u is damaged",
+                        sqlite3_db_filename(experiment->db, "main"), record.id);
+        visit(&record, column_text(rows, 11), data);
+    }
+    return rows && finish(rows, error);
+}
+
+typedef struct {
+    const Space *space;
+    TrialRecord *record;
+} Found;
+
+static void keep_trial_cb(const TrialRecord *record, const char *params G_GNUC_UNUSED, void *data)
+{
+    Found *found = data;
+    found->record = trial_record_copy(record, found->space);
+}
+
+TrialRecord *experiment_trial(const Experiment *experiment, guint id, GError **error)
+{
+    Found found = {.space = &experiment->spec->space};
+    g_assert(id > 0);
+    if (!experiment_each_trial(experiment, (TrialQuery){.id = id}, keep_trial_cb, &found, error))
+        g_clear_pointer(&found.record, trial_record_free);
+    else if (!found.record)
+        error_set(error, ERROR_MISTAKE, "%s has no trial %u; `besom trials` lists those it has",
+                  experiment->name, id);
+    return found.record;
+}
+
+bool experiment_each_point(const Experiment *experiment, guint trial, CurveVisitor *visit,
+                           void *data, GError **error)
+{
+    g_autoptr(sqlite3_stmt) rows = database_prepare(
+        experiment->db,
+        "SELECT step, value FROM curves WHERE trial = ? AND objective = 0 ORDER BY position",
+        error);
+    if (!rows)
+        return false;
+    sqlite3_bind_int64(rows, 1, trial);
+    while (sqlite3_step(rows) == SQLITE_ROW)
+        visit(column_number(rows, 0), column_number(rows, 1), data);
+    return finish(rows, error);
+}

@@ -1,0 +1,39 @@
+/* The one writer of an experiment. Changes are committed in batches by a thread of its own, so no
+ * call waits for the disk but those that open and close. A batch that fails is tried again. */
+#pragma once
+
+#include "store/claim.h"
+#include "store/run_state.h"
+#include "trial/attempt.h"
+#include "trial/record.h"
+
+typedef struct StoreWriter StoreWriter;
+
+typedef struct {
+    RunState state;
+    double elapsed_s;
+    const char *note;      /* why it ended, or why it starts nothing; or NULL */
+    const char *spec_yaml; /* NULL when the spec is unchanged */
+} RunUpdate;
+
+/* Makes the store if the folder has none. `directory` is where trials run. `claim` and `spec` must
+ * outlive the writer. */
+StoreWriter *store_writer_open(const char *folder, const Claim *claim, const Spec *spec,
+                               const char *directory, GError **error);
+/* Commits what is left. Afterwards only store_writer_take and store_writer_free may be called. */
+void store_writer_finish(StoreWriter *writer);
+void store_writer_free(StoreWriter *writer);
+
+/* News is committed at once, unless it comes in a torrent. The rest waits a moment for company. */
+void store_writer_put_trial(StoreWriter *writer, const TrialRecord *record, bool is_news);
+void store_writer_put_curves(StoreWriter *writer, guint trial, const Report *report);
+void store_writer_put_run(StoreWriter *writer, const RunUpdate *update);
+/* Has what was put committed now, whatever the rations. */
+void store_writer_hurry(StoreWriter *writer);
+
+/* Readable when store_writer_take has something new. */
+int store_writer_fd(const StoreWriter *writer);
+/* The TrialRecords that were committed since the last call. Sets `error` while commits fail. */
+GPtrArray *store_writer_take(StoreWriter *writer, GError **error);
+/* Whether all that was put is committed. */
+bool store_writer_is_settled(StoreWriter *writer);

@@ -22,4 +22,6 @@ sqlite = dependency('sqlite3')
 yaml = dependency('yaml-0.1')
 
 subdir('src')
+besom = executable('besom', cli_sources, dependencies: runner, install: true)
+
 subdir('tests')

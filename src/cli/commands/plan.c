@@ -1,0 +1,125 @@
+#include "base/json.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/drive.h"
+#include "cli/show/describe.h"
+#include "cli/show/json_view.h"
+#include "search/searcher.h"
+#include "spec/render.h"
+#include "store/home.h"
+#include "trial/log.h"
+
+#include <math.h>
+
+enum { SAMPLES = 5 };
+
+typedef struct {
+    const Spec *spec;
+    char *name;
+    Concurrency concurrency;
+    guint n_samples;
+    double *points[SAMPLES];
+    char **commands[SAMPLES];
+} Plan;
+
+static void plan_clear(Plan *plan)
+{
+    for (guint i = 0; i < SAMPLES; i++) {
+        g_free(plan->points[i]);
+        g_strfreev(plan->commands[i]);
+    }
+    g_free(plan->name);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
+
+static void draw_samples(Plan *plan)
+{
+    g_autoptr(Searcher) searcher = searcher_new(plan->spec);
+    g_autofree char *home = home_path();
+    g_autofree char *folder = g_build_filename(home, plan->name, NULL);
+    for (guint i = 0; i < fmin(SAMPLES, describe_total(plan->spec)); i++) {
+        plan->points[i] = g_new0(double, plan->spec->space.n_params + 1);
+        if (!searcher_suggest(searcher, i + 1, plan->points[i]))
+            return;
+        g_autofree char *trial = home_trial_folder(folder, i + 1);
+        g_autofree char *checkpoint = g_build_filename(trial, TRIAL_CHECKPOINT_NAME, NULL);
+        TrialPlace place = {i + 1, trial, checkpoint};
+        plan->commands[plan->n_samples++] = render_command(plan->spec, plan->points[i], &place);
+    }
+}
+
+/* The last trial may start when all the others have had their turns. */
+static double longest_run_s(const Plan *plan)
+{
+    const Spec *spec = plan->spec;
+    double trial_s = spec->trial_timeout_s
+                         ? (spec->trial_timeout_s + spec->grace_s) * (spec->retries + 1)
+                         : INFINITY;
+    return fmin(ceil(describe_total(spec) / plan->concurrency.parallel) * trial_s,
+                spec->budget.time_s ? spec->budget.time_s + spec->grace_s : INFINITY);
+}
+
+static void print_text(const Plan *plan)
+{
+    describe_experiment(stdout, plan->name, plan->spec, &plan->concurrency);
+    if (isfinite(longest_run_s(plan)))
+        printf("it takes at most %s\n", number_duration(longest_run_s(plan)).text);
+    else
+        puts("nothing limits how long it takes; --time or --trial-timeout would");
+    puts("\ncommands such as these would run:");
+    for (guint i = 0; i < plan->n_samples; i++) {
+        g_autofree char *line = text_shell_line((const char *const *)plan->commands[i]);
+        g_autofree char *shown = text_printable(line);
+        printf("  %s\n", shown);
+    }
+}
+
+static void print_json(const Plan *plan)
+{
+    g_autoptr(GString) out = g_string_new("{");
+    json_put_text_at(out, "name", plan->name);
+    json_view_aims(out, plan->spec);
+    json_put_number_at(out, "points", space_size(&plan->spec->space));
+    json_put_number_at(out, "parallel", plan->concurrency.parallel);
+    json_put_number_at(out, "threads", plan->concurrency.threads);
+    json_put_number_at(out, "longest", longest_run_s(plan));
+    g_string_append(out, ", \"samples\": [");
+    for (guint i = 0; i < plan->n_samples; i++) {
+        g_autofree char *params = render_params_json(&plan->spec->space, plan->points[i]);
+        g_string_append_printf(out, "%s{\"params\": %s, \"command\": [", i ? ", " : "", params);
+        for (char **word = plan->commands[i]; *word; word++) {
+            g_string_append(out, word == plan->commands[i] ? "" : ", ");
+            json_put_text(out, *word);
+        }
+        g_string_append(out, "]}");
+    }
+    printf("%s]}\n", out->str);
+}
+
+static int show_plan(const Call *call, GError **error)
+{
+    g_autoptr(Spec) spec = call_load_spec(call, error);
+    g_auto(Plan) plan = {.spec = spec};
+    if (!spec || !drive_size(spec, &plan.concurrency, error))
+        return ERROR_MISTAKE;
+    plan.name = call_experiment_name(call, spec);
+    draw_samples(&plan);
+    if (call_flag(call, "json"))
+        print_json(&plan);
+    else
+        print_text(&plan);
+    return 0;
+}
+
+const Command command_plan = {
+    .name = "plan",
+    .usage = "[FILE] [flags] [-- COMMAND...]",
+    .summary = "Show what run would do, and run nothing",
+    .examples =
+        "  besom plan digits.yaml\n"
+        "  besom plan --minimize loss --trials 20 -p lr=log:1e-4..1e-1 -- python train.py\n",
+    .flags = (const Flag[]){FLAG_JSON, FLAG_QUIET, {0}},
+    .arguments_max = 1,
+    .defines_experiment = true,
+    .run = show_plan,
+};

@@ -1,0 +1,69 @@
+#include "cli/drive.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* A project that was moved took its besom-runs along, so the folder above that is where it went. */
+static bool enter_directory(const Experiment *experiment, GError **error)
+{
+    g_autofree char *here = g_get_current_dir();
+    g_autofree char *local = g_build_filename(here, "besom-runs", experiment->name, NULL);
+    if (g_str_equal(here, experiment->directory) ||
+        (g_str_equal(local, experiment->folder) && access(experiment->directory, F_OK) != 0))
+        return true;
+    if (chdir(experiment->directory) != 0)
+        return fail_errno(error, "cannot enter %s, where its trials run", experiment->directory);
+    g_setenv("PWD", experiment->directory, TRUE);
+    fprintf(stderr, "trials run in %s, as before\n", experiment->directory);
+    return true;
+}
+
+static Spec *load_changed_spec(const Call *call, const Experiment *experiment, GError **error)
+{
+    SpecSource source = {
+        .path = experiment->folder,
+        .text = experiment->spec_yaml,
+        .settings = (SpecSetting *)call->settings->data,
+        .n_settings = call->settings->len,
+    };
+    g_autoptr(Spec) spec = spec_load(&source, error);
+    Tally tally;
+    if (!spec || !experiment_tally(experiment, &tally, error))
+        return NULL;
+    if (spec->budget.trials && spec->budget.trials < tally.spent) {
+        error_set(
+            error, ERROR_MISTAKE,
+            "--trials counts all trials, and %u have run already; for %u more give --trials %u",
+            tally.spent, spec->budget.trials, tally.spent + spec->budget.trials);
+        return NULL;
+    }
+    return g_steal_pointer(&spec);
+}
+
+static int resume(const Call *call, GError **error)
+{
+    g_autoptr(Experiment) experiment = call_open_experiment(call_argument(call, 0), error);
+    g_autoptr(Spec) spec = experiment ? load_changed_spec(call, experiment, error) : NULL;
+    RunSetup setup = {.spec = spec, .is_resumed = true};
+    if (!spec || !enter_directory(experiment, error) || !spec_check_command(spec, error) ||
+        !drive_size(spec, &setup.concurrency, error))
+        return ERROR_MISTAKE;
+    g_autofree char *folder = g_strdup(experiment->folder);
+    setup.folder = folder;
+    setup.elapsed_s = experiment->elapsed_s;
+    g_clear_pointer(&experiment, experiment_free);
+    return drive(call, setup, error);
+}
+
+const Command command_resume = {
+    .name = "resume",
+    .usage = "[NAME] [flags]",
+    .summary = "Go on after a stop or a crash, or extend a finished run",
+    .examples = "  besom resume                        the newest experiment, where it left off\n"
+                "  besom resume digits --trials 100    on to 100 trials in all\n",
+    .flags = (const Flag[]){FLAG_QUIET, {0}},
+    .arguments_max = 1,
+    .settings = (const char *const[]){"trials", "time", "target", "parallel", "cpus", "retries",
+                                      "trial-timeout", "grace", NULL},
+    .run = resume,
+};

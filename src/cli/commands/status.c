@@ -1,0 +1,78 @@
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/show/describe.h"
+#include "cli/show/json_view.h"
+#include "cli/show/results.h"
+#include "store/home.h"
+#include "trial/log.h"
+
+#include <math.h>
+#include <sys/stat.h>
+
+enum { ACTIVE_SHOWN_MAX = 20 };
+
+static void print_active_cb(const TrialRecord *record, const char *json G_GNUC_UNUSED, void *data)
+{
+    const Experiment *experiment = data;
+    g_autofree char *folder = home_trial_folder(experiment->folder, record->id);
+    g_autofree char *path = g_build_filename(folder, TRIAL_LOG_NAME, NULL);
+    struct stat log = {0};
+    stat(path, &log);
+    double silent_s = clock_unix_s() - fmax((double)log.st_mtime + 1, record->started);
+    g_autofree char *line = describe_active(experiment->spec, record, silent_s, style_for(stdout));
+    puts(line);
+}
+
+static bool print_status(Experiment *experiment, GError **error)
+{
+    Tally tally;
+    if (!experiment_tally(experiment, &tally, error))
+        return false;
+    results_print_standing(experiment, &tally);
+    g_autofree char *budget = describe_budget(experiment->spec);
+    printf("budget: %s\n", budget);
+    if (tally.best) {
+        g_autoptr(TrialRecord) best = experiment_trial(experiment, tally.best, error);
+        if (!best)
+            return false;
+        g_autofree char *line = describe_best(experiment->spec, best, style_for(stdout));
+        puts(line);
+    }
+    g_autofree char *resume = describe_call("resume", experiment);
+    if (experiment->state == RUN_INTERRUPTED || experiment->state == RUN_CRASHED)
+        printf("to go on: %s\n", resume);
+    if (experiment->state != RUN_RUNNING)
+        return true;
+
+    g_autofree char *host = text_printable(experiment->driver.host);
+    printf("tuner: process %d on %s\n", experiment->driver.pid, host);
+    TrialQuery active = {
+        .state_mask = 1U << TRIAL_STARTING | 1U << TRIAL_RUNNING | 1U << TRIAL_STOPPING,
+        .limit = ACTIVE_SHOWN_MAX,
+    };
+    return experiment_each_trial(experiment, active, print_active_cb, experiment, error);
+}
+
+static int status(const Call *call, GError **error)
+{
+    g_autoptr(Experiment) experiment = call_open_experiment(call_argument(call, 0), error);
+    g_autoptr(GString) json = g_string_new(NULL);
+    if (experiment && !call_flag(call, "json"))
+        print_status(experiment, error);
+    else if (experiment && json_view_experiment(json, experiment, error))
+        puts(json->str);
+    return 0;
+}
+
+const Command command_status = {
+    .name = "status",
+    .usage = "[NAME] [--json]",
+    .summary = "Show how an experiment stands",
+    .examples = "  besom status           the newest experiment\n"
+                "  besom status digits --json\n",
+    .flags = (const Flag[]){FLAG_JSON, {0}},
+    .arguments_max = 1,
+    .run = status,
+};

@@ -1,0 +1,155 @@
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/show/csv.h"
+#include "cli/show/describe.h"
+#include "cli/show/json_view.h"
+#include "cli/show/table.h"
+
+#include <math.h>
+
+typedef struct {
+    const Experiment *experiment;
+    Table *table;
+    GString *line;
+    bool has_curves;
+    GError *error;
+} Listing;
+
+static void put_row_cb(const TrialRecord *record, const char *json G_GNUC_UNUSED, void *data)
+{
+    const Listing *listing = data;
+    const Space *space = &listing->experiment->spec->space;
+    Table *table = listing->table;
+    NumberText score = number_brief(record->scores[0]);
+    table_cell(table, "", "%u", record->id);
+    table_cell(table, style_of_state(table->style, record->state), "%s",
+               trial_state_name(record->state));
+    table_cell(table, "", "%s", isnan(record->scores[0]) ? "" : score.text);
+    for (guint i = 0; i < space->n_params; i++) {
+        if (space->params[i].kind == PARAM_CONSTANT)
+            continue;
+        g_autofree char *value = describe_value(&space->params[i], record->point[i]);
+        table_cell(table, "", "%s", value);
+    }
+    double until = trial_state_is_active(record->state) ? clock_unix_s() : record->ended;
+    NumberText took = number_duration(until - record->started);
+    table_cell(table, "", "%" G_GUINT64_FORMAT, record->reports);
+    table_cell(table, "", "%s", isnan(until - record->started) ? "" : took.text);
+    table_cell(table, table->style->faint, "%s", record->error ? record->error : "");
+    table_end_row(table);
+}
+
+static bool print_table(const Experiment *experiment, TrialQuery query, GError **error)
+{
+    const Spec *spec = experiment->spec;
+    for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
+        table_titles(&table, (const char *[]){"trial", "state", spec->objectives[0].name, NULL});
+        for (guint i = 0; i < spec->space.n_params; i++)
+            if (spec->space.params[i].kind != PARAM_CONSTANT)
+                table_cell(&table, table.style->strong, "%s", spec->space.params[i].name);
+        table_titles(&table, (const char *[]){"reports", "time", NULL});
+        table_end_row(&table);
+        Listing listing = {.experiment = experiment, .table = &table};
+        if (!experiment_each_trial(experiment, query, put_row_cb, &listing, error))
+            return false;
+    }
+    return true;
+}
+
+static void put_point_cb(double step, double value, void *data)
+{
+    GString *line = data;
+    g_string_append(line, line->str[line->len - 1] == '[' ? "[" : ", [");
+    json_put_number(line, step);
+    g_string_append(line, ", ");
+    json_put_number(line, value);
+    g_string_append_c(line, ']');
+}
+
+static void print_json_cb(const TrialRecord *record, const char *params_json, void *data)
+{
+    Listing *listing = data;
+    GString *line = g_string_truncate(listing->line, 0);
+    json_view_open_trial(line, record, params_json);
+    if (listing->has_curves && !listing->error) {
+        g_string_append(line, ", \"curve\": [");
+        experiment_each_point(listing->experiment, record->id, put_point_cb, line, &listing->error);
+        g_string_append_c(line, ']');
+    }
+    if (!listing->error)
+        puts(g_string_append_c(line, '}')->str);
+}
+
+static void print_json(const Experiment *experiment, TrialQuery query, bool has_curves,
+                       GError **error)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    Listing listing = {.experiment = experiment, .line = line, .has_curves = has_curves};
+    if (experiment_each_trial(experiment, query, print_json_cb, &listing, error) && listing.error)
+        g_propagate_error(error, g_steal_pointer(&listing.error));
+    g_clear_error(&listing.error);
+}
+
+static bool read_states(const char *list, guint *mask, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit(list, ",", -1);
+    for (char **word = words; *word; word++) {
+        const char *names[TRIAL_STATE_COUNT + 1] = {0};
+        for (TrialState state = 0; state < TRIAL_STATE_COUNT; state++)
+            names[state] = trial_state_name(state);
+        g_autofree char *hint = text_did_you_mean(*word, names);
+        g_autofree char *all = g_strjoinv(", ", (char **)names);
+        if (trial_state_named(*word) == TRIAL_STATE_COUNT)
+            return fail(error, ERROR_MISTAKE, "--state: unknown state '%s'%s%s", *word,
+                        *hint ? hint : "; the states are ", *hint ? "" : all);
+        *mask |= 1U << trial_state_named(*word);
+    }
+    return true;
+}
+
+static bool read_query(const Call *call, TrialQuery *query, GError **error)
+{
+    const char *states = call_flag(call, "state"), *top = call_flag(call, "top");
+    *query = (TrialQuery){.best_first = top};
+    if (call_flag(call, "csv") && (call_flag(call, "json") || call_flag(call, "curves")))
+        return fail(error, ERROR_MISTAKE, "--csv goes with neither --json nor --curves");
+    return (!states || read_states(states, &query->state_mask, error)) &&
+           (!top || call_count(top, "--top", &query->limit, error));
+}
+
+static int trials(const Call *call, GError **error)
+{
+    TrialQuery query;
+    if (!read_query(call, &query, error))
+        return ERROR_MISTAKE;
+    g_autoptr(Experiment) experiment = call_open_experiment(call_argument(call, 0), error);
+    if (!experiment)
+        return ERROR_MISTAKE;
+    if (call_flag(call, "csv"))
+        csv_print_trials(experiment, query, error);
+    else if (call_flag(call, "json") || call_flag(call, "curves"))
+        print_json(experiment, query, call_flag(call, "curves"), error);
+    else
+        print_table(experiment, query, error);
+    return 0;
+}
+
+const Command command_trials = {
+    .name = "trials",
+    .usage = "[NAME] [flags]",
+    .summary = "List an experiment's trials",
+    .examples = "  besom trials --top 10\n"
+                "  besom trials digits --state failed\n"
+                "  besom trials digits --csv > digits.csv\n",
+    .flags = (const Flag[]){{"top", 0, "N", "Only the best N, best first"},
+                            {"state", 0, "STATE,...", "Only trials in these states"},
+                            {"json", 0, NULL, "Print one JSON object a line"},
+                            {"curves", 0, NULL, "As --json, with each objective's curve"},
+                            {"csv", 0, NULL, "Print CSV, for a spreadsheet"},
+                            {0}},
+    .arguments_max = 1,
+    .run = trials,
+};

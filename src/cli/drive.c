@@ -1,0 +1,111 @@
+#include "cli/drive.h"
+
+#include "cli/show/describe.h"
+#include "cli/show/progress.h"
+#include "cli/show/results.h"
+#include "devices/cpus.h"
+#include "runner/environment.h"
+#include "search/searcher.h"
+#include "store/home.h"
+
+#include <signal.h>
+
+enum { SIGNAL_STATUS_BASE = 128 };
+
+bool drive_size(const Spec *spec, Concurrency *concurrency, GError **error)
+{
+    return concurrency_decide(spec, search_learns(spec), cpus_available(), concurrency, error);
+}
+
+static void print_next_step(const Experiment *experiment, const RunResult *result)
+{
+    g_autofree char *resume = describe_call("resume", experiment);
+    if (result->ending == ENDING_INTERRUPTED || result->trouble)
+        fprintf(stderr, "\nTo go on: %s\n", resume);
+    else if (result->ending == ENDING_FAILURES || result->ending == ENDING_FAIL_FAST)
+        fprintf(stderr, "\nIf the fault is in the script, mend it and go on: %s\n", resume);
+    else if (!result->has_launched && result->ending != ENDING_SPACE)
+        fprintf(stderr, "\nThere was nothing left to do. To extend it: %s %s\n", resume,
+                result->ending == ENDING_TRIALS ? "--trials N"
+                : result->ending == ENDING_TIME ? "--time TIME"
+                                                : "--target VALUE");
+}
+
+static int sum_up(const char *folder, const RunResult *result, GError **error)
+{
+    g_autoptr(Experiment) experiment = experiment_open(folder, error);
+    Tally tally;
+    if (!experiment || !experiment_tally(experiment, &tally, error))
+        return ERROR_FAILED;
+    if (result->trouble) { /* which may have kept the store from hearing of it */
+        experiment->state = RUN_FAILED;
+        g_clear_pointer(&experiment->note, g_free);
+    }
+    results_print_standing(experiment, &tally);
+    if (tally.best && !results_print_best(experiment, tally.best, error))
+        return ERROR_FAILED;
+    fflush(stdout);
+
+    bool has_failed = experiment->state == RUN_FAILED && !result->trouble;
+    if (has_failed && result->last_failed &&
+        !results_explain_failure(experiment, result->last_failed, error))
+        return ERROR_FAILED;
+    print_next_step(experiment, result);
+    if (result->trouble)
+        error_set(error, ERROR_FAILED, "%s", result->trouble);
+    else if (has_failed && ending_is_planned(result->ending))
+        error_set(error, ERROR_FAILED, "no trial gave a score");
+    if (result->signal)
+        return SIGNAL_STATUS_BASE + result->signal;
+    return experiment->state == RUN_FINISHED ? 0 : ERROR_FAILED;
+}
+
+static void introduce(const RunSetup *setup)
+{
+    g_autofree char *name = g_path_get_basename(setup->folder);
+    g_autofree char *folder = describe_path(setup->folder);
+    describe_experiment(stderr, name, setup->spec, &setup->concurrency);
+    fprintf(stderr, "%s in %s\n", setup->is_resumed ? "going on from the results" : "results go",
+            folder);
+}
+
+static bool run_to_end(const Call *call, RunSetup *setup, RunResult *result, GError **error)
+{
+    g_autoptr(Claim) claim = claim_take(setup->folder, error);
+    if (!claim)
+        return false;
+    bool is_quiet = call_flag(call, "quiet");
+    if (!is_quiet)
+        introduce(setup);
+    g_autoptr(Progress) progress = progress_new(setup->spec, setup->folder, is_quiet);
+    setup->claim = claim;
+    setup->watcher = progress_watcher(progress);
+    g_autoptr(Runner) runner = runner_new(setup, error);
+    if (!runner || (!setup->is_resumed && !home_announce(setup->folder, error)))
+        return false;
+    *result = runner_run(runner);
+    return true;
+}
+
+int drive(const Call *call, RunSetup setup, GError **error)
+{
+    /* None of these is a reason to lose a run: a closed pipe, a lost terminal, a file too large. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
+    environment_share(setup.concurrency.threads);
+
+    RunResult result;
+    if (!run_to_end(call, &setup, &result, error)) {
+        if (!setup.is_resumed)
+            home_unmake(setup.folder);
+        return ERROR_FAILED;
+    }
+    if (!call_flag(call, "quiet"))
+        fputc('\n', stderr);
+    int status = sum_up(setup.folder, &result, error);
+    g_free(result.trouble);
+    clearerr(stdout); /* the results are stored, whether or not anyone is still reading */
+    return status;
+}

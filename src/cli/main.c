@@ -1,0 +1,82 @@
+/* Picks the subcommand, and turns its error into a message and an exit status. */
+#include "backends/local/local.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/show/style.h"
+#include "keeper/keeper.h"
+
+#include <stdio.h>
+
+static const Command *const commands[] = {
+    &command_run,    &command_plan,   &command_resume, &command_list,
+    &command_status, &command_trials, &command_best,   &command_logs,
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("besom runs a training command many times to find its best hyperparameters.\n\n"
+          "Usage: besom COMMAND [flags]\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExample:\n"
+          "  besom run --minimize val_loss --trials 50 -p lr=log:1e-5..1e-1 -- python train.py\n\n"
+          "`besom COMMAND --help` has each one's flags and examples; `besom --version` the "
+          "version.\n",
+          out);
+}
+
+static const Command *find_command(const char *name, GError **error)
+{
+    const char *names[G_N_ELEMENTS(commands) + 1] = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        names[i] = commands[i]->name;
+        if (g_str_equal(name, names[i]))
+            return commands[i];
+    }
+    g_autofree char *hint = text_did_you_mean(name, names);
+    error_set(error, ERROR_MISTAKE, "unknown command '%s'%s", name,
+              *hint ? hint : "; `besom --help` lists the commands");
+    return NULL;
+}
+
+static int dispatch(int argc, char **argv, GError **error)
+{
+    if (argc == 0) {
+        print_overview(stderr);
+        return ERROR_MISTAKE;
+    }
+    if (g_str_equal(argv[0], "--version")) {
+        puts("besom " BESOM_VERSION);
+        return 0;
+    }
+    bool wants_help = g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[0]);
+    if (wants_help && argc == 1) {
+        print_overview(stdout);
+        return 0;
+    }
+    const Command *command = find_command(argv[wants_help], error);
+    g_autoptr(Call) call = command && !wants_help ? call_parse(command, argc, argv, error) : NULL;
+    if (command && (wants_help || (call && call_flag(call, "help")))) {
+        command_print_help(command);
+        return 0;
+    }
+    return call ? command->run(call, error) : ERROR_MISTAKE;
+}
+
+int main(int argc, char **argv)
+{
+    if (g_strcmp0(argv[0], KEEPER_NAME) == 0)
+        return local_slot_main();
+
+    g_autoptr(GError) error = NULL;
+    int status = dispatch(argc - 1, argv + 1, &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !error && status == 0)
+        error_set_errno(&error, "cannot write the output");
+    if (!error)
+        return status;
+    const Style *style = style_for(stderr);
+    g_autofree char *message = text_printable(error->message);
+    fprintf(stderr, "%sbesom:%s %s\n", style->bad, style->off, message);
+    return error->domain == BESOM_ERROR ? error->code : ERROR_FAILED;
+}

@@ -1,0 +1,135 @@
+#include "cli/show/describe.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/show/table.h"
+#include "search/searcher.h"
+#include "spec/render.h"
+
+#include <math.h>
+#include <string.h>
+
+static const double SILENCE_SHOWN_S = 2;
+
+char *describe_value(const Param *param, double value)
+{
+    if (param->kind == PARAM_FLOAT && !param->step && isfinite(value))
+        return g_strdup_printf("%.5g", value);
+    g_autofree char *text = render_value(param, value);
+    return text_printable(text);
+}
+
+char *describe_params(const Space *space, const double *point)
+{
+    GString *out = g_string_new(NULL);
+    for (guint i = 0; i < space->n_params; i++) {
+        if (space->params[i].kind == PARAM_CONSTANT)
+            continue;
+        g_autofree char *value = describe_value(&space->params[i], point[i]);
+        g_string_append_printf(out, "%s%s=%s", out->len ? " " : "", space->params[i].name, value);
+    }
+    return g_string_free(out, FALSE);
+}
+
+char *describe_score(const Spec *spec, const TrialRecord *record)
+{
+    if (isnan(record->scores[0]))
+        return g_strdup("");
+    return g_strconcat(spec->objectives[0].name, "=", number_brief(record->scores[0]).text, NULL);
+}
+
+char *describe_best(const Spec *spec, const TrialRecord *record, const Style *style)
+{
+    g_autofree char *score = describe_score(spec, record);
+    g_autofree char *params = describe_params(&spec->space, record->point);
+    return g_strdup_printf("best: %s%s%s in trial %u  %s%s%s", style->good, score, style->off,
+                           record->id, style->faint, params, style->off);
+}
+
+char *describe_active(const Spec *spec, const TrialRecord *record, double silent_s,
+                      const Style *style)
+{
+    g_autofree char *score = describe_score(spec, record);
+    g_autofree char *params = describe_params(&spec->space, record->point);
+    GString *out = g_string_new(NULL);
+    g_string_printf(out, "  trial %u %s%s%s %s", record->id, style_of_state(style, record->state),
+                    trial_state_name(record->state), style->off,
+                    number_duration(round(fmax(clock_unix_s() - record->started, 1))).text);
+    if (silent_s >= SILENCE_SHOWN_S)
+        g_string_append_printf(out, ", %ssilent for %s%s", style->warning,
+                               number_duration(round(silent_s)).text, style->off);
+    g_string_append_printf(out, "%s%s  %s%s%s", *score ? ": " : "", score, style->faint, params,
+                           style->off);
+    return g_string_free(out, FALSE);
+}
+
+char *describe_counts(const guint counts[TRIAL_STATE_COUNT])
+{
+    GString *out = g_string_new(NULL);
+    g_string_printf(out, "%u done", counts[TRIAL_DONE]);
+    for (TrialState state = 0; state < TRIAL_STATE_COUNT; state++)
+        if (counts[state] > 0 && state != TRIAL_DONE)
+            g_string_append_printf(out, ", %u %s", counts[state], trial_state_name(state));
+    return g_string_free(out, FALSE);
+}
+
+char *describe_path(const char *path)
+{
+    g_autofree char *here = g_get_current_dir();
+    bool is_below = g_str_has_prefix(path, here) && path[strlen(here)] == '/';
+    return text_printable(is_below ? path + strlen(here) + 1 : path);
+}
+
+char *describe_call(const char *verb, const Experiment *experiment)
+{
+    g_autofree char *line =
+        text_shell_line((const char *[]){"besom", verb, experiment->name, NULL});
+    return text_printable(line);
+}
+
+double describe_total(const Spec *spec)
+{
+    return fmin(spec->budget.trials ? spec->budget.trials : (double)INFINITY,
+                space_size(&spec->space));
+}
+
+char *describe_budget(const Spec *spec)
+{
+    GString *out = g_string_new(NULL);
+    double total = describe_total(spec);
+    if (isfinite(total))
+        g_string_printf(out, "%s%s trial%s", total == spec->budget.trials ? "" : "all ",
+                        number_brief(total).text, text_plural(total));
+    if (spec->budget.time_s)
+        g_string_append_printf(out, "%s%s", out->len ? " or " : "",
+                               number_duration(spec->budget.time_s).text);
+    if (!isnan(spec->budget.target))
+        g_string_append_printf(out, "%suntil it reaches %s", out->len ? " or " : "",
+                               number_exact(spec->budget.target).text);
+    return g_string_free(out, FALSE);
+}
+
+void describe_experiment(FILE *out, const char *name, const Spec *spec,
+                         const Concurrency *concurrency)
+{
+    const Style *style = style_for(out);
+    g_autofree char *budget = describe_budget(spec);
+    g_autofree char *shown_name = text_printable(name);
+    fprintf(out, "%s%s%s: %s %s, %s, %s search%s, seed %" G_GUINT64_FORMAT "\n", style->strong,
+            shown_name, style->off, spec->objectives[0].maximize ? "maximize" : "minimize",
+            spec->objectives[0].name, budget, search_kind_name(search_resolve(spec)),
+            spec->search == SEARCH_AUTO ? " (auto)" : "", spec->seed);
+
+    for (g_auto(Table) table = table_to(out); table_pass(&table);) {
+        table.indent = "  ";
+        for (guint i = 0; i < spec->space.n_params; i++) {
+            g_autofree char *kind = render_kind(&spec->space.params[i]);
+            table_cell(&table, style->accent, "%s", spec->space.params[i].name);
+            table_cell(&table, "", "%s", kind);
+            table_end_row(&table);
+        }
+    }
+    fprintf(out, "%u at once (%s), with %u thread%s each\n", concurrency->parallel,
+            concurrency->reason, concurrency->threads, text_plural(concurrency->threads));
+}

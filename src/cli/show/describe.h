@@ -1,0 +1,32 @@
+/* The phrases that several commands share. Every string returned is safe to print, and the caller
+ * frees it. */
+#pragma once
+
+#include "cli/show/style.h"
+#include "core/concurrency.h"
+#include "store/reader.h"
+
+/* "lr=0.0031 act=relu", without the constants, and with floats cut short. */
+char *describe_params(const Space *space, const double *point);
+char *describe_value(const Param *param, double value);
+/* "val_loss=0.21", or "" when it has no score. */
+char *describe_score(const Spec *spec, const TrialRecord *record);
+/* One line each, with no newline. */
+char *describe_best(const Spec *spec, const TrialRecord *record, const Style *style);
+char *describe_active(const Spec *spec, const TrialRecord *record, double silent_s,
+                      const Style *style);
+/* "50 trials or 2h00m". */
+char *describe_budget(const Spec *spec);
+/* "47 done, 2 running, 1 failed". */
+char *describe_counts(const guint counts[TRIAL_STATE_COUNT]);
+/* `path`, from the current folder if it lies below that. */
+char *describe_path(const char *path);
+/* `besom VERB NAME`, quoted for a shell. */
+char *describe_call(const char *verb, const Experiment *experiment);
+
+/* The most trials that the run can have; INFINITY when only time or a target ends it. */
+double describe_total(const Spec *spec);
+
+/* The first lines of a run: what is tuned, for how long, and how many at once. */
+void describe_experiment(FILE *out, const char *name, const Spec *spec,
+                         const Concurrency *concurrency);

@@ -1,0 +1,303 @@
+#include "cli/show/progress.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/show/chart.h"
+#include "cli/show/describe.h"
+#include "cli/show/screen.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <unistd.h>
+
+enum { BAR_COLUMNS = 24, TRIAL_ROWS_MAX = 12 };
+/* Without a live view, a line now and then shows that the run is alive. Each gap is twice the last.
+ */
+static const double REMINDER_FIRST_S = 60, REMINDER_GAP_MAX_S = 3600;
+
+typedef struct {
+    TrialRecord *record;
+    double heard_s;
+} Unfinished;
+
+struct Progress {
+    const Spec *spec;
+    char *log_path;
+    bool is_quiet, is_live;
+    bool was_terminal[STDERR_FILENO + 1];
+    Screen *screen;
+    const Style *style;
+
+    GTree *unfinished; /* by id */
+    guint counts[TRIAL_STATE_COUNT];
+    guint spent, spent_earlier;
+    TrialRecord *best;
+    Chart chart;
+
+    GString *lines; /* for the next refresh */
+    char *why_waiting;
+    double began_s, spent_s, reminded_s;
+};
+
+static void unfinished_free(Unfinished *unfinished)
+{
+    trial_record_free(unfinished->record);
+    g_free(unfinished);
+}
+
+static int compare_ids(const void *a, const void *b, void *data G_GNUC_UNUSED)
+{
+    return (GPOINTER_TO_UINT(a) > GPOINTER_TO_UINT(b)) -
+           (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
+}
+
+static void put_result(const Progress *progress, const TrialRecord *record, bool is_best)
+{
+    const Style *style = progress->style;
+    g_autofree char *params = describe_params(&progress->spec->space, record->point);
+    g_autofree char *result =
+        record->error ? text_printable(record->error) : describe_score(progress->spec, record);
+    g_string_append_printf(progress->lines, "trial %u %s%s%s", record->id,
+                           style_of_state(style, record->state), trial_state_name(record->state),
+                           style->off);
+    if (record->attempts > 1)
+        g_string_append_printf(progress->lines, " at attempt %u", record->attempts);
+    if (record->attempts > 0 && !isnan(record->ended))
+        g_string_append_printf(progress->lines, " in %s",
+                               number_duration(record->ended - record->started).text);
+    g_string_append_printf(progress->lines, ": %s%s  %s%s%s\n", result,
+                           is_best ? " (best so far)" : "", style->faint, params, style->off);
+}
+
+static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
+{
+    Progress *progress = data;
+    const Spec *spec = progress->spec;
+    void *id = GUINT_TO_POINTER(record->id);
+    const Unfinished *was = g_tree_lookup(progress->unfinished, id);
+    bool is_same_attempt = was && was->record->attempts == record->attempts;
+    double heard_s = is_same_attempt ? was->heard_s : clock_steady_s();
+    if (was)
+        progress->counts[was->record->state]--;
+    progress->counts[record->state]++;
+    if (!trial_state_is_spent(record->state) && record->state != TRIAL_CANCELLED) {
+        Unfinished now = {trial_record_copy(record, &spec->space), heard_s};
+        g_tree_insert(progress->unfinished, id, g_memdup2(&now, sizeof now));
+        return;
+    }
+
+    g_tree_remove(progress->unfinished, id);
+    progress->spent += trial_state_is_spent(record->state);
+    progress->spent_earlier += is_earlier;
+    progress->spent_s = progress->reminded_s = clock_steady_s();
+    bool is_best = record->state == TRIAL_DONE &&
+                   score_beats(&spec->objectives[0], record->scores[0],
+                               progress->best ? progress->best->scores[0] : NAN);
+    if (is_best) {
+        trial_record_free(progress->best);
+        progress->best = trial_record_copy(record, &spec->space);
+    }
+    if (record->state == TRIAL_DONE)
+        chart_add(&progress->chart, record->scores[0]);
+    if (!is_earlier && !progress->is_quiet && (!progress->is_live || record->state == TRIAL_FAILED))
+        put_result(progress, record, is_best);
+}
+
+static void heard_cb(void *data, guint trial)
+{
+    Unfinished *unfinished = g_tree_lookup(((Progress *)data)->unfinished, GUINT_TO_POINTER(trial));
+    if (unfinished)
+        unfinished->heard_s = clock_steady_s();
+}
+
+static void flush_lines(Progress *progress)
+{
+    if (progress->lines->len > 0)
+        screen_print(progress->screen, progress->lines->str);
+    g_string_truncate(progress->lines, 0);
+}
+
+static void notice_cb(void *data, const char *text)
+{
+    Progress *progress = data;
+    g_autofree char *shown = text_printable(text);
+    g_string_append_printf(progress->lines, "%sbesom:%s %s\n", progress->style->warning,
+                           progress->style->off, shown);
+    flush_lines(progress);
+}
+
+/* NAN while there is nothing to go by. */
+static double time_left_s(const Progress *progress, const CoreStatus *status)
+{
+    double left_s = NAN, total = describe_total(progress->spec);
+    guint spent_now = progress->spent - progress->spent_earlier;
+    if (spent_now > 0 && isfinite(total)) {
+        double each_s = (progress->spent_s - progress->began_s) / spent_now;
+        left_s =
+            (total - progress->spent) * each_s - fmin(clock_steady_s() - progress->spent_s, each_s);
+    }
+    double budget_s = progress->spec->budget.time_s;
+    return budget_s ? fmin(left_s, budget_s - status->elapsed_s) : left_s;
+}
+
+static void put_bar(const Progress *progress, const CoreStatus *status, GString *out)
+{
+    const Style *style = progress->style;
+    double total = describe_total(progress->spec), budget_s = progress->spec->budget.time_s;
+    double share = fmax(progress->spent / total, budget_s ? status->elapsed_s / budget_s : 0);
+    int filled = (int)(fmin(share, 1) * BAR_COLUMNS);
+    for (int i = 0; i < BAR_COLUMNS; i++)
+        g_string_append_printf(out, "%s%s%s", i < filled ? style->accent : style->faint,
+                               i < filled ? "█" : "░", style->off);
+    g_string_append_printf(out, " %s%u", style->strong, progress->spent);
+    if (isfinite(total))
+        g_string_append_printf(out, "/%s", number_brief(total).text);
+    g_string_append_printf(out, "%s trials", style->off);
+    if (progress->counts[TRIAL_FAILED])
+        g_string_append_printf(out, " (%s%u failed%s)", style->bad, progress->counts[TRIAL_FAILED],
+                               style->off);
+    g_string_append_printf(out, ", %s", number_duration(round(fmax(status->elapsed_s, 1))).text);
+    double left_s = time_left_s(progress, status);
+    if (status->ending != ENDING_NONE)
+        g_string_append(out, ", stopping");
+    else if (left_s >= 1)
+        g_string_append_printf(out, ", about %s left", number_duration(round(left_s)).text);
+    g_string_append_c(out, '\n');
+}
+
+static void put_active(const Progress *progress, GString *out)
+{
+    guint active = 0;
+    for (GTreeNode *at = g_tree_node_first(progress->unfinished); at; at = g_tree_node_next(at)) {
+        const Unfinished *unfinished = g_tree_node_value(at);
+        const TrialRecord *record = unfinished->record;
+        if (!trial_state_is_active(record->state) || ++active > TRIAL_ROWS_MAX)
+            continue;
+        g_autofree char *line = describe_active(
+            progress->spec, record, clock_steady_s() - unfinished->heard_s, progress->style);
+        g_string_append_printf(out, "%s\n", line);
+    }
+    if (active > TRIAL_ROWS_MAX)
+        g_string_append_printf(out, "  and %u more\n", active - TRIAL_ROWS_MAX);
+}
+
+static void draw_frame(const Progress *progress, const CoreStatus *status, guint columns,
+                       guint rows)
+{
+    const Style *style = progress->style;
+    g_autoptr(GString) whole = g_string_new("\n");
+    put_bar(progress, status, whole);
+    if (progress->best) {
+        g_autofree char *best = describe_best(progress->spec, progress->best, style);
+        g_string_append_printf(whole, "%s\n", best);
+    }
+    if (progress->why_waiting)
+        g_string_append_printf(whole, "%swaiting:%s %s\n", style->warning, style->off,
+                               progress->why_waiting);
+    if (rows > 3 * CHART_ROWS)
+        chart_draw(&progress->chart, style, whole);
+    put_active(progress, whole);
+
+    /* A line that wrapped, or scrolled away, could not be erased. */
+    g_autoptr(GString) frame = g_string_new(NULL);
+    g_auto(GStrv) lines = g_strsplit(whole->str, "\n", -1);
+    for (guint i = 0; lines[i + 1] && i + 1 < rows; i++) {
+        style_put_clipped(frame, lines[i], columns - 1);
+        g_string_append_c(frame, '\n');
+    }
+    screen_frame(progress->screen, frame->str);
+}
+
+static void remind(Progress *progress)
+{
+    double gap_s = progress->reminded_s - progress->spent_s;
+    if (clock_steady_s() <
+        progress->reminded_s + CLAMP(gap_s, REMINDER_FIRST_S, REMINDER_GAP_MAX_S))
+        return;
+    progress->reminded_s = clock_steady_s();
+    g_autofree char *counts = describe_counts(progress->counts);
+    g_string_append_printf(progress->lines, "so far %s%s%s\n", counts,
+                           progress->why_waiting ? "; waiting: " : "",
+                           progress->why_waiting ? progress->why_waiting : "");
+    put_active(progress, progress->lines);
+}
+
+static void refresh_cb(void *data, const CoreStatus *status, const char *why_waiting)
+{
+    Progress *progress = data;
+    char *why = why_waiting ? text_printable(why_waiting) : NULL;
+    bool is_new_reason = why && g_strcmp0(why, progress->why_waiting) != 0;
+    g_free(progress->why_waiting);
+    progress->why_waiting = why;
+
+    guint columns, rows;
+    if (!progress->is_quiet && screen_size(&columns, &rows)) {
+        draw_frame(progress, status, columns, rows);
+    } else {
+        screen_frame(progress->screen, "");
+        if (is_new_reason && status->ending == ENDING_NONE)
+            g_string_append_printf(progress->lines, "waiting: %s\n", why);
+        if (!progress->is_quiet && !progress->is_live)
+            remind(progress);
+    }
+    flush_lines(progress);
+}
+
+static void hung_up_cb(void *data)
+{
+    Progress *progress = data;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (!progress->was_terminal[fd])
+            continue;
+        progress->was_terminal[fd] = false;
+        int log = open(progress->log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+        dup2(log, fd);
+        close(log);
+    }
+    progress->is_live = false;
+    progress->style = style_plain();
+    screen_frame(progress->screen, "");
+    notice_cb(progress, "the terminal is gone; the run goes on");
+}
+
+Progress *progress_new(const Spec *spec, const char *folder, bool is_quiet)
+{
+    Progress *progress = g_new(Progress, 1);
+    double now_s = clock_steady_s();
+    *progress = (Progress){
+        .spec = spec,
+        .log_path = g_build_filename(folder, "besom.log", NULL),
+        .is_quiet = is_quiet,
+        .was_terminal = {[STDOUT_FILENO] = isatty(STDOUT_FILENO), isatty(STDERR_FILENO)},
+        .is_live = style_is_terminal(stderr),
+        .screen = screen_new(),
+        .style = style_for(stderr),
+        .unfinished = g_tree_new_full(compare_ids, NULL, NULL, (GDestroyNotify)unfinished_free),
+        .chart = {.objective = &spec->objectives[0]},
+        .lines = g_string_new(NULL),
+        .began_s = now_s,
+        .spent_s = now_s,
+        .reminded_s = now_s,
+    };
+    return progress;
+}
+
+void progress_free(Progress *progress)
+{
+    if (!progress)
+        return;
+    flush_lines(progress);
+    screen_free(progress->screen);
+    g_tree_unref(progress->unfinished);
+    trial_record_free(progress->best);
+    g_string_free(progress->lines, TRUE);
+    g_free(progress->why_waiting);
+    g_free(progress->log_path);
+    g_free(progress);
+}
+
+RunWatcher progress_watcher(Progress *progress)
+{
+    return (RunWatcher){stored_cb, heard_cb, notice_cb, refresh_cb, hung_up_cb, progress};
+}

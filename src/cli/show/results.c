@@ -1,0 +1,162 @@
+#include "cli/show/results.h"
+
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/show/describe.h"
+#include "cli/show/table.h"
+#include "spec/render.h"
+#include "store/home.h"
+#include "trial/log.h"
+
+#include <jansson.h>
+#include <string.h>
+
+enum { FAILURE_LINES = 15, NAMES_SHOWN_MAX = 30 };
+
+static void put_step(GString *line, const char *const *words)
+{
+    g_autofree char *step = text_shell_line(words);
+    g_string_append_printf(line, "%s && ", step);
+}
+
+static void put_variable(GString *line, const char *name, const char *value)
+{
+    g_autofree char *quoted = g_shell_quote(value);
+    g_string_append_printf(line, "%s=%s ", name, quoted);
+}
+
+char *results_command_line(const Experiment *experiment, const TrialRecord *record)
+{
+    /* Not the trial's own folder, where a rerun would overwrite the model that won. */
+    g_autofree char *folder = g_strdup_printf("%s/reruns/%u", experiment->folder, record->id);
+    g_autofree char *checkpoint = g_build_filename(folder, TRIAL_CHECKPOINT_NAME, NULL);
+    TrialPlace place = {record->id, folder, checkpoint};
+    g_auto(GStrv) words = render_command(experiment->spec, record->point, &place);
+    g_autofree char *command = text_shell_line((const char *const *)words);
+    bool names_variables = strstr(command, "BESOM_");
+
+    GString *line = g_string_new(NULL);
+    g_autofree char *here = g_get_current_dir();
+    if (!g_str_equal(here, experiment->directory))
+        put_step(line, (const char *[]){"cd", experiment->directory, NULL});
+    if (names_variables || strstr(command, "/reruns/"))
+        put_step(line, (const char *[]){"mkdir", "-p", checkpoint, NULL});
+    if (names_variables) {
+        g_string_append_printf(line, "BESOM_TRIAL=%u ", record->id);
+        put_variable(line, "BESOM_TRIAL_DIR", folder);
+        put_variable(line, "BESOM_CHECKPOINT_DIR", checkpoint);
+    }
+    if (names_variables || !render_passes_all(experiment->spec)) {
+        g_autofree char *params = render_params_json(&experiment->spec->space, record->point);
+        put_variable(line, "BESOM_PARAMS", params);
+    }
+    return g_string_free(g_string_append(line, command), FALSE);
+}
+
+static void print_defaults(const Experiment *experiment, const TrialRecord *best)
+{
+    const Space *space = &experiment->spec->space;
+    g_autofree double *point = g_new(double, space->n_params);
+    if (!space_default_point(space, point))
+        return;
+    g_autoptr(TrialRecord) first = experiment_trial(experiment, 1, NULL);
+    if (best->id == 1)
+        fputs(", with the defaults", stdout);
+    else if (first && first->state == TRIAL_DONE)
+        printf("; the defaults gave %s", number_brief(first->scores[0]).text);
+}
+
+bool results_print_best(const Experiment *experiment, guint trial, GError **error)
+{
+    g_autoptr(TrialRecord) best = experiment_trial(experiment, trial, error);
+    if (!best)
+        return false;
+    const Spec *spec = experiment->spec;
+    const Style *style = style_for(stdout);
+    printf("best: %s%s=%s%s in trial %u", style->good, spec->objectives[0].name,
+           number_exact(best->scores[0]).text, style->off, best->id);
+    print_defaults(experiment, best);
+    putchar('\n');
+    for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
+        table.indent = "  ";
+        for (guint i = 0; i < spec->space.n_params; i++) {
+            g_autofree char *value = render_value(&spec->space.params[i], best->point[i]);
+            table_cell(&table, style->accent, "%s", spec->space.params[i].name);
+            table_cell(&table, "", "%s", value);
+            table_end_row(&table);
+        }
+    }
+    g_autofree char *command = results_command_line(experiment, best);
+    printf("\n%s\n", command);
+    return true;
+}
+
+void results_print_standing(const Experiment *experiment, const Tally *tally)
+{
+    static const char *const verbs[RUN_STATE_COUNT] = {
+        [RUN_RUNNING] = "has been running for",
+        [RUN_FINISHED] = "finished after",
+        [RUN_INTERRUPTED] = "was interrupted after",
+        [RUN_FAILED] = "failed after",
+        [RUN_CRASHED] = "crashed after",
+    };
+    const Style *style = style_for(stdout);
+    g_autofree char *name = text_printable(experiment->name);
+    g_autofree char *note = text_printable(experiment->note ? experiment->note : "");
+    g_autofree char *counts = describe_counts(tally->counts);
+    printf("%s%s%s %s %s%s%s\ntrials: %s\n", style->strong, name, style->off,
+           verbs[experiment->state], number_duration(experiment->elapsed_s).text,
+           !*note                             ? ""
+           : experiment->state == RUN_RUNNING ? "; waiting: "
+                                              : ": ",
+           note, counts);
+}
+
+/* False when it printed no metric at all. */
+static bool print_names_seen(const char *objective, const TrialRecord *record)
+{
+    json_auto_t *metrics = json_loads(record->metrics ? record->metrics : "{}", 0, NULL);
+    g_autofree const char **names = g_new0(const char *, json_object_size(metrics) + 1);
+    g_autoptr(GString) list = g_string_new(NULL);
+    guint count = 0;
+    for (void *at = json_object_iter(metrics); at; at = json_object_iter_next(metrics, at)) {
+        names[count++] = json_object_iter_key(at);
+        if (count <= NAMES_SHOWN_MAX)
+            g_string_append_printf(list, "%s'%s'", list->len ? ", " : "", names[count - 1]);
+    }
+    if (count == 0)
+        return false;
+    g_autofree char *hint = text_did_you_mean(objective, names);
+    g_string_append_printf(list, "%s%s", count > NAMES_SHOWN_MAX ? " and more" : "", hint);
+    g_autofree char *shown = text_printable(list->str);
+    fprintf(stderr, "The metrics it printed are %s\n", shown);
+    return true;
+}
+
+bool results_explain_failure(const Experiment *experiment, guint trial, GError **error)
+{
+    g_autoptr(TrialRecord) record = experiment_trial(experiment, trial, error);
+    if (!record)
+        return false;
+    const Style *style = style_for(stderr);
+    const char *objective = experiment->spec->objectives[0].name;
+    g_autofree char *cause = text_printable(record->error ? record->error : "");
+    fprintf(stderr, "\n%sTrial %u failed:%s %s\n", style->bad, trial, style->off, cause);
+    bool lacks_objective = g_str_has_prefix(cause, TRIAL_ERROR_UNSCORED);
+    if (lacks_objective && print_names_seen(objective, record))
+        return true;
+    if (lacks_objective)
+        fprintf(stderr, "Have it print a line such as %s=0.5, or give --pattern.\n", objective);
+
+    g_autofree char *folder = home_trial_folder(experiment->folder, trial);
+    g_autofree char *path = g_build_filename(folder, TRIAL_LOG_NAME, NULL);
+    g_autofree char *shown_path = describe_path(path);
+    g_auto(GStrv) lines = trial_log_last_lines(path, FAILURE_LINES);
+    if (*lines)
+        fprintf(stderr, "The end of its output, from %s:\n", shown_path);
+    else
+        fputs("It printed nothing.\n", stderr);
+    for (char **line = lines; *line; line++)
+        fprintf(stderr, "  %s│%s %s\n", style->faint, style->off, *line);
+    return true;
+}

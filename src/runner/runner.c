@@ -1,0 +1,330 @@
+#include "runner/runner.h"
+
+#include "backends/backend.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "runner/clashes.h"
+#include "runner/ending.h"
+#include "runner/environment.h"
+#include "search/searcher.h"
+#include "store/home.h"
+#include "store/reader.h"
+#include "store/writer.h"
+#include "trial/log.h"
+
+#include <math.h>
+#include <signal.h>
+
+/* `timeout` and `sudo` pass on a signal that the whole group got, so one Ctrl-C can come twice. */
+static const double SIGNAL_ECHO_S = 0.03;
+static const double TIMER_MAX_S = 86400;
+
+struct Runner {
+    RunSetup setup;
+    Core *core;
+    Searcher *searcher;
+    StoreWriter *store;
+    Backend *backend;
+    Clashes *clashes;
+
+    struct event_base *loop;
+    GPtrArray *events;
+    struct event *deadline;
+    double deadline_s;
+
+    bool is_acting, has_launched;
+    double *point; /* room for a suggestion */
+    char *why_waiting;
+    int signal;
+    double signalled_s;
+};
+
+static void handle(Runner *runner, Event event);
+
+static G_GNUC_PRINTF(2, 3) void notice(const Runner *runner, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    runner->setup.watcher.notice(runner->setup.watcher.data, text);
+}
+
+static void store_run(Runner *runner, RunState state, const char *note)
+{
+    double elapsed_s = core_status(runner->core, clock_steady_s()).elapsed_s;
+    store_writer_put_run(runner->store,
+                         &(RunUpdate){.state = state, .elapsed_s = elapsed_s, .note = note});
+}
+
+static void observe(Runner *runner, const TrialRecord *record)
+{
+    searcher_observe(runner->searcher, record->id,
+                     record->state == TRIAL_FAILED ? NULL : record->scores);
+}
+
+static void start(Runner *runner, const TrialRecord *record)
+{
+    const Spec *spec = runner->setup.spec;
+    g_autofree char *folder = home_trial_folder(runner->setup.folder, record->id);
+    g_autofree char *checkpoint = g_strconcat(folder, "/" TRIAL_CHECKPOINT_NAME, NULL);
+    TrialPlace place = {record->id, folder, checkpoint};
+    g_auto(GStrv) command = render_command(spec, record->point, &place);
+    g_auto(GStrv) variables = environment_of_trial(spec, record->point, &place);
+    Launch launch = {record->id, record->attempts, command, variables, folder};
+    runner->has_launched = true;
+    runner->backend->start(runner->backend, &launch);
+}
+
+static void act(Runner *runner, const Action *action)
+{
+    switch (action->kind) {
+    case ACTION_SUGGEST: {
+        bool is_found = searcher_suggest(runner->searcher, action->trial, runner->point);
+        handle(runner,
+               (Event){EVENT_SUGGESTED, action->trial, .point = is_found ? runner->point : NULL});
+        break;
+    }
+    case ACTION_OBSERVE:
+        observe(runner, action->record);
+        break;
+    case ACTION_START:
+        start(runner, action->record);
+        break;
+    case ACTION_STOP:
+        runner->backend->stop(runner->backend, action->trial, action->grace_s);
+        break;
+    case ACTION_RECORD:
+        store_writer_put_trial(runner->store, action->record, action->is_news);
+        break;
+    }
+}
+
+static void follow_deadline(Runner *runner)
+{
+    double deadline_s = core_deadline_s(runner->core);
+    if (deadline_s == runner->deadline_s)
+        return;
+    runner->deadline_s = deadline_s;
+    gint64 wait_us = (gint64)ceil(CLAMP(deadline_s - clock_steady_s(), 0, TIMER_MAX_S) * 1e6);
+    event_add(runner->deadline,
+              &(struct timeval){wait_us / G_USEC_PER_SEC, wait_us % G_USEC_PER_SEC});
+}
+
+static void follow_why_waiting(Runner *runner)
+{
+    g_autofree char *why = core_why_waiting(runner->core);
+    if (g_strcmp0(why, runner->why_waiting) == 0)
+        return;
+    store_run(runner, RUN_RUNNING, why);
+    g_free(runner->why_waiting);
+    runner->why_waiting = g_steal_pointer(&why);
+}
+
+/* Actions lead to events at once, which come back here; the outermost call does the acting. */
+static void handle(Runner *runner, Event event)
+{
+    core_handle(runner->core, (Moment){clock_steady_s(), clock_unix_s()}, &event);
+    if (runner->is_acting)
+        return;
+    runner->is_acting = true;
+    for (Action action; core_next_action(runner->core, &action);)
+        act(runner, &action);
+    runner->is_acting = false;
+
+    follow_deadline(runner);
+    follow_why_waiting(runner);
+    if (core_status(runner->core, 0).ending != ENDING_NONE)
+        store_writer_hurry(runner->store);
+    if (core_is_over(runner->core))
+        event_base_loopbreak(runner->loop);
+}
+
+static void started_cb(void *data, guint trial)
+{
+    Runner *runner = data;
+    clashes_on_started(runner->clashes, trial);
+    handle(runner, (Event){EVENT_STARTED, .trial = trial});
+}
+
+static void reported_cb(void *data, guint trial, const Report *report)
+{
+    Runner *runner = data;
+    runner->setup.watcher.heard(runner->setup.watcher.data, trial);
+    store_writer_put_curves(runner->store, trial, report);
+    handle(runner, (Event){EVENT_REPORTED, trial, .report = report});
+}
+
+static void ended_cb(void *data, guint trial, const Outcome *outcome)
+{
+    Runner *runner = data;
+    clashes_on_ended(runner->clashes, trial);
+    handle(runner, (Event){EVENT_ENDED, trial, .outcome = outcome});
+}
+
+static void clash_cb(void *data, const char *path)
+{
+    notice(data,
+           "trials that run side by side are rewriting the same file, %s. Give each its own: pass "
+           "it a path under {trial_dir}",
+           path);
+}
+
+static void deadline_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    ((Runner *)data)->deadline_s = NAN;
+    handle(data, (Event){.kind = EVENT_TICK});
+}
+
+static void refresh_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    const Runner *runner = data;
+    CoreStatus status = core_status(runner->core, clock_steady_s());
+    runner->setup.watcher.refresh(runner->setup.watcher.data, &status, runner->why_waiting);
+}
+
+static void show_committed(Runner *runner, GError **trouble)
+{
+    g_autoptr(GPtrArray) records = store_writer_take(runner->store, trouble);
+    for (guint i = 0; i < records->len; i++)
+        runner->setup.watcher.stored(runner->setup.watcher.data, records->pdata[i], false);
+}
+
+static void committed_cb(evutil_socket_t fd, short what, void *data)
+{
+    Runner *runner = data;
+    g_autoptr(GError) trouble = NULL;
+    show_committed(runner, &trouble);
+    if (trouble)
+        handle(runner, (Event){EVENT_STORE_FAILED, .text = trouble->message});
+    else
+        handle(runner,
+               (Event){EVENT_COMMITTED, .is_settled = store_writer_is_settled(runner->store)});
+    refresh_cb(fd, what, data);
+}
+
+static void hang_up_cb(evutil_socket_t signal G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    const RunWatcher *watcher = &((Runner *)data)->setup.watcher;
+    watcher->hung_up(watcher->data);
+}
+
+static void interrupt_cb(evutil_socket_t signal, short what G_GNUC_UNUSED, void *data)
+{
+    Runner *runner = data;
+    if (runner->signal && clock_steady_s() - runner->signalled_s < SIGNAL_ECHO_S)
+        return;
+    runner->signal = signal;
+    runner->signalled_s = clock_steady_s();
+    CoreStatus status = core_status(runner->core, 0);
+    if (status.ending == ENDING_NONE && status.active > 0)
+        notice(runner, "stopping the running trials, within %s; Ctrl-C again kills them now",
+               number_duration(runner->setup.spec->grace_s).text);
+    handle(runner, (Event){.kind = EVENT_INTERRUPT});
+}
+
+static struct event *listen_for(Runner *runner, int fd, short what, event_callback_fn callback)
+{
+    struct event *event = event_new(runner->loop, fd, what, callback, runner);
+    g_ptr_array_add(runner->events, event);
+    event_add(event, what == EV_PERSIST ? &(struct timeval){.tv_sec = 1} : NULL);
+    return event;
+}
+
+static void restore_cb(const TrialRecord *record, const char *params G_GNUC_UNUSED, void *data)
+{
+    Runner *runner = data;
+    core_restore(runner->core, record);
+    searcher_add(runner->searcher, record->id, record->point);
+    if (trial_state_is_spent(record->state)) {
+        observe(runner, record);
+        runner->setup.watcher.stored(runner->setup.watcher.data, record, true);
+    }
+}
+
+static bool restore(Runner *runner, GError **error)
+{
+    g_autoptr(Experiment) earlier = experiment_open(runner->setup.folder, error);
+    return earlier && experiment_each_trial(earlier, (TrialQuery){0}, restore_cb, runner, error);
+}
+
+Runner *runner_new(const RunSetup *setup, GError **error)
+{
+    g_autoptr(Runner) runner = g_new(Runner, 1);
+    *runner = (Runner){
+        .setup = *setup,
+        .core = core_new(setup->spec, setup->concurrency.parallel, setup->elapsed_s),
+        .searcher = searcher_new(setup->spec),
+        .events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free),
+        .deadline_s = INFINITY,
+        .point = g_new0(double, setup->spec->space.n_params + 1),
+    };
+    while (!claim_await_keepers(setup->claim, CLAIM_BEAT_S))
+        notice(runner, "waiting for the last processes of the earlier run to end");
+
+    g_autofree char *directory = g_get_current_dir();
+    runner->store = store_writer_open(setup->folder, setup->claim, setup->spec, directory, error);
+    if (!runner->store)
+        return NULL;
+    store_run(runner, RUN_RUNNING, NULL);
+    if (setup->is_resumed && !restore(runner, error))
+        return NULL;
+
+    runner->loop = event_base_new();
+    runner->deadline = listen_for(runner, -1, 0, deadline_cb);
+    listen_for(runner, -1, EV_PERSIST, refresh_cb);
+    listen_for(runner, store_writer_fd(runner->store), EV_READ | EV_PERSIST, committed_cb);
+    listen_for(runner, SIGINT, EV_SIGNAL | EV_PERSIST, interrupt_cb);
+    listen_for(runner, SIGTERM, EV_SIGNAL | EV_PERSIST, interrupt_cb);
+    listen_for(runner, SIGHUP, EV_SIGNAL | EV_PERSIST, hang_up_cb);
+    runner->backend = backend_new(&(BackendSetup){
+        .spec = setup->spec,
+        .loop = runner->loop,
+        .listener = {started_cb, reported_cb, ended_cb, runner},
+        .presence_fd = claim_presence_fd(setup->claim),
+    });
+    g_autofree char *home = g_path_get_dirname(setup->folder);
+    if (setup->concurrency.parallel > 1)
+        runner->clashes = clashes_watch(runner->loop, setup->spec, home, clash_cb, runner);
+    return g_steal_pointer(&runner);
+}
+
+RunResult runner_run(Runner *runner)
+{
+    handle(runner, (Event){.kind = EVENT_TICK});
+    if (!core_is_over(runner->core))
+        event_base_dispatch(runner->loop);
+    runner->backend->free(runner->backend);
+    runner->backend = NULL;
+
+    CoreStatus status = core_status(runner->core, clock_steady_s());
+    g_autofree char *note = ending_note(runner->setup.spec, &status);
+    store_run(runner, ending_state(&status), note);
+    store_writer_finish(runner->store);
+    g_autoptr(GError) trouble = NULL;
+    show_committed(runner, &trouble);
+    return (RunResult){
+        .ending = status.ending,
+        .signal = runner->signal,
+        .last_failed = status.last_failed,
+        .has_launched = runner->has_launched,
+        .trouble = g_strdup(trouble ? trouble->message : status.trouble),
+    };
+}
+
+void runner_free(Runner *runner)
+{
+    if (!runner)
+        return;
+    if (runner->backend)
+        runner->backend->free(runner->backend);
+    clashes_free(runner->clashes);
+    g_ptr_array_unref(runner->events);
+    g_clear_pointer(&runner->loop, event_base_free);
+    store_writer_free(runner->store);
+    searcher_free(runner->searcher);
+    core_free(runner->core);
+    g_free(runner->point);
+    g_free(runner->why_waiting);
+    g_free(runner);
+}

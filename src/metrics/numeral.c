@@ -172,8 +172,11 @@ static const char *read_total(const char *at, Numeral *numeral)
 static const char *read_ending(const char *at, bool whole, Numeral *numeral)
 {
     switch (*at) {
-    case ' ':
     case '\0':
+        return at;
+    case ' ':
+        if (whole && at[1] == '/' && at[2] == ' ' && is_digit(at[3]))
+            return read_total(at + 3, numeral);
         return at;
     case '%':
         return at[1] == '|' ? NULL : at + 1; /* a bar's progress */

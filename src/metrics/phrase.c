@@ -47,7 +47,7 @@ static const Word vocabulary[WORD_BYTES_MAX + 1][SAME_SIZE_MAX] = {
     [9] = {{"iteration", WORD_STEP},
            {"batch_idx", WORD_BATCH},
            {"arguments", WORD_SETTINGS},
-           {"namespace", WORD_ECHO}},
+           {"namespace", WORD_SETTINGS}},
     [10] = {{"validation", WORD_SCOPE},
             {"validating", WORD_SCOPE},
             {"evaluation", WORD_SCOPE},
@@ -111,18 +111,43 @@ static const char *read_progress(const char *at, const char *end, Counters *coun
     while (is_digit(*at))
         at++;
     Numeral place;
-    if (*at == '/' && numeral_read(digits, &place) && place.value < place.total)
-        counters_note(counters, WORD_BATCH, place.value);
+    if (*at == '/' && numeral_read(digits, &place) && place.total > 0) {
+        counters->batch = place.value < place.total ? place.value : COUNT_NONE;
+        counters->batches = place.total;
+        counters->mentions++;
+    }
     while (at < end && is_word_byte(*at))
         at++;
     return at;
 }
 
-static const char *read_word(const char *line, Span word, Context *context, Counters *counters)
+/* `Namespace`, `TrainingArguments`. */
+static bool names_settings(Span type)
+{
+    Span last = {type.end - 1, type.end};
+    while (last.start > type.start && !g_ascii_isupper(*last.start))
+        last.start--;
+    return word_kind(last) == WORD_SETTINGS;
+}
+
+static bool is_value(Span text, const char *word)
+{
+    bool quoted = word > text.start && (word[-1] == '"' || word[-1] == '\'');
+    const char *at = word - quoted;
+    at -= quoted && at > text.start && at[-1] == ' ';
+    return at > text.start && at[-1] == (quoted ? ':' : '=');
+}
+
+static const char *read_word(const char *line, Span text, Span word, Context *context,
+                             Counters *counters)
 {
     const char *after = word.end;
     while (!is_letter(word.end[-1])) /* `Val.`, `'val'`, `epoch3` */
         word.end--;
+    if (*after == '(' && names_settings(word)) {
+        context->echo_depth++;
+        return after + 1;
+    }
     WordKind kind = word_kind(word);
     bool is_key = *after == '=' || (after[*after == '"'] == ':' && strchr("\"'", *word.end));
     if (kind == WORD_PLAIN || is_key)
@@ -134,13 +159,11 @@ static const char *read_word(const char *line, Span word, Context *context, Coun
     if ((kind == WORD_SCOPE || kind == WORD_SETTINGS) && !is_digit(after[-1])) {
         memset(context->scope, 0, sizeof context->scope);
         memcpy(context->scope, word.start, word.end - word.start);
+        context->tagged = kind == WORD_SCOPE && is_value(text, word.start);
     }
     if (kind == WORD_ASIDE || kind == WORD_SETTINGS)
         context->aside = true;
-    if (kind == WORD_ECHO && *after == '(') {
-        context->echo_depth++;
-        after++;
-    }
+
     return after;
 }
 
@@ -156,7 +179,7 @@ void phrase_read(const char *line, Span text, Context *context, Counters *counte
             Span word = {at, at + 1};
             while (word.end < text.end && is_word_byte(*word.end))
                 word.end++;
-            at = is_letter(*at) ? read_word(line, word, context, counters) : word.end;
+            at = is_letter(*at) ? read_word(line, text, word, context, counters) : word.end;
         } else {
             at++;
         }

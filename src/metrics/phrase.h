@@ -16,7 +16,7 @@ typedef enum {
     WORD_SETTINGS, /* `args`, `config`: a scope whose counters count nothing */
     WORD_ASIDE,    /* `best`, `per`: the counters after it are not this line's */
     WORD_NOISE,    /* a log's level, or the unit of the value before */
-    WORD_ECHO,     /* Python's Namespace(...) */
+
 } WordKind;
 
 enum { SCOPE_BYTES_MAX = 16, COUNT_NONE = -1 };
@@ -25,12 +25,14 @@ enum { SCOPE_BYTES_MAX = 16, COUNT_NONE = -1 };
 typedef struct {
     char scope[SCOPE_BYTES_MAX]; /* as it was spelt, padded with NULs */
     guint16 echo_depth;          /* open brackets of an echo of the arguments */
-    guint16 aside;
+    guint8 aside;                /* counters no longer count */
+    guint8 tagged;               /* the scope was given as a value, `split=val` */
 } Context;
 
 typedef struct {
     double epoch, step, batch; /* each may be COUNT_NONE */
     bool heading;              /* the epoch is announced, as in `Epoch 2/3`, not just mentioned */
+    double batches;            /* the 600 of `100/600`, or 0 */
     guint mentions;
 } Counters;
 

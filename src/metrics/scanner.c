@@ -40,6 +40,7 @@ struct Scanner {
     /* These carry over to the next frame. */
     double epoch;
     bool under_heading; /* a line of its own announced that epoch */
+    double batches;     /* the length of the first bar under that heading, or 0 */
     Context section;    /* of the last line that ended in a colon, for those indented under it */
     ptrdiff_t section_indent;
     guint depth;                      /* of open braces */
@@ -74,6 +75,7 @@ void scanner_reset(Scanner *scanner)
     scanner->era++;
     scanner->epoch = COUNT_NONE;
     scanner->under_heading = false;
+    scanner->batches = 0;
     scanner->section = (Context){0};
     scanner->depth = 0;
     scanner->dangling_bytes = 0;
@@ -306,12 +308,19 @@ static Moment find_moment(Scanner *scanner, const Frame *frame)
     bool own_epoch = counters->epoch != COUNT_NONE;
     if (own_epoch) {
         bool is_heading = counters->heading && scanner->gap == frame->text;
-        scanner->under_heading =
-            is_heading || (scanner->under_heading && scanner->epoch == counters->epoch);
+        if (scanner->epoch != counters->epoch) {
+            scanner->under_heading = false;
+            scanner->batches = 0;
+        }
+        scanner->under_heading |= is_heading;
         scanner->epoch = counters->epoch;
     }
-    /* An epoch that an earlier line only mentioned may have been a setting, or long past. */
-    bool in_epoch = own_epoch || scanner->under_heading;
+    if (scanner->batches == 0 && scanner->sightings->len > 0)
+        scanner->batches = counters->batches;
+    /* An epoch that an earlier line only mentioned may have been a setting. And what follows an
+     * epoch's bar, such as a last evaluation, is not that epoch's result. */
+    bool same_bar = scanner->batches == 0 || scanner->batches == counters->batches;
+    bool in_epoch = own_epoch || (scanner->under_heading && same_bar);
     Moment moment = {scanner->epoch, counters->step, in_epoch || counters->step != COUNT_NONE};
     if (in_epoch && frame->kind != FRAME_LINE)
         moment.step = COUNT_NONE; /* a bar has one result an epoch */
@@ -320,19 +329,34 @@ static Moment find_moment(Scanner *scanner, const Frame *frame)
     return moment;
 }
 
-Reading scanner_read(Scanner *scanner, const Frame *frame, bool thorough)
+static void read_body(Scanner *scanner, const Frame *frame, bool thorough)
 {
-    scanner->gap = frame->text;
-    scanner->counters = (Counters){COUNT_NONE, COUNT_NONE, COUNT_NONE, false, 0};
-    if (scanner->sightings->len > 0)
-        g_array_set_size(scanner->sightings, 0);
-
-    if (frame->from == frame->text)
-        read_opening(scanner, frame->text);
     read_pairs(scanner, frame);
-    if (thorough || scanner->sightings->len > 0 || may_be_heading(frame))
+    if (thorough || scanner->gap > frame->text || may_be_heading(frame))
         phrase_read(frame->text, (Span){scanner->gap, frame->to}, &scanner->context,
                     &scanner->counters);
+}
+
+static void rewind_frame(Scanner *scanner, const Frame *frame)
+{
+    scanner->gap = frame->text;
+    scanner->counters = (Counters){.epoch = COUNT_NONE, .step = COUNT_NONE, .batch = COUNT_NONE};
+    if (scanner->sightings->len > 0)
+        g_array_set_size(scanner->sightings, 0);
+}
+
+Reading scanner_read(Scanner *scanner, const Frame *frame, bool thorough)
+{
+    rewind_frame(scanner, frame);
+    if (frame->from == frame->text)
+        read_opening(scanner, frame->text);
+    read_body(scanner, frame, thorough);
+    /* In `loss=0.3 split=val` the scope comes after the name that it qualifies. */
+    if (scanner->context.tagged && scanner->depth == 0 && scanner->gap > frame->text) {
+        rewind_frame(scanner, frame);
+        scanner->context.aside = scanner->context.echo_depth = 0;
+        read_body(scanner, frame, thorough);
+    }
     return (Reading){find_moment(scanner, frame), (const Sighting *)scanner->sightings->data,
                      scanner->sightings->len};
 }

@@ -29,12 +29,12 @@ static void follow(Mirror *mirror, MetricReader *reader)
 static GString *jumble(GRand *random, int count)
 {
     static const char *const parts[] = {
-        "loss=", "loss: ",     "val ",     "train ",   "epoch=",   "Epoch ", "step ", "1",
-        "2",     "0.5",        "e",        "-",        " ",        " ",      "\n",    "\n",
-        "\r",    "\b",         "\t",       "\033[A",   "\033[1m",  "\033]",  "{",     "}",
-        "\"",    "'",          "\"a\": {", "[",        "]",        "(",      ")",     ",",
-        ":",     "/",          "|",        "│",        "é",        "−",      "nan",   "tensor(",
-        ".",     "Namespace(", "at ",      "loss=3\n", "x=1 y:\n "};
+        "loss=", "loss: ",     "val ",     "train ", "epoch=",   "Epoch ",   "step ", "1",
+        "2",     "0.5",        "e",        "-",      " ",        " ",        "\n",    "\n",
+        "\r",    "\b",         "\t",       "\033[A", "\033[1m",  "\033]",    "{",     "}",
+        "\"",    "'",          "\"a\": {", "[",      "]",        "(",        ")",     ",",
+        ":",     "/",          "|",        "│",      "é",        "−",        "nan",   "tensor(",
+        ".",     "Namespace(", "at ",      "=val",   "loss=3\n", "x=1 y:\n "};
     GString *text = g_string_new(NULL);
     while (count-- > 0) {
         if (g_rand_int_range(random, 0, 30) == 0)
@@ -49,8 +49,7 @@ static void check_cuttings(GRand *random, const GString *text, const char *patte
 {
     g_autoptr(MetricReader) whole = reader_for("loss", pattern);
     g_autoptr(MetricReader) cut = reader_for("loss", pattern);
-    g_autofree Mirror *mirror = g_new(Mirror, 1);
-    mirror->length = 0;
+    g_autofree Mirror *mirror = g_new0(Mirror, 1);
     metric_reader_feed(whole, STREAM_OUT, text->str, text->len);
     for (size_t at = 0, size; at < text->len; at += size) {
         size = g_rand_int_range(random, 1, piece_max);

@@ -7,5 +7,5 @@ parameters:
   alpha: {range: log:1e-6..1e-1, default: 1e-4}
   hidden: {range: log:16..256, default: 100}
   batch-size: {range: log:32..512, default: 200}
-  activation: {range: [relu, tanh, logistic], default: relu}
+  activation: {choices: [relu, tanh, logistic], default: relu}
 budget: {trials: 80, time: 1m}

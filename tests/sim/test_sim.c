@@ -1,0 +1,159 @@
+/* Stories whose every decision is known, and then many seeded runs in bad weather.
+ * BESOM_SEEDS=FIRST:COUNT chooses the seeds; a failure names its own. */
+#include "world.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { SEEDS_DEFAULT = 1000 };
+
+static Spec *load(const char *keys)
+{
+    g_autofree char *text = g_strconcat("command: train\nminimize: loss\n", keys, NULL);
+    g_autoptr(GError) error = NULL;
+    Spec *spec = spec_load(&(SpecSource){.path = "sim", .text = text}, &error);
+    g_assert_no_error(error);
+    return spec;
+}
+
+#define ANY_X "parameters: {x: 0.0..1.0}\n"
+
+static void assert_story(const char *keys, guint parallel, Weather weather, Ending ending,
+                         const char *decisions)
+{
+    g_autoptr(Spec) spec = load(keys);
+    weather.is_even = true;
+    weather.attempt_s = 10;
+    g_autoptr(World) world = world_new(spec, parallel, weather, 1);
+    world->trace = g_string_new(NULL);
+    g_assert_cmpint(world_run(world), ==, ending);
+    g_assert_cmpstr(g_strdelimit(world->trace->str, "\n", ';'), ==, decisions);
+}
+
+static void test_a_free_slot_is_refilled_at_once(void)
+{
+    assert_story(ANY_X "budget: {trials: 3}", 2, (Weather){0}, ENDING_TRIALS,
+                 "0s start 1;0s start 2;10s done 1;10s done 2;10s start 3;20s done 3;");
+}
+
+static void test_a_deaf_trial_holds_its_slot_through_the_grace_time(void)
+{
+    Weather weather = {.fate_odds[FATE_HANGS] = 1, .deaf_odds = 1};
+    assert_story(ANY_X "budget: {trials: 2}\ntrial_timeout: 2\ngrace: 1", 1, weather, ENDING_TRIALS,
+                 "0s start 1;2s stop 1;3s failed 1;3s start 2;5s stop 2;6s failed 2;");
+}
+
+static void test_three_blind_failures_end_the_run(void)
+{
+    Weather weather = {.fate_odds[FATE_CRASHES] = 1};
+    assert_story(ANY_X "budget: {trials: 20}\nretries: 1", 1, weather, ENDING_FAILURES,
+                 "0s start 1;10s start 1;20s failed 1;20s start 2;30s start 2;40s failed 2;"
+                 "40s start 3;50s start 3;60s failed 3;");
+}
+
+static void test_spent_time_cancels_what_runs(void)
+{
+    assert_story(ANY_X "budget: {time: 15}", 1, (Weather){0}, ENDING_TIME,
+                 "0s start 1;10s done 1;10s start 2;15s stop 2;");
+}
+
+static void test_a_trial_that_is_always_lost_fails_in_the_end(void)
+{
+    Weather weather = {.fate_odds[FATE_IS_LOST] = 1};
+    assert_story(ANY_X "budget: {trials: 1}", 1, weather, ENDING_TRIALS,
+                 "0s start 1;10s start 1;20s start 1;30s start 1;40s failed 1;");
+}
+
+static void test_crashes_do_not_change_a_seeded_run(void)
+{
+    g_autoptr(Spec) spec = load(ANY_X "budget: {trials: 30}\nseed: 7\nsearch: tpe");
+    g_autoptr(World) calm = world_new(spec, 1, (Weather){.attempt_s = 10}, 0);
+    world_run(calm);
+    for (guint32 seed = 0; seed < 50; seed++) {
+        Weather weather = {
+            .attempt_s = 10, .lag_s = 15, .n_crashes = 8, .n_interrupts = 2, .troubled_s = 900};
+        g_autoptr(World) rough = world_new(spec, 1, weather, seed);
+        g_assert_cmpint(world_run(rough), ==, ENDING_TRIALS);
+        for (guint i = 0; i < calm->stored->len; i++)
+            g_assert_cmpfloat(((TrialRecord *)rough->stored->pdata[i])->point[0], ==,
+                              ((TrialRecord *)calm->stored->pdata[i])->point[0]);
+    }
+}
+
+static bool one_in(GRand *luck, int count)
+{
+    return g_rand_int_range(luck, 0, count) == 0;
+}
+
+static Spec *draw_spec(GRand *luck)
+{
+    static const char *const searches[] = {"random", "sobol", "tpe", "grid"};
+    bool is_finite = one_in(luck, 3);
+    g_autoptr(GString) keys = g_string_new(is_finite ? "parameters: {x: 1..12}\n" : ANY_X);
+    g_string_append_printf(keys, "search: %s\n",
+                           searches[g_rand_int_range(luck, 0, 3 + is_finite)]);
+    g_string_append_printf(keys, "seed: %u\n", g_rand_int(luck));
+    g_string_append_printf(keys, "budget:\n  trials: %d\n", g_rand_int_range(luck, 1, 40));
+    g_string_append(keys, one_in(luck, 5) ? "  time: 100\n" : "");
+    g_string_append(keys, one_in(luck, 5) ? "  target: 0.02\n" : "");
+    g_string_append(keys, one_in(luck, 2) ? "trial_timeout: 14\n" : "");
+    g_string_append(keys, one_in(luck, 3) ? "retries: 2\n" : "");
+    g_string_append(keys, one_in(luck, 20) ? "fail_fast: true\n" : "");
+    return load(keys->str);
+}
+
+static Weather draw_weather(GRand *luck, const Spec *spec)
+{
+    Weather weather = {.attempt_s = 10, .deaf_odds = 0.3, .troubled_s = 150};
+    weather.lag_s = one_in(luck, 2) ? 0.01 : 5;
+    weather.n_crashes = g_rand_int_range(luck, 0, 4);
+    weather.n_interrupts = g_rand_int_range(luck, 0, 4);
+    weather.n_outages = g_rand_int_range(luck, 0, 2);
+    for (Fate fate = FATE_SCORES + 1; fate < FATE_COUNT; fate++)
+        weather.fate_odds[fate] = one_in(luck, 2) ? 0 : 0.2 * g_rand_double(luck);
+    if (!spec->trial_timeout_s)
+        weather.fate_odds[FATE_HANGS] = 0;
+    return weather;
+}
+
+static char replay_hint[64];
+
+static void print_replay_hint(int signal G_GNUC_UNUSED)
+{
+    (void)!write(STDERR_FILENO, replay_hint, strlen(replay_hint));
+}
+
+static void test_promises_hold_in_any_weather(void)
+{
+    char *count_text = NULL;
+    const char *chosen = g_getenv("BESOM_SEEDS");
+    guint32 first = chosen ? strtoul(chosen, &count_text, 10) : 0;
+    guint32 count = !chosen ? SEEDS_DEFAULT : *count_text ? strtoul(count_text + 1, NULL, 10) : 1;
+    signal(SIGABRT, print_replay_hint);
+
+    guint endings[ENDING_OBSTRUCTED + 1] = {0};
+    for (guint32 seed = first; seed < first + count; seed++) {
+        g_snprintf(replay_hint, sizeof replay_hint, "replay with BESOM_SEEDS=%u\n", seed);
+        g_autoptr(GRand) luck = g_rand_new_with_seed(seed);
+        g_autoptr(Spec) spec = draw_spec(luck);
+        Weather weather = draw_weather(luck, spec);
+        g_autoptr(World) world = world_new(spec, g_rand_int_range(luck, 1, 9), weather, seed);
+        endings[world_run(world)]++;
+    }
+    for (Ending ending = ENDING_TRIALS; !chosen && ending <= ENDING_FAIL_FAST; ending++)
+        g_assert_true(endings[ending] > 0 || ending == ENDING_INTERRUPTED);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/story/refill", test_a_free_slot_is_refilled_at_once);
+    g_test_add_func("/story/deaf", test_a_deaf_trial_holds_its_slot_through_the_grace_time);
+    g_test_add_func("/story/blind-failures", test_three_blind_failures_end_the_run);
+    g_test_add_func("/story/time", test_spent_time_cancels_what_runs);
+    g_test_add_func("/story/lost", test_a_trial_that_is_always_lost_fails_in_the_end);
+    g_test_add_func("/seeds/repeatable", test_crashes_do_not_change_a_seeded_run);
+    g_test_add_func("/seeds/promises", test_promises_hold_in_any_weather);
+    return g_test_run();
+}

@@ -1,0 +1,343 @@
+#include "world.h"
+
+#include <math.h>
+
+enum { STEPS_MAX = 10000000 };
+
+typedef enum {
+    HAPPENS_SUGGESTION,
+    HAPPENS_START,
+    HAPPENS_EXIT,
+    HAPPENS_KILL,
+    HAPPENS_RELEASE,
+    HAPPENS_COMMIT,
+    HAPPENS_FIRST_OUTSIDE, /* the rest outlive a tuner */
+    HAPPENS_CRASH = HAPPENS_FIRST_OUTSIDE,
+    HAPPENS_INTERRUPT,
+    HAPPENS_DISK_FULL,
+    HAPPENS_DISK_FREED,
+} HappeningKind;
+
+typedef struct {
+    double at_s;
+    HappeningKind kind;
+    guint trial, serial;
+} Happening;
+
+/* The agenda is sorted, with the next at its end. */
+static void schedule(World *world, double after_s, HappeningKind kind, guint trial, guint serial)
+{
+    Happening happening = {world->now_s + after_s, kind, trial, serial};
+    guint at = world->agenda->len;
+    while (at > 0 && g_array_index(world->agenda, Happening, at - 1).at_s <= happening.at_s)
+        at--;
+    g_array_insert_val(world->agenda, at, happening);
+}
+
+static double lag_s(World *world)
+{
+    return g_rand_double(world->luck) * world->weather.lag_s;
+}
+
+static G_GNUC_PRINTF(2, 3) void trace(World *world, const char *format, ...)
+{
+    if (!world->trace)
+        return;
+    va_list args;
+    va_start(args, format);
+    g_string_append_printf(world->trace, "%gs ", world->now_s);
+    g_string_append_vprintf(world->trace, format, args);
+    g_string_append_c(world->trace, '\n');
+    va_end(args);
+}
+
+double world_score(const World *world, const double *point)
+{
+    return fabs(param_to_unit(&world->spec->space.params[0], point[0]) - 0.3);
+}
+
+guint world_count(const World *world, TrialState state)
+{
+    guint count = 0;
+    for (guint i = 0; i < world->stored->len; i++)
+        count += ((TrialRecord *)world->stored->pdata[i])->state == state;
+    return count;
+}
+
+static Fate draw_fate(World *world)
+{
+    double draw = g_rand_double(world->luck);
+    for (Fate fate = FATE_SCORES + 1; fate < FATE_COUNT; fate++) {
+        draw -= world->weather.fate_odds[fate];
+        if (draw < 0)
+            return fate;
+    }
+    return FATE_SCORES;
+}
+
+static void end_process(World *world, Process *process, Outcome outcome)
+{
+    process->is_ending = true;
+    process->outcome = outcome;
+    schedule(world, lag_s(world), HAPPENS_RELEASE, process->trial, process->serial);
+}
+
+static void start_process(World *world, const TrialRecord *record)
+{
+    promises_check_start(world, record);
+    trace(world, "start %u", record->id);
+    Process *process = g_new(Process, 1);
+    *process = (Process){
+        .trial = record->id,
+        .serial = ++world->last_serial,
+        .fate = draw_fate(world),
+        .is_deaf = g_rand_double(world->luck) < world->weather.deaf_odds,
+        .killed_by_s = INFINITY,
+        .score = world_score(world, record->point),
+    };
+    g_hash_table_insert(world->processes, GUINT_TO_POINTER(record->id), process);
+    if (process->fate == FATE_IS_REFUSED)
+        end_process(world, process, (Outcome){OUTCOME_REFUSED, .detail = "no room"});
+    else
+        schedule(world, lag_s(world), HAPPENS_START, process->trial, process->serial);
+}
+
+static void stop_process(World *world, guint trial, double grace_s)
+{
+    trace(world, "stop %u", trial);
+    Process *process = g_hash_table_lookup(world->processes, GUINT_TO_POINTER(trial));
+    if (!process)
+        return;
+    process->killed_by_s = fmin(process->killed_by_s, world->now_s + grace_s);
+    schedule(world, process->is_deaf ? grace_s : 0, HAPPENS_KILL, trial, process->serial);
+}
+
+static void observe(World *world, const TrialRecord *record)
+{
+    searcher_observe(world->searcher, record->id,
+                     record->state == TRIAL_FAILED ? NULL : record->scores);
+}
+
+static void act(World *world, const Action *action)
+{
+    switch (action->kind) {
+    case ACTION_SUGGEST:
+        world->is_suggesting = true;
+        schedule(world, lag_s(world), HAPPENS_SUGGESTION, action->trial, 0);
+        break;
+    case ACTION_OBSERVE:
+        trace(world, "%s %u", trial_state_name(action->record->state), action->trial);
+        observe(world, action->record);
+        break;
+    case ACTION_START:
+        start_process(world, action->record);
+        break;
+    case ACTION_STOP:
+        stop_process(world, action->trial, action->grace_s);
+        break;
+    case ACTION_RECORD:
+        g_ptr_array_add(world->uncommitted, trial_record_copy(action->record, &world->spec->space));
+        if (!world->is_committing)
+            schedule(world, lag_s(world), HAPPENS_COMMIT, 0, 0);
+        world->is_committing = true;
+        break;
+    }
+}
+
+static void tell(World *world, Event event)
+{
+    core_handle(world->core, (Moment){world->now_s, world->now_s}, &event);
+    for (Action action; core_next_action(world->core, &action);)
+        act(world, &action);
+    promises_check_step(world);
+}
+
+static void suggest(World *world, guint trial)
+{
+    g_autofree double *point = g_new(double, world->spec->space.n_params);
+    bool is_found = searcher_suggest(world->searcher, trial, point);
+    world->is_suggesting = false;
+    tell(world, (Event){EVENT_SUGGESTED, trial, .point = is_found ? point : NULL});
+}
+
+static void commit(World *world)
+{
+    if (world->is_disk_full) {
+        schedule(world, 1, HAPPENS_COMMIT, 0, 0);
+        tell(world, (Event){EVENT_STORE_FAILED, .text = "the disk is full"});
+        return;
+    }
+    for (guint i = 0; i < world->uncommitted->len; i++) {
+        TrialRecord *record = g_steal_pointer(&world->uncommitted->pdata[i]);
+        g_ptr_array_set_size(world->stored, MAX(world->stored->len, record->id));
+        promises_check_commit(world, world->stored->pdata[record->id - 1], record);
+        trial_record_free(world->stored->pdata[record->id - 1]);
+        world->stored->pdata[record->id - 1] = record;
+    }
+    g_ptr_array_set_size(world->uncommitted, 0);
+    world->stored_elapsed_s = core_status(world->core, world->now_s).elapsed_s;
+    world->is_committing = false;
+    tell(world, (Event){EVENT_COMMITTED, .is_settled = true});
+}
+
+static void exit_process(World *world, Process *process)
+{
+    Outcome outcome = {.kind = OUTCOME_EXITED, .code = process->fate == FATE_CRASHES};
+    if (process->fate == FATE_IS_LOST)
+        outcome = (Outcome){OUTCOME_LOST, .detail = "its machine went away"};
+    end_process(world, process, outcome);
+    double value = process->fate == FATE_DIVERGES ? NAN : process->score;
+    Report report = {.readings = {{.reports = 1, .last = value, .best = value}}, .has_news = true};
+    if (process->fate == FATE_SCORES || process->fate == FATE_DIVERGES)
+        tell(world, (Event){EVENT_REPORTED, process->trial, .report = &report});
+}
+
+static void advance_process(World *world, const Happening *happening)
+{
+    Process *process = g_hash_table_lookup(world->processes, GUINT_TO_POINTER(happening->trial));
+    if (!process || process->serial != happening->serial ||
+        (process->is_ending && happening->kind != HAPPENS_RELEASE))
+        return;
+    if (happening->kind == HAPPENS_START) {
+        process->has_started = true;
+        process->started_s = world->now_s;
+        double spread = world->weather.is_even ? 1 : g_rand_double_range(world->luck, 0.5, 1.5);
+        if (process->fate != FATE_HANGS)
+            schedule(world, world->weather.attempt_s * spread, HAPPENS_EXIT, process->trial,
+                     process->serial);
+        tell(world, (Event){EVENT_STARTED, .trial = process->trial});
+    } else if (happening->kind == HAPPENS_EXIT) {
+        exit_process(world, process);
+    } else if (happening->kind == HAPPENS_KILL) {
+        end_process(world, process, (Outcome){.kind = OUTCOME_STOPPED});
+    } else {
+        Outcome outcome = process->outcome;
+        g_hash_table_remove(world->processes, GUINT_TO_POINTER(happening->trial));
+        tell(world, (Event){EVENT_ENDED, happening->trial, .outcome = &outcome});
+    }
+}
+
+/* The keepers end the old tuner's processes, and a new tuner begins from the store. */
+static void start_tuner(World *world)
+{
+    g_hash_table_remove_all(world->processes);
+    g_ptr_array_set_size(world->uncommitted, 0);
+    for (guint i = world->agenda->len; i-- > 0;)
+        if (g_array_index(world->agenda, Happening, i).kind < HAPPENS_FIRST_OUTSIDE)
+            g_array_remove_index(world->agenda, i);
+    world->is_suggesting = world->is_committing = false;
+    core_free(world->core);
+    searcher_free(world->searcher);
+
+    world->core = core_new(world->spec, world->parallel, world->stored_elapsed_s);
+    world->searcher = searcher_new(world->spec);
+    for (guint i = 0; i < world->stored->len; i++) {
+        const TrialRecord *record = world->stored->pdata[i];
+        core_restore(world->core, record);
+        searcher_add(world->searcher, record->id, record->point);
+        if (trial_state_is_spent(record->state))
+            observe(world, record);
+    }
+    tell(world, (Event){.kind = EVENT_TICK});
+}
+
+static void happen(World *world, const Happening *happening)
+{
+    switch (happening->kind) {
+    case HAPPENS_SUGGESTION:
+        suggest(world, happening->trial);
+        break;
+    case HAPPENS_COMMIT:
+        commit(world);
+        break;
+    case HAPPENS_CRASH:
+        trace(world, "crash");
+        start_tuner(world);
+        break;
+    case HAPPENS_INTERRUPT:
+        tell(world, (Event){.kind = EVENT_INTERRUPT});
+        break;
+    case HAPPENS_DISK_FULL:
+    case HAPPENS_DISK_FREED:
+        world->is_disk_full = happening->kind == HAPPENS_DISK_FULL;
+        break;
+    default:
+        advance_process(world, happening);
+    }
+}
+
+static void step(World *world)
+{
+    GArray *agenda = world->agenda;
+    Happening next = {.at_s = INFINITY};
+    if (agenda->len > 0)
+        next = g_array_index(agenda, Happening, agenda->len - 1);
+    double deadline_s = core_deadline_s(world->core);
+    if (isinf(next.at_s) && isinf(deadline_s))
+        g_error("the run hangs: nothing is left to happen");
+
+    world->now_s = fmax(world->now_s, fmin(next.at_s, deadline_s));
+    if (deadline_s <= next.at_s) {
+        tell(world, (Event){.kind = EVENT_TICK});
+    } else {
+        g_array_set_size(agenda, agenda->len - 1);
+        happen(world, &next);
+    }
+}
+
+Ending world_run(World *world)
+{
+    start_tuner(world);
+    for (guint steps = 0; steps < STEPS_MAX; steps++) {
+        if (!core_is_over(world->core)) {
+            step(world);
+            continue;
+        }
+        promises_check_end(world);
+        Ending ending = core_status(world->core, world->now_s).ending;
+        if (ending != ENDING_INTERRUPTED && ending != ENDING_OBSTRUCTED)
+            return ending;
+        trace(world, "resume");
+        start_tuner(world);
+    }
+    g_error("the run never ends");
+}
+
+World *world_new(const Spec *spec, guint parallel, Weather weather, guint32 seed)
+{
+    World *world = g_new(World, 1);
+    *world = (World){
+        .spec = spec,
+        .parallel = parallel,
+        .weather = weather,
+        .luck = g_rand_new_with_seed(seed),
+        .agenda = g_array_new(FALSE, FALSE, sizeof(Happening)),
+        .uncommitted = g_ptr_array_new_with_free_func((GDestroyNotify)trial_record_free),
+        .processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .stored = g_ptr_array_new_with_free_func((GDestroyNotify)trial_record_free),
+    };
+    for (guint i = 0; i < weather.n_crashes + weather.n_interrupts; i++)
+        schedule(world, g_rand_double(world->luck) * weather.troubled_s,
+                 i < weather.n_crashes ? HAPPENS_CRASH : HAPPENS_INTERRUPT, 0, 0);
+    for (guint i = 0; i < weather.n_outages; i++) {
+        double from_s = g_rand_double(world->luck) * weather.troubled_s;
+        schedule(world, from_s, HAPPENS_DISK_FULL, 0, 0);
+        schedule(world, from_s + g_rand_double(world->luck) * 4 * weather.attempt_s,
+                 HAPPENS_DISK_FREED, 0, 0);
+    }
+    return world;
+}
+
+void world_free(World *world)
+{
+    core_free(world->core);
+    searcher_free(world->searcher);
+    g_rand_free(world->luck);
+    g_array_unref(world->agenda);
+    g_ptr_array_unref(world->uncommitted);
+    g_hash_table_unref(world->processes);
+    g_ptr_array_unref(world->stored);
+    if (world->trace)
+        g_string_free(world->trace, TRUE);
+    g_free(world);
+}

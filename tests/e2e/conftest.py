@@ -1,0 +1,34 @@
+"""End-to-end tests of the binary that $BESOM names. Run them with ./dev test."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+from support import Besom, require  # noqa: E402
+
+
+def pytest_configure():
+    if not os.access(os.environ.get("BESOM", ""), os.X_OK):
+        raise pytest.UsageError("set BESOM to the binary to test, or run ./dev test")
+
+
+@pytest.fixture
+def besom(tmp_path, request):
+    """Calls besom in an empty folder. A sanitizer report or a leftover process fails the test."""
+    besom = Besom.within(tmp_path)
+    failures_before = request.session.testsfailed
+    yield besom
+    has_failed = request.session.testsfailed > failures_before
+    leftovers = besom.end_processes()
+    assert not besom.sanitizer_reports(), "\n".join(besom.sanitizer_reports())
+    assert has_failed or not leftovers, f"processes were left behind: {leftovers}"
+
+
+@pytest.fixture
+def inputs():
+    """The folder of captured inputs, which are kept outside the repository."""
+    folder = Path(os.environ.get("BESOM_SHARED", "/nonexistent"), "inputs")
+    require(folder.is_dir(), "there is no inputs folder under BESOM_SHARED")
+    return folder

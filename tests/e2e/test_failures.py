@@ -1,0 +1,94 @@
+"""Trials that fail, and runs that fail with them."""
+
+import pytest
+from support import FOREVER, column, hold, sh
+
+ENDS_ON_X = sh("echo loss=0.5; echo loss={x}")
+
+
+@pytest.mark.parametrize(("goal", "best"), [("minimize", 1), ("maximize", 2)])
+def test_a_score_that_is_not_finite_fails_and_never_wins(besom, goal, best):
+    besom.run(f"--{goal} loss --search grid -p x=nan,inf,-inf,1,2", ENDS_ON_X)
+    states = {trial["params"]["x"]: trial["state"] for trial in besom.trials("--curves")}
+    assert states == {"nan": "failed", "inf": "failed", "-inf": "failed", 1: "done", 2: "done"}
+    assert besom("best --json").json["value"] == besom.status()["best"]["value"] == best
+
+
+@pytest.mark.parametrize("goal", ["minimize", "maximize"])
+def test_a_run_with_no_finite_score_fails(besom, goal):
+    besom.run(f"--{goal} loss -p x=nan,inf,-inf", ENDS_ON_X, status=1)
+    assert column(besom.trials(), "state") == ["failed"] * 3
+    assert besom("best --json", status=1).out == ""
+
+
+def test_a_trial_with_no_metric_fails_and_the_rest_finish(besom):
+    besom.run("--trials 20 -p x=1..99", sh("case {trial} in *1) ;; *) echo loss=1; esac"))
+    trials = besom.trials()
+    assert column(trials, "state") == (["failed"] + ["done"] * 9) * 2
+    assert trials[0]["error"] == "printed no 'loss'"
+
+
+def test_a_misspelt_objective_stops_the_run_and_lists_the_names_seen(besom):
+    flags = "--minimize val_los --trials 20 -p x=1..99"
+    run = besom.run(flags, sh("echo val_loss=1 accuracy=2"), status=1)
+    assert len(besom.trials()) == 3
+    assert "'accuracy'" in run.err
+    assert "did you mean 'val_loss'" in run.err
+
+
+def test_a_script_that_always_fails_runs_three_times_and_its_error_is_shown(besom):
+    besom.write("train.sh", "echo >>ran; echo 'No module named torch' >&2; exit 7")
+    run = besom.run("--trials 20 -p x=1..99", ["sh", "train.sh"], status=1)
+    assert len(besom.lines("ran")) == 3
+    assert column(besom.trials(), "error") == ["exited with status 7"] * 3
+    assert "No module named torch" in run.err
+    assert besom("logs 3").out == "No module named torch\n"
+
+    besom.write("train.sh", "echo loss=1")
+    besom("resume")
+    assert column(besom.trials(), "state") == ["failed"] * 3 + ["done"] * 17
+
+
+@pytest.mark.parametrize(
+    ("last_words", "status", "total"), [("echo loss=1", 0, 8), ("false", 1, 4)]
+)
+def test_after_three_blind_failures_the_running_trial_decides(besom, last_words, status, total):
+    script = f"[ {{trial}} = 1 ] || exit 1; {hold('go')}; {last_words}"
+    tuner = besom.start_run("-j 2 --trials 8 -p x=1..99", sh(script))
+    tuner.await_err("no more start unless a running one does")
+    besom.await_trials(failed=3, running=1)
+    besom.touch("go")
+    tuner.wait(status)
+    assert len(besom.trials()) == total
+
+
+@pytest.mark.parametrize(("ending", "error"), [("exit 3", "status 3"), ("kill -9 $$", "signal 9")])
+def test_a_trial_that_dies_after_its_metric_has_failed(besom, ending, error):
+    besom.run("--trials 2 -p x=1..9", sh(f"echo loss={{trial}}; [ {{trial}} = 2 ] || {ending}"))
+    assert error in besom.trials()[0]["error"]
+    assert besom("best --json").json["id"] == 2
+
+
+def test_retries_repeat_a_trial_without_spending_the_budget(besom):
+    script = (
+        "echo {x} >>tried{trial}; [ {trial} != 2 -a $(wc -l <tried{trial}) = 2 ] && echo loss=1"
+    )
+    besom.run("--retries 2 --trials 3 -p x=1..99", sh(script))
+    trials = besom.trials()
+    assert column(trials, "state") == ["done", "failed", "done"]
+    assert column(trials, "attempts") == [2, 3, 2]
+    assert besom.lines("tried2") == [str(trials[1]["params"]["x"])] * 3
+
+
+def test_a_retry_is_not_scored_by_the_attempt_before(besom):
+    script = "[ -e tried ] && exit 0; touch tried; echo loss=1; exit 1"
+    besom.run("--retries 1", sh(script), status=1)
+    assert column(besom.trials(), "error") == ["printed no 'loss'"]
+
+
+def test_fail_fast_stops_everything_at_the_first_failure(besom):
+    script = f"case {{trial}} in 1) {FOREVER};; 2) echo loss=1;; *) exit 1; esac"
+    besom.run("--fail-fast -j 2 --trials 20 -p x=1..99", sh(script), status=1)
+    trials = besom.trials()
+    assert len(trials) == 3
+    assert column(trials, "state")[1:] == ["done", "failed"]

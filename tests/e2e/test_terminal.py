@@ -1,0 +1,131 @@
+"""What a run shows, on a terminal and off one."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from support import column, hold, require, sh, wait_until
+from terminal import COLOUR, Terminal
+
+FLAGS = "--name e --trials 6 -p x=1..99"
+FIFTH_WAITS = sh(f"[ {{trial}} != 5 ] || {hold('go')}; echo loss=0.{{trial}}")
+
+
+def test_the_live_view_shows_progress_the_best_and_silence(besom):
+    terminal = Terminal(besom, f"{FLAGS} --time 1h", FIFTH_WAITS)
+    terminal.await_text(r"█+░+ 4/6 trials")
+    terminal.await_text(r"best: loss=0\.1 in trial 1")
+    terminal.await_text(r"trial 5 running .*silent for \d+s")
+    besom.touch("go")
+    assert "e finished after" in terminal.wait()
+    assert COLOUR.search(terminal.raw)
+
+
+def test_the_live_view_shows_the_time_left(besom):
+    terminal = Terminal(besom, "--time 1h", sh(f"{hold('go')}; echo loss=1"))
+    terminal.await_text(r"about .* left")
+    besom.touch("go")
+    terminal.wait()
+
+
+def test_no_color_keeps_the_live_view_without_colours(besom):
+    terminal = Terminal(besom.but(NO_COLOR="1"), FLAGS, FIFTH_WAITS)
+    terminal.await_text("4/6 trials")
+    besom.touch("go")
+    terminal.wait()
+    assert not COLOUR.search(terminal.raw)
+
+
+def test_a_dumb_terminal_gets_plain_lines(besom):
+    terminal = Terminal(besom.but(TERM="dumb"), FLAGS, sh("echo loss=1"))
+    assert "trial 6 done" in terminal.wait()
+    assert "\033" not in terminal.raw
+
+
+@pytest.mark.parametrize(("columns", "rows"), [(30, 30), (12, 4)])
+def test_the_live_view_fits_a_small_terminal(besom, columns, rows):
+    terminal = Terminal(besom, FLAGS, FIFTH_WAITS, columns=columns, rows=rows)
+    erase = re.compile(r"\r\033\[\d+A\033\[J")
+    terminal.await_text("best: loss")
+    besom.touch("go")
+    terminal.wait()
+    introduction, *frames, _summary = erase.split(terminal.raw)
+    for frame in [introduction.partition("besom-runs/e\r\n")[2], *frames]:
+        lines = COLOUR.sub("", frame).splitlines()
+        assert len(lines) < rows
+        assert all(len(line) < columns for line in lines)
+
+
+def test_typing_ctrl_c_interrupts_the_run(besom):
+    terminal = Terminal(besom, FLAGS, FIFTH_WAITS)
+    terminal.await_text("trial 5 running")
+    terminal.type(b"\x03")
+    assert "besom resume e" in terminal.wait(130)
+    assert column(besom.trials(), "state") == ["done"] * 4 + ["waiting"]
+
+
+def test_a_run_goes_on_when_its_terminal_is_lost(besom):
+    terminal = Terminal(besom, FLAGS, FIFTH_WAITS)
+    terminal.await_text("trial 5 running")
+    terminal.hang_up()
+    besom.await_lines("besom-runs/e/besom.log")
+    besom.touch("go")
+    terminal.tuner.wait()
+    assert column(besom.trials(), "attempts") == [1] * 6
+    assert "trials: 6 done" in besom.lines("besom-runs/e/besom.log")
+
+
+def test_off_a_terminal_progress_is_plain_lines_and_results_go_to_stdout(besom):
+    run = besom.run(FLAGS, sh("echo noise; echo loss=0.{trial}"))
+    assert re.findall(r"^trial (\d) done", run.err, re.M) == list("123456")
+    assert not re.search("[\033\r]|^noise", run.err + run.out, re.M)
+    assert "trials: 6 done\nbest: loss=0.1 in trial 1\n" in run.out
+
+
+def test_quiet_prints_only_the_summary(besom):
+    run = besom.run(f"{FLAGS} --quiet", sh("echo loss=1"))
+    assert run.err == ""
+    assert "trials: 6 done" in run.out
+
+
+def test_a_run_goes_on_when_its_output_pipe_closes(besom):
+    tuner = besom.start_run(FLAGS, FIFTH_WAITS, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    tuner.popen.stdout.readline()
+    tuner.popen.stdout.close()
+    besom.touch("go")
+    tuner.wait()
+    assert column(besom.trials(), "state") == ["done"] * 6
+
+
+def test_a_run_goes_on_with_its_standard_streams_closed(besom):
+    besom.but(under=sh('exec "$@" <&- >&- 2>&-')).run(FLAGS, sh("echo loss=1"))
+    assert column(besom.trials(), "state") == ["done"] * 6
+
+
+def test_a_failed_trials_output_cannot_steer_the_terminal(besom):
+    run = besom.run("", sh(r"printf '\033[2J\033[31mboom\007\n'; exit 1"), status=1)
+    assert "boom" in run.err
+    assert not re.search("[\033\007]", run.err)
+
+
+@pytest.mark.heavy
+def test_on_a_real_screen_one_frame_shows_and_the_summary_replaces_it(besom):
+    require(shutil.which("tmux"), "tmux is not installed")
+    tmux = ["tmux", "-u", "-f", "/dev/null", "-S", "tmux.socket"]
+
+    def screen():
+        return besom.spawn(*tmux, "capture-pane", "-p", "-S", "-").wait().out
+
+    run = [os.environ["BESOM"], "run", "--minimize=loss", "-j1", *FLAGS.split(), "--", *FIFTH_WAITS]
+    pane = [*sh(f'"$@"; echo status $?; {hold("close")}'), *run]
+    besom.spawn(*tmux, "new-session", "-d", "-x", "60", "-y", "30", *pane).wait()
+    live = wait_until(lambda: "silent for" in (shown := screen()) and shown, "the live view")
+    assert live.count("/6 trials") == 1
+    assert "●" in live, "there is no chart"
+    besom.touch("go")
+    final = wait_until(lambda: "status 0" in (shown := screen()) and shown, "the summary")
+    besom.touch("close")
+    assert "/6 trials" not in final
+    assert "best: loss=0.1 in trial 1" in final

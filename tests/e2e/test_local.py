@@ -2,8 +2,10 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
+from namespaces import mounted
 from support import FOREVER, column, hold, require, sh
 
 CLASH = "rewriting the same file"
@@ -120,6 +122,24 @@ def on_cpus(besom, count):
 )
 def test_what_fits_is_bounded_by_affinity(besom, cpus, flags, parallel):
     plan = on_cpus(besom, cpus)(f"plan --json --minimize loss -p x=1..99 {flags} -- true")
+    assert plan.json["parallel"] == parallel
+
+
+def test_what_fits_is_bounded_by_the_cgroups_quota(besom):
+    tmpfs = ["mount", "-t", "tmpfs", "none"]
+    with mounted(on_cpus(besom, 2), *tmpfs, at=Path("/sys/fs/cgroup")) as (confined, mock):
+        (mock / "cpu.max").write_text("150000 100000\n")
+        for version_1 in (mock / "cpu", mock / "cpu,cpuacct"):
+            version_1.mkdir()
+            (version_1 / "cpu.cfs_quota_us").write_text("150000\n")
+            (version_1 / "cpu.cfs_period_us").write_text("100000\n")
+        plan = confined("plan --json --minimize loss -p x=1..99 --cpus 0.5 -- true")
+    assert plan.json["parallel"] == 3
+
+
+@pytest.mark.parametrize(("flags", "parallel"), [("", 4), ("--search random", 20), ("-j 9", 9)])
+def test_a_learning_search_runs_a_fifth_of_its_budget_at_once(besom, flags, parallel):
+    plan = besom(f"plan --json --minimize loss --trials 20 --cpus 0.01 -p x=1..99 {flags} -- true")
     assert plan.json["parallel"] == parallel
 
 

@@ -129,3 +129,19 @@ def test_on_a_real_screen_one_frame_shows_and_the_summary_replaces_it(besom):
     besom.touch("close")
     assert "/6 trials" not in final
     assert "best: loss=0.1 in trial 1" in final
+
+
+def test_status_shows_how_long_a_trial_has_been_silent(besom):
+    tuner = besom.start_run(FLAGS, FIFTH_WAITS)
+    besom.await_trials(done=4, running=1)
+    wait_until(lambda: re.search("trial 5 .*silent for", besom("status").out), "the silence")
+    besom.touch("go")
+    tuner.wait()
+
+
+def test_a_run_goes_on_while_nobody_reads_its_output(besom):
+    flags = f"--trials 100 --search random -p x=1..999 -p long={'a' * 2000},{'b' * 2000}"
+    tuner = besom.start_run(flags, sh("echo loss=1"), stderr=subprocess.PIPE)
+    besom.await_trials(done=100)
+    assert len(tuner.popen.stderr.read()) > 65536, "the pipe never filled"
+    tuner.wait()

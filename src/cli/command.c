@@ -51,6 +51,11 @@ static bool fail_unknown_flag(const Command *command, const Call *call, const Fl
         if (!begun && strlen(typed) > 3 && g_str_has_prefix(flag->name, typed + 2))
             begun = flag->name;
     }
+    for (const Flag *flag = spec_flags(); flag->name && command->settings; flag++)
+        if (g_str_equal(flag->name, typed + strspn(typed, "-")))
+            return fail(error, ERROR_MISTAKE,
+                        "%s cannot change once a run has begun; `besom %s --help` lists what can",
+                        typed, command->name);
     g_auto(GStrv) names = g_strv_builder_end(builder);
     const char *nearest = text_nearest(typed + strspn(typed, "-"), (const char *const *)names);
     if (nearest || begun)
@@ -66,11 +71,10 @@ static bool fail_unknown_flag(const Command *command, const Call *call, const Fl
 
 static const Flag *flag_for(const Flag *flags, int code)
 {
-    if (code >= CODE_FIRST_FLAG)
-        return &flags[code - CODE_FIRST_FLAG];
-    while (flags->name && flags->letter != code)
-        flags++;
-    return code && flags->name ? flags : NULL;
+    for (int i = 0; code && flags[i].name; i++)
+        if (code == CODE_FIRST_FLAG + i || code == flags[i].letter)
+            return &flags[i];
+    return NULL;
 }
 
 /* getopt_long would take any unique prefix, which a later flag could then make ambiguous. */

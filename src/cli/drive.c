@@ -53,8 +53,6 @@ static int sum_up(const char *folder, const RunResult *result, GError **error)
     print_next_step(experiment, result);
     if (result->trouble)
         error_set(error, ERROR_FAILED, "%s", result->trouble);
-    else if (has_failed && ending_is_planned(result->ending))
-        error_set(error, ERROR_FAILED, "no trial gave a score");
     if (result->signal)
         return SIGNAL_STATUS_BASE + result->signal;
     return experiment->state == RUN_FINISHED ? 0 : ERROR_FAILED;

@@ -12,7 +12,7 @@ RunState ending_state(const CoreStatus *status)
     return ending_is_planned(status->ending) && !isnan(status->best) ? RUN_FINISHED : RUN_FAILED;
 }
 
-char *ending_note(const Spec *spec, const CoreStatus *status)
+static char *describe_cause(const Spec *spec, const CoreStatus *status)
 {
     const char *objective = spec->objectives[0].name;
     switch (status->ending) {
@@ -26,7 +26,7 @@ char *ending_note(const Spec *spec, const CoreStatus *status)
         return g_strdup_printf("%s reached the target of %s", objective,
                                number_exact(spec->budget.target).text);
     case ENDING_SPACE:
-        return g_strdup("the space is used up, as every point has been tried");
+        return g_strdup("the space is used up (every point has been tried)");
     case ENDING_FAILURES:
         return g_strdup_printf("trials kept failing before any gave '%s'", objective);
     case ENDING_FAIL_FAST:
@@ -40,4 +40,12 @@ char *ending_note(const Spec *spec, const CoreStatus *status)
         break;
     }
     return NULL;
+}
+
+char *ending_note(const Spec *spec, const CoreStatus *status)
+{
+    g_autofree char *cause = describe_cause(spec, status);
+    if (ending_is_planned(status->ending) && isnan(status->best))
+        return g_strconcat("no trial gave a score, and ", cause, NULL);
+    return g_steal_pointer(&cause);
 }

@@ -211,7 +211,8 @@ static bool read_long_form(Param *param, const Node *map, GError **error)
         return false;
     /* `range: [0.1, 0.5]` reads like two ends, so it must not pass for two choices. */
     if (range && (range->kind == NODE_LIST || param->kind == PARAM_CONSTANT))
-        return fail_expected(error, range, "a range such as 0.1..0.5");
+        return fail_expected(error, range,
+                             "a range such as 0.1..0.5 (a list goes under `choices`)");
     return (!pass || params_read_pass(pass, &param->pass, error)) &&
            (!default_value || read_default(param, default_value, error));
 }

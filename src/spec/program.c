@@ -44,8 +44,9 @@ static bool check_program(const char *program, const Node *node, GError **error)
     if (g_file_test(program, G_FILE_TEST_IS_REGULAR))
         return fail_at(error, node,
                        "'%s' cannot be run as it is; put its interpreter first (python %s), or "
-                       "make it executable and write %s%s",
-                       program, program, strchr(program, '/') ? "" : "./", program);
+                       "run `chmod +x %s`%s",
+                       program, program, program,
+                       strchr(program, '/') ? "" : " and write ./ before it");
     if (strchr(program, ' '))
         return fail_at(error, node,
                        "there is no program '%.200s'; give each word of the command by itself, "

@@ -176,8 +176,8 @@ static void local_start(Backend *backend, const Launch *launch)
     Local *local = (Local *)backend;
     const BackendListener *listener = &local->setup.listener;
     g_autoptr(GError) error = NULL;
-    Slot *slot = local->idle.length ? g_queue_pop_head(&local->idle) : slot_new(local, &error);
-    if (!slot) {
+    Slot *slot = g_queue_pop_head(&local->idle);
+    if (!slot && !(slot = slot_new(local, &error))) {
         Outcome outcome = {.kind = OUTCOME_REFUSED, .detail = error->message};
         listener->ended(listener->data, launch->trial, &outcome);
         return;

@@ -75,8 +75,12 @@ static char *find_trial(const Call *call, guint *trial, GError **error)
         return NULL;
     }
     bool wants_best = g_str_equal(which, "best");
-    if (!wants_best && !call_count(which, "the trial", trial, error))
+    if (!wants_best && !call_count(which, "", trial, NULL)) {
+        error_set(error, ERROR_MISTAKE,
+                  "'%s' is no trial; give its number or `best` last: besom logs [NAME] TRIAL",
+                  which);
         return NULL;
+    }
     g_autoptr(Experiment) experiment = call_open_experiment(name, error);
     if (!experiment || (wants_best && !(*trial = call_best_trial(experiment, error))))
         return NULL;

@@ -99,7 +99,8 @@ char *describe_budget(const Spec *spec)
     GString *out = g_string_new(NULL);
     double total = describe_total(spec);
     if (isfinite(total))
-        g_string_printf(out, "%s%s trial%s", total == spec->budget.trials ? "" : "all ",
+        g_string_printf(out, "%s%s trial%s",
+                        total == spec->budget.trials || total == 1 ? "" : "all ",
                         number_brief(total).text, text_plural(total));
     if (spec->budget.time_s)
         g_string_append_printf(out, "%s%s", out->len ? " or " : "",

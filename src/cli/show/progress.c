@@ -37,6 +37,7 @@ struct Progress {
 
     GString *lines; /* for the next refresh */
     char *why_waiting;
+    double began; /* Unix time */
     double began_s, spent_s, reminded_s;
 };
 
@@ -66,8 +67,9 @@ static void put_result(const Progress *progress, const TrialRecord *record, bool
     if (record->attempts > 0 && !isnan(record->ended))
         g_string_append_printf(progress->lines, " in %s",
                                number_duration(record->ended - record->started).text);
-    g_string_append_printf(progress->lines, ": %s%s  %s%s%s\n", result,
-                           is_best ? " (best so far)" : "", style->faint, params, style->off);
+    g_string_append_printf(progress->lines, ": %s%s%s%s%s%s\n", result,
+                           is_best ? " (best so far)" : "", *params ? "  " : "", style->faint,
+                           params, style->off);
 }
 
 static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
@@ -100,7 +102,10 @@ static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
     }
     if (record->state == TRIAL_DONE)
         chart_add(&progress->chart, record->scores[0]);
-    if (!is_earlier && !progress->is_quiet && (!progress->is_live || record->state == TRIAL_FAILED))
+    /* What an earlier tuner cancelled waits again, and may be cancelled again without running. */
+    bool is_news =
+        !is_earlier && (record->state != TRIAL_CANCELLED || record->ended > progress->began);
+    if (is_news && !progress->is_quiet && (!progress->is_live || record->state == TRIAL_FAILED))
         put_result(progress, record, is_best);
 }
 
@@ -276,6 +281,7 @@ Progress *progress_new(const Spec *spec, const char *folder, bool is_quiet)
         .unfinished = g_tree_new_full(compare_ids, NULL, NULL, (GDestroyNotify)unfinished_free),
         .chart = {.objective = &spec->objectives[0]},
         .lines = g_string_new(NULL),
+        .began = clock_unix_s(),
         .began_s = now_s,
         .spent_s = now_s,
         .reminded_s = now_s,

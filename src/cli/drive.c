@@ -70,7 +70,7 @@ static void introduce(const RunSetup *setup)
 static bool run_to_end(const Call *call, RunSetup *setup, RunResult *result, GError **error)
 {
     g_autoptr(Claim) claim = claim_take(setup->folder, error);
-    if (!claim)
+    if (!claim || (!setup->is_resumed && !home_clear(setup->folder, error)))
         return false;
     bool is_quiet = call_flag(call, "quiet");
     if (!is_quiet)
@@ -79,8 +79,12 @@ static bool run_to_end(const Call *call, RunSetup *setup, RunResult *result, GEr
     setup->claim = claim;
     setup->watcher = progress_watcher(progress);
     g_autoptr(Runner) runner = runner_new(setup, error);
-    if (!runner || (!setup->is_resumed && !home_announce(setup->folder, error)))
+    if (!runner || (!setup->is_resumed && !home_announce(setup->folder, error))) {
+        g_clear_pointer(&runner, runner_free);
+        if (!setup->is_resumed)
+            home_unmake(setup->folder);
         return false;
+    }
     *result = runner_run(runner);
     return true;
 }
@@ -95,11 +99,8 @@ int drive(const Call *call, RunSetup setup, GError **error)
     environment_share(setup.concurrency.threads);
 
     RunResult result;
-    if (!run_to_end(call, &setup, &result, error)) {
-        if (!setup.is_resumed)
-            home_unmake(setup.folder);
+    if (!run_to_end(call, &setup, &result, error))
         return ERROR_FAILED;
-    }
     if (!call_flag(call, "quiet"))
         fputc('\n', stderr);
     int status = sum_up(setup.folder, &result, error);

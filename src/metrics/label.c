@@ -79,7 +79,7 @@ static const char *before_count(const char *floor, const char *end)
 }
 
 /* Where `time` ends in `time (s)` or `time[s]`, or else `end`. */
-static const char *before_brackets(const char *floor, const char *end)
+static __attribute__((nonnull)) const char *before_brackets(const char *floor, const char *end)
 {
     if (end == floor || (end[-1] != ')' && end[-1] != ']'))
         return end;

@@ -38,6 +38,54 @@ static bool make_home(const char *home, GError **error)
     return true;
 }
 
+/* NAN when the folder is no experiment. */
+static double read_created(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, CREATED_NAME, NULL);
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtod(text, NULL) : NAN;
+}
+
+/* What a run leaves when it is killed before its first trial: nothing but a store with no result.
+ */
+static bool is_stillborn(const char *folder)
+{
+    g_autofree char *trials = g_build_filename(folder, TRIALS_NAME, NULL);
+    g_autoptr(GDir) begun = g_dir_open(trials, 0, NULL);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    if (!entries || (begun && g_dir_read_name(begun)))
+        return false;
+    for (const char *name; (name = g_dir_read_name(entries));)
+        if (!g_regex_match_simple("^(lock|trials|(live|draft|results)\\.db.*)$", name, 0, 0))
+            return false;
+    return true;
+}
+
+static void remove_entries(const char *folder, const char *except)
+{
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        if (g_strcmp0(name, except) != 0)
+            g_remove(path);
+    }
+}
+
+static bool fail_taken(const char *folder, GError **error)
+{
+    return fail(error, ERROR_MISTAKE,
+                "%s already exists; go on with `besom resume %s`, or choose another --name", folder,
+                strrchr(folder, '/') + 1);
+}
+
+bool home_clear(const char *folder, GError **error)
+{
+    if (!isnan(read_created(folder)))
+        return fail_taken(folder, error);
+    remove_entries(folder, "lock");
+    return true;
+}
+
 char *home_make(const char *name, bool may_number, GError **error)
 {
     g_autofree char *home = home_path();
@@ -49,12 +97,9 @@ char *home_make(const char *name, bool may_number, GError **error)
             error_set_errno(error, "cannot make %s (BESOM_HOME chooses another place)", folder);
             return NULL;
         }
-        if (!may_number) {
-            error_set(error, ERROR_MISTAKE,
-                      "%s already exists; go on with `besom resume %s`, or choose another --name",
-                      folder, name);
-            return NULL;
-        }
+        if (!may_number)
+            return is_stillborn(folder) || fail_taken(folder, error) ? g_steal_pointer(&folder)
+                                                                     : NULL;
         g_free(folder);
         folder = g_strdup_printf("%s/%s-%u", home, name, number);
     }
@@ -72,20 +117,8 @@ bool home_announce(const char *folder, GError **error)
 
 void home_unmake(const char *folder)
 {
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-    for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        g_remove(path);
-    }
+    remove_entries(folder, NULL);
     rmdir(folder);
-}
-
-/* NAN when the folder is no experiment. */
-static double read_created(const char *folder)
-{
-    g_autofree char *path = g_build_filename(folder, CREATED_NAME, NULL);
-    g_autofree char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtod(text, NULL) : NAN;
 }
 
 typedef struct {

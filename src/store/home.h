@@ -9,9 +9,12 @@ char *home_path(void);
 /* Makes the folder of a new experiment. A name that is taken is a mistake, unless `may_number`
  * lets it become NAME-2, NAME-3 and so on. */
 char *home_make(const char *name, bool may_number, GError **error);
+/* With the claim on such a folder: removes what a run that never began left in it. Fails if
+ * another run has taken it meanwhile. */
+bool home_clear(const char *folder, GError **error);
 /* Lets others find it, once its store is there. */
 bool home_announce(const char *folder, GError **error);
-/* Takes back home_make, for a run that could not begin. */
+/* With the claim: takes back home_make, for a run that could not begin. */
 void home_unmake(const char *folder);
 
 /* The folder of an experiment; of the newest when `name` is NULL. */

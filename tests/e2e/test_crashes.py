@@ -153,7 +153,6 @@ def test_whenever_it_is_killed_every_result_that_was_shown_is_stored(besom):
     assert len({params["x"] for params in column(trials, "params")}) == budget
 
 
-@pytest.mark.xfail(strict=True, reason="run points to resume, and resume to run")
 def test_a_run_killed_before_it_began_does_not_block_its_name(besom):
     (besom.folder / "besom-runs/e").mkdir(parents=True)
     besom.touch("besom-runs/e/lock")

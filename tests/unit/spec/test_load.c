@@ -177,7 +177,7 @@ static void test_command_must_exist(void)
         {"-- sh tran.sh", "command: there is no 'tran.sh'*did you mean 'train.sh'?"},
         {"-- sh -u train.sh", NULL},
         {"--param x=a,b -- sh {x}.sh", NULL},
-        {"-- ./train.sh", "*make it executable*"},
+        {"-- ./train.sh", "*chmod +x ./train.sh*"},
         {"-- 'sh train.sh'", "*each word of the command by itself*"},
         {"-- no-such-program", "*no program 'no-such-program' in PATH*"},
     };

@@ -79,12 +79,8 @@ static bool run_to_end(const Call *call, RunSetup *setup, RunResult *result, GEr
     setup->claim = claim;
     setup->watcher = progress_watcher(progress);
     g_autoptr(Runner) runner = runner_new(setup, error);
-    if (!runner || (!setup->is_resumed && !home_announce(setup->folder, error))) {
-        g_clear_pointer(&runner, runner_free);
-        if (!setup->is_resumed)
-            home_unmake(setup->folder);
+    if (!runner || (!setup->is_resumed && !home_announce(setup->folder, error)))
         return false;
-    }
     *result = runner_run(runner);
     return true;
 }
@@ -99,8 +95,12 @@ int drive(const Call *call, RunSetup setup, GError **error)
     environment_share(setup.concurrency.threads);
 
     RunResult result;
-    if (!run_to_end(call, &setup, &result, error))
+    if (!run_to_end(call, &setup, &result, error)) {
+        bool is_anothers = g_error_matches(*error, BESOM_ERROR, ERROR_MISTAKE);
+        if (!setup.is_resumed && !is_anothers)
+            home_unmake(setup.folder);
         return ERROR_FAILED;
+    }
     if (!call_flag(call, "quiet"))
         fputc('\n', stderr);
     int status = sum_up(setup.folder, &result, error);

@@ -14,7 +14,7 @@ char *home_make(const char *name, bool may_number, GError **error);
 bool home_clear(const char *folder, GError **error);
 /* Lets others find it, once its store is there. */
 bool home_announce(const char *folder, GError **error);
-/* With the claim: takes back home_make, for a run that could not begin. */
+/* Takes back home_make, for a run that could not begin. */
 void home_unmake(const char *folder);
 
 /* The folder of an experiment; of the newest when `name` is NULL. */

@@ -86,3 +86,34 @@ bool spec_check_command(const Spec *spec, GError **error)
     return (strchr(program, '{') || check_program(program, node, error)) &&
            (!script || strchr(script, '{') || check_exists(script, node, error));
 }
+
+/* The SCRIPT of `sh -c SCRIPT`, also after `env` and with other options; or NULL. */
+static const char *find_shell_script(char *const *words)
+{
+    while (*words && !g_regex_match_simple("(?:^|/)(?:ba|da|z)?sh$", *words, G_REGEX_RAW, 0))
+        words++;
+    bool is_inline = false;
+    for (words += *words != NULL; *words && **words == '-'; words++) {
+        is_inline |= (*words)[1] != '-' && strchr(*words, 'c');
+        words += g_str_has_suffix(*words, "o") && words[1]; /* -o pipefail */
+    }
+    return is_inline ? *words : NULL;
+}
+
+char *spec_caution(const Spec *spec)
+{
+    const char *script = find_shell_script(spec->command);
+    if (!script || g_regex_match_simple("\\$\\{?[@*0-9]|BESOM_PARAMS", script, G_REGEX_RAW, 0))
+        return NULL;
+    g_autoptr(GString) lost = g_string_new(NULL);
+    for (guint i = 0; i < spec->space.n_params; i++) {
+        const Param *param = &spec->space.params[i];
+        if (!param->placed && param->pass != PASS_NONE)
+            g_string_append_printf(lost, "%s{%s}", lost->len > 0 ? ", " : "", param->name);
+    }
+    if (lost->len == 0)
+        return NULL;
+    return g_strdup_printf("the shell's script ignores the parameters that are appended to it; "
+                           "write %s in the script, or use --pass none if it reads BESOM_PARAMS",
+                           lost->str);
+}

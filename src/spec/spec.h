@@ -81,6 +81,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_free)
  * current folder. Apart from spec_load, because results are read where the command cannot run. */
 bool spec_check_command(const Spec *spec, GError **error);
 
+/* A sentence to warn with before a run, when the command is allowed but seems to lose parameters;
+ * else NULL. The caller frees it. */
+char *spec_caution(const Spec *spec);
+
 /* An experiment file that loads to the same spec with no flags. The caller frees it. */
 char *spec_to_yaml(const Spec *spec);
 

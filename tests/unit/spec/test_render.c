@@ -87,6 +87,30 @@ static void test_passes_all(void)
     g_assert_false(render_passes_all(unplaced));
 }
 
+static void test_a_shell_that_loses_parameters(void)
+{
+    static const char *const cases[][2] = {
+        {"-- sh -c 'train | tee log'", "*write {x}, {y} in the script*"},
+        {"-- env A=1 /bin/bash -eo pipefail -lc 'train {x} $HOME'", "*write {y} in the script*"},
+        {"-- sh -c 'train {x} {y}'", NULL},
+        {"-- sh -c 'train \"$@\"' sh", NULL},
+        {"-- sh -c 'train ${1}'", NULL},
+        {"-- sh -c 'train $BESOM_PARAMS'", NULL},
+        {"--pass none -- sh -c train", NULL},
+        {"-- bash --norc train.sh -c a", NULL},
+        {"-- python -c pass", NULL},
+        {"-- sh -c", NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Spec) spec = must_load(BASE "parameters: {x: 1..4, y: 1..4}", cases[i][0]);
+        g_autofree char *caution = spec_caution(spec);
+        if (cases[i][1])
+            g_assert_true(caution && g_pattern_match_simple(cases[i][1], caution));
+        else
+            g_assert_null(caution);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -96,5 +120,6 @@ int main(int argc, char **argv)
     g_test_add_func("/render/other-braces", test_other_braces_are_left_alone);
     g_test_add_func("/render/hydra", test_hydra);
     g_test_add_func("/render/passes-all", test_passes_all);
+    g_test_add_func("/render/shell-loses-parameters", test_a_shell_that_loses_parameters);
     return g_test_run();
 }

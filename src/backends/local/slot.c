@@ -11,12 +11,14 @@
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* With the tuner gone nobody can use a result, and whoever killed it wants the machine back. */
 static const double ORPHAN_GRACE_S = 0.5;
+static const double ANSWER_S = 300e-6;
 
 enum { READ_BYTES = 256 * 1024, PIPE_BYTES_DEFAULT = 65536, LAST_READS_MAX = 64 };
 
@@ -51,6 +53,15 @@ static bool read_pipe(Slot *slot, Stream stream)
     return size > 0;
 }
 
+/* The next trial usually comes sooner than a CPU that has gone to sleep can be woken. */
+static void stay_awake_for_answer(const Slot *slot)
+{
+    struct pollfd wire = {slot->wire.fd, POLLIN, 0};
+    for (double until_s = clock_steady_s() + ANSWER_S;
+         poll(&wire, 1, 0) == 0 && clock_steady_s() < until_s;)
+        sched_yield();
+}
+
 static void end_attempt(Slot *slot, const Outcome *outcome)
 {
     /* Bounded, as a pipe may have been handed to a process that is not ours, such as ssh's. */
@@ -66,6 +77,7 @@ static void end_attempt(Slot *slot, const Outcome *outcome)
     if (!slot->keeper.is_dismissed)
         wire_put_ended(&slot->wire, outcome);
     wire_flush(&slot->wire);
+    stay_awake_for_answer(slot);
 }
 
 static Outcome outcome_of(const Keeper *keeper)

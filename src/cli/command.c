@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "base/text.h"
+#include "cli/show/style.h"
 #include "store/home.h"
 
 #include <getopt.h>
@@ -182,7 +183,13 @@ Spec *call_load_spec(const Call *call, GError **error)
         .command = call->words,
     };
     g_autoptr(Spec) spec = spec_load(&source, error);
-    return spec && spec_check_command(spec, error) ? g_steal_pointer(&spec) : NULL;
+    if (!spec || !spec_check_command(spec, error))
+        return NULL;
+    g_autofree char *caution = spec_caution(spec);
+    if (caution)
+        fprintf(stderr, "%sbesom:%s %s\n", style_for(stderr)->warning, style_for(stderr)->off,
+                caution);
+    return g_steal_pointer(&spec);
 }
 
 Experiment *call_open_experiment(const char *name, GError **error)

@@ -22,7 +22,7 @@ static void print_next_step(const Experiment *experiment, const RunResult *resul
     g_autofree char *resume = describe_call("resume", experiment);
     if (result->ending == ENDING_INTERRUPTED || result->trouble)
         fprintf(stderr, "\nTo go on: %s\n", resume);
-    else if (result->ending == ENDING_FAILURES || result->ending == ENDING_FAIL_FAST)
+    else if (experiment->state == RUN_FAILED && result->last_failed)
         fprintf(stderr, "\nIf the fault is in the script, mend it and go on: %s\n", resume);
     else if (!result->has_launched && result->ending != ENDING_SPACE)
         fprintf(stderr, "\nThere was nothing left to do. To extend it: %s %s\n", resume,

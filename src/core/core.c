@@ -31,6 +31,7 @@ void core_free(Core *core)
     free_trials(&core->waiting);
     free_trials(&core->active);
     free_trials(&core->retired);
+    g_queue_clear(&core->changed);
     g_hash_table_unref(core->trials);
     g_array_unref(core->actions);
     g_free(core->store.reason);
@@ -115,6 +116,13 @@ bool core_next_action(Core *core, Action *action)
         return true;
     }
     g_array_set_size(core->actions, core->actions_taken = 0);
+    Trial *trial = g_queue_pop_head(&core->changed);
+    if (trial) {
+        *action =
+            (Action){ACTION_RECORD, trial->record->id, trial->record, .is_news = trial->is_news};
+        trial->is_changed = trial->is_news = false;
+        return true;
+    }
     free_trials(&core->retired);
     return false;
 }

@@ -13,6 +13,7 @@ typedef struct {
     TrialRecord *record;
     GList link; /* in `waiting`, `active` or `retired` */
     guint losses;
+    bool is_changed, is_news; /* since its last ACTION_RECORD */
 
     /* The current attempt. */
     double started_s;
@@ -39,6 +40,7 @@ struct Core {
     GQueue retired; /* over, but a queued action may still point to them */
     GArray *actions;
     guint actions_taken;
+    GQueue changed; /* recorded after all other actions, once however often they changed */
 
     guint last_id;
     bool is_suggesting, is_exhausted;

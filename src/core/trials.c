@@ -15,7 +15,14 @@ static void act(Core *core, const Trial *trial, Action action)
     action.trial = trial->record->id;
     action.record = trial->record;
     g_array_append_val(core->actions, action);
-    core->has_unstored |= action.kind == ACTION_RECORD;
+}
+
+static void record_change(Core *core, Trial *trial, bool is_news)
+{
+    if (!trial->is_changed)
+        g_queue_push_tail(&core->changed, trial);
+    trial->is_changed = core->has_unstored = true;
+    trial->is_news |= is_news;
 }
 
 static void replace_text(char **text, char *with)
@@ -27,7 +34,7 @@ static void replace_text(char **text, char *with)
 static void enter(Core *core, Trial *trial, TrialState state)
 {
     trial->record->state = state;
-    act(core, trial, (Action){.kind = ACTION_RECORD, .is_news = true});
+    record_change(core, trial, true);
 }
 
 static void enter_queue(Core *core, Trial *trial)
@@ -145,7 +152,7 @@ void trial_on_reported(Core *core, Trial *trial, const Report *report)
         return;
     record->reports = report->readings[0].reports;
     replace_text(&record->metrics, g_strdup(report->metrics));
-    act(core, trial, (Action){.kind = ACTION_RECORD});
+    record_change(core, trial, false);
 }
 
 /* Why the attempt is no result, or NULL if it is one. */
@@ -211,7 +218,8 @@ void trial_on_ended(Core *core, Trial *trial, const Outcome *outcome)
         retire(core, trial, TRIAL_DONE);
     } else if (is_blameless(trial, outcome)) {
         enter_queue(core, trial);
-    } else if (trial->is_ambiguous && outcome->kind == OUTCOME_EXITED && outcome->code == 0) {
+    } else if (trial->is_ambiguous && outcome->kind == OUTCOME_EXITED && outcome->code == 0 &&
+               isnan(core->best)) {
         retire(core, trial, TRIAL_FAILED);
         core->last_failed = record->id;
         run_end(core, ENDING_AMBIGUOUS);

@@ -13,6 +13,9 @@
 
 /* Lets a `tee` or a worker pool that outlives the command finish by itself. */
 static const double LINGER_S = 0.25;
+/* A scheduler or a shutdown signals every process, in any order. So a command that dies of someone
+ * else's SIGTERM has failed only if no stop follows within this time. */
+static const double DOUBT_S = 0.5;
 /* A process can fork between being listed and being killed, so killing goes on in rounds. */
 static const double KILL_ROUND_S = 0.02;
 
@@ -93,12 +96,16 @@ static void reap(Keeper *keeper)
             continue;
         keeper->leader = 0;
         keeper->status = status;
+        if (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM && !keeper->was_stopped)
+            keeper->in_doubt_until_s = clock_steady_s() + DOUBT_S;
         if (isinf(keeper->kill_at_s)) {
             keeper->term_at_s = clock_steady_s() + LINGER_S;
             keeper->kill_at_s = keeper->term_at_s + keeper->grace_s;
         }
     }
-    keeper->is_busy = child == 0;
+    if (keeper->was_stopped || clock_steady_s() >= keeper->in_doubt_until_s)
+        keeper->in_doubt_until_s = 0;
+    keeper->is_busy = child == 0 || keeper->in_doubt_until_s;
 }
 
 void keeper_stop(Keeper *keeper, double grace_s)
@@ -109,7 +116,7 @@ void keeper_stop(Keeper *keeper, double grace_s)
     if (!has_sent_term)
         keeper->term_at_s = now_s;
     keeper->kill_at_s = fmin(keeper->kill_at_s, now_s + grace_s);
-    keeper->was_stopped |= keeper->leader != 0;
+    keeper->was_stopped |= keeper->leader || keeper->in_doubt_until_s;
 }
 
 void keeper_tend(Keeper *keeper)
@@ -138,5 +145,6 @@ void keeper_tend(Keeper *keeper)
 
 double keeper_deadline_s(const Keeper *keeper)
 {
-    return keeper->is_busy ? fmin(keeper->term_at_s, keeper->kill_at_s) : INFINITY;
+    double doubt_s = keeper->in_doubt_until_s ? keeper->in_doubt_until_s : INFINITY;
+    return keeper->is_busy ? fmin(doubt_s, fmin(keeper->term_at_s, keeper->kill_at_s)) : INFINITY;
 }

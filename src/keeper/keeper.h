@@ -21,7 +21,7 @@ typedef struct {
 
     pid_t leader; /* 0 once it is reaped */
     pid_t group;
-    double term_at_s, kill_at_s;
+    double term_at_s, kill_at_s, in_doubt_until_s;
     bool has_killed_group;
 } Keeper;
 

@@ -32,7 +32,7 @@ struct Runner {
     struct event *deadline;
     double deadline_s;
 
-    bool is_acting, has_launched;
+    bool is_acting, has_launched, has_told_of_rivals;
     double *point; /* room for a suggestion */
     char *why_waiting;
     int signal;
@@ -151,6 +151,14 @@ static void reported_cb(void *data, guint trial, const Report *report)
 {
     Runner *runner = data;
     runner->setup.watcher.heard(runner->setup.watcher.data, trial);
+    for (guint i = 0; i < runner->setup.spec->n_objectives && !runner->has_told_of_rivals; i++) {
+        runner->has_told_of_rivals = report->readings[i].rivals;
+        if (runner->has_told_of_rivals)
+            notice(runner,
+                   "in trial %u, '%s' so far fits %s; it gets no score unless it also prints that "
+                   "very name",
+                   trial, runner->setup.spec->objectives[i].name, report->readings[i].rivals);
+    }
     store_writer_put_curves(runner->store, trial, report);
     handle(runner, (Event){EVENT_REPORTED, trial, .report = report});
 }
@@ -231,9 +239,14 @@ static struct event *listen_for(Runner *runner, int fd, short what, event_callba
     return event;
 }
 
-static void restore_cb(const TrialRecord *record, const char *params G_GNUC_UNUSED, void *data)
+static void restore_cb(const TrialRecord *stored, const char *params G_GNUC_UNUSED, void *data)
 {
     Runner *runner = data;
+    TrialRecord again = *stored;
+    again.state = TRIAL_WAITING;
+    again.failures = 0;
+    bool is_rerun = runner->setup.reruns_failed && stored->state == TRIAL_FAILED;
+    const TrialRecord *record = is_rerun ? &again : stored;
     core_restore(runner->core, record);
     searcher_add(runner->searcher, record->id, record->point);
     if (trial_state_is_spent(record->state)) {

@@ -27,7 +27,8 @@ typedef struct {
     Claim *claim;
     Concurrency concurrency;
     bool is_resumed;
-    double elapsed_s; /* under earlier tuners */
+    bool reruns_failed; /* the failed trials of earlier tuners wait again */
+    double elapsed_s;   /* under earlier tuners */
     RunWatcher watcher;
 } RunSetup;
 

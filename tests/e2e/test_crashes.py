@@ -157,3 +157,13 @@ def test_a_run_killed_before_it_began_does_not_block_its_name(besom):
     (besom.folder / "besom-runs/e").mkdir(parents=True)
     besom.touch("besom-runs/e/lock")
     besom.run("--name e", sh("echo loss=1"))
+
+
+def test_a_shutdown_that_reaches_the_trial_first_is_an_interrupt(besom):
+    script = sh("echo $$ > pid; exec sleep 1000")
+    tuner = besom.start_run("", script)
+    os.kill(int(besom.await_lines("pid")[0]), signal.SIGTERM)
+    time.sleep(0.02)
+    os.kill(tuner.pid, signal.SIGTERM)
+    tuner.wait(143)
+    assert column(besom.trials(), "state") == ["waiting"]

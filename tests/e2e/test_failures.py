@@ -46,7 +46,7 @@ def test_a_script_that_always_fails_runs_three_times_and_its_error_is_shown(beso
 
     besom.write("train.sh", "echo loss=1")
     besom("resume")
-    assert column(besom.trials(), "state") == ["failed"] * 3 + ["done"] * 17
+    assert column(besom.trials(), "state") == ["done"] * 20
 
 
 @pytest.mark.parametrize(
@@ -92,3 +92,24 @@ def test_fail_fast_stops_everything_at_the_first_failure(besom):
     trials = besom.trials()
     assert len(trials) == 3
     assert column(trials, "state")[1:] == ["done", "failed"]
+
+
+def test_a_mended_script_gets_the_points_that_failed_for_no_fault_of_theirs(besom):
+    script = sh("[ -e mended ] && echo loss={x}")
+    assert "besom resume" in besom.run("-p x=1..4 --default x=1", script, status=1).err
+    besom.touch("mended")
+    besom("resume")
+    assert column(besom.trials(), "state") == ["done"] * 4
+    assert besom("best --json").json["id"] == 1
+
+
+def test_a_cancelled_trial_is_shown_once(besom):
+    run = besom.run("-j 2 --time 300ms -p x=1..30", sh("sleep 100{x}"), status=1)
+    assert run.err.count(" cancelled") == 2
+
+
+def test_a_name_that_has_worked_fails_only_the_trial_that_blurs_it(besom):
+    script = sh("echo val loss: {x}; [ {x} != 2 ] || echo train loss: 0")
+    run = besom.run("-p x=1..3 --search grid", script)
+    assert column(besom.trials(), "state") == ["done", "failed", "done"]
+    assert "so far fits" in run.err

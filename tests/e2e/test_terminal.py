@@ -85,7 +85,7 @@ def test_off_a_terminal_progress_is_plain_lines_and_results_go_to_stdout(besom):
 
 
 def test_quiet_prints_only_the_summary(besom):
-    run = besom.run(f"{FLAGS} --quiet", sh("echo loss=1"))
+    run = besom.run(f"{FLAGS} --quiet", sh("echo loss={x}"))
     assert run.err == ""
     assert "trials: 6 done" in run.out
 

@@ -18,7 +18,8 @@ static bool enter_directory(const Experiment *experiment, GError **error)
     return true;
 }
 
-static Spec *load_changed_spec(const Call *call, const Experiment *experiment, GError **error)
+static Spec *load_changed_spec(const Call *call, const Experiment *experiment, guint spent,
+                               GError **error)
 {
     SpecSource source = {
         .path = experiment->folder,
@@ -27,14 +28,11 @@ static Spec *load_changed_spec(const Call *call, const Experiment *experiment, G
         .n_settings = call->settings->len,
     };
     g_autoptr(Spec) spec = spec_load(&source, error);
-    Tally tally;
-    if (!spec || !experiment_tally(experiment, &tally, error))
-        return NULL;
-    if (spec->budget.trials && spec->budget.trials < tally.spent) {
+    if (spec && spec->budget.trials && spec->budget.trials < spent) {
         error_set(
             error, ERROR_MISTAKE,
             "--trials counts all trials, and %u have run already; for %u more give --trials %u",
-            tally.spent, spec->budget.trials, tally.spent + spec->budget.trials);
+            spent, spec->budget.trials, spent + spec->budget.trials);
         return NULL;
     }
     return g_steal_pointer(&spec);
@@ -43,8 +41,14 @@ static Spec *load_changed_spec(const Call *call, const Experiment *experiment, G
 static int resume(const Call *call, GError **error)
 {
     g_autoptr(Experiment) experiment = call_open_experiment(call_argument(call, 0), error);
-    g_autoptr(Spec) spec = experiment ? load_changed_spec(call, experiment, error) : NULL;
-    RunSetup setup = {.spec = spec, .is_resumed = true};
+    Tally tally;
+    if (!experiment || !experiment_tally(experiment, &tally, error))
+        return ERROR_MISTAKE;
+    /* When nothing ever worked, the fault was not in those points, and it may be mended by now. */
+    bool reruns_failed = experiment->state == RUN_FAILED && !tally.best;
+    g_autoptr(Spec) spec =
+        load_changed_spec(call, experiment, reruns_failed ? 0 : tally.spent, error);
+    RunSetup setup = {.spec = spec, .is_resumed = true, .reruns_failed = reruns_failed};
     if (!spec || !enter_directory(experiment, error) || !spec_check_command(spec, error) ||
         !drive_size(spec, &setup.concurrency, error))
         return ERROR_MISTAKE;

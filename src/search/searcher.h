@@ -17,6 +17,14 @@ Searcher *searcher_new(const Spec *spec);
 void searcher_free(Searcher *searcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Searcher, searcher_free)
 
+/* Whether a settled point that meets the constraints can run at all. It depends only on the
+ * parameters that are `ruling`. */
+typedef bool PointFilter(const double *point, void *data);
+/* Points that it refuses are never suggested. */
+void searcher_set_filter(Searcher *searcher, PointFilter *filter, void *data);
+/* How many distinct points would have been suggested but for the filter. */
+double searcher_skipped(const Searcher *searcher);
+
 /* The kind that `spec->search` stands for: never SEARCH_AUTO. */
 SearchKind search_resolve(const Spec *spec);
 /* Whether that kind's suggestions depend on results. */

@@ -22,6 +22,8 @@ typedef struct {
     ParamKind kind;
     PassStyle pass;
     bool placed;          /* the command has its placeholder, so it is not appended */
+    bool conditional;     /* it has a `when` */
+    bool ruling;          /* a `when`, a constraint or a resource rule depends on it */
     double default_value; /* as in a point; NAN when there is none */
 
     /* Ranges. Both ends are included. A log range has no step but an integer's 1. */

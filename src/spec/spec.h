@@ -37,11 +37,13 @@ typedef struct {
     guint64 seed;   /* drawn at load, and kept by spec_to_yaml, when none was given */
     guint parallel; /* 0 when none was given */
     double cpus;    /* for each trial; 0 when none was given */
+    char *gpu_ids;  /* as it was typed; NULL when none were given */
     BackendKind backend;
     guint retries;
     bool fail_fast;
     double trial_timeout_s; /* 0: none */
     double grace_s;
+    double wait_timeout_s; /* 0: none */
 
     struct Node *document; /* the file with the flags laid over it; private to spec/ */
 } Spec;
@@ -76,6 +78,12 @@ typedef struct {
 Spec *spec_load(const SpecSource *source, GError **error);
 void spec_free(Spec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_free)
+
+/* The flags that spec_change takes, which are those a running experiment can follow; ends with
+ * NULL. */
+const char *const *spec_changeable_flags(void);
+/* Changes the spec in place, or not at all. It touches no field but those that the flags set. */
+bool spec_change(Spec *spec, const SpecSetting *settings, guint n_settings, GError **error);
 
 /* Checks that the program, and the script that an interpreter is given, exist as seen from the
  * current folder. Apart from spec_load, because results are read where the command cannot run. */

@@ -117,7 +117,7 @@ const Report *output_report(Output *output)
     output->report.has_news = !output->has_reported || has_news(output);
     for (guint i = 0; i < output->n_wanted; i++) {
         MetricSeries series = metric_reader_series(output->reader, i);
-        guint kept = series.changed_from < series.changed_to ? series.changed_from : series.length;
+        guint kept = series.changed_from;
         g_free(output->rivals[i]);
         output->rivals[i] = metric_reader_rivals(output->reader, i);
         output->report.readings[i] = (Reading){

@@ -33,7 +33,7 @@ void curve_empty(Curve *curve)
 void curve_mark_seen(Curve *curve)
 {
     curve->series.changed = false;
-    curve->series.changed_from = curve->series.changed_to = 0;
+    curve->series.changed_from = curve->series.length;
 }
 
 int moment_compare(const Moment *a, const Moment *b)
@@ -49,10 +49,9 @@ static double better(const Curve *curve, double best, double value)
     return no_better || !isfinite(value) ? best : value;
 }
 
-static void touch(MetricSeries *series, guint from, guint to)
+static void touch(MetricSeries *series, guint index)
 {
-    series->changed_from = series->changed_to > 0 ? MIN(series->changed_from, from) : from;
-    series->changed_to = MIN(MAX(series->changed_to, to), series->length);
+    series->changed_from = MIN(series->changed_from, index);
 }
 
 /* Gives a point its step. One without a counter, such as a closing summary, follows the one before.
@@ -78,7 +77,7 @@ static void change_axis(Curve *curve)
         for (placed = 0; placed < curve->series.length && place(curve, placed);)
             placed++;
     }
-    touch(&curve->series, 0, curve->series.length);
+    touch(&curve->series, 0);
 }
 
 static void thin(Curve *curve)
@@ -90,7 +89,7 @@ static void thin(Curve *curve)
         curve->points[i] = curve->points[2 * i];
         curve->moments[i] = curve->moments[2 * i];
     }
-    touch(&curve->series, 0, curve->series.length);
+    touch(&curve->series, 0);
 }
 
 static void append(Curve *curve, const Moment *moment, double value)
@@ -111,7 +110,7 @@ static void append(Curve *curve, const Moment *moment, double value)
     series->reports++;
     curve->points[index].value = value;
     curve->moments[index] = *moment;
-    touch(series, index, index + 1);
+    touch(series, index);
     if (!place(curve, index))
         change_axis(curve);
 }
@@ -140,7 +139,7 @@ static bool replace(Curve *curve, const Moment *moment, double value)
     if (moment_compare(moment, &curve->moments[index]) == 0) {
         curve->points[index].value = value;
         curve->best_stale |= index < last;
-        touch(&curve->series, index, index + 1);
+        touch(&curve->series, index);
         return true;
     }
     if (curve->stride == 1 || !curve->ordered)

@@ -58,7 +58,8 @@ static bool qualifies(const char *floor, Span word)
     WordKind kind = word_kind(stem);
     if (stem.end < word.end)
         return !word_is_counter(kind); /* `epoch3`, but not `top5` */
-    return kind != WORD_NOISE && !(spells(word, "error") && word.start[1] == 'R');
+    bool is_warning = spells(word, "warning") || spells(word, "warn"); /* a level, too */
+    return kind != WORD_NOISE && !is_warning && !(spells(word, "error") && word.start[1] == 'R');
 }
 
 static Span previous_word(const char *floor, const char *start)
@@ -133,6 +134,54 @@ Span label_extend(Span label, Span text, const char *name)
     return whole && memcmp(start, name, size) == 0 ? (Span){start, label.end} : label;
 }
 
+/* `took 1.2 min`, but not `epoch 3 min`. */
+static bool is_minutes(const char *line, Span word)
+{
+    Span number = previous_word(line, word.start);
+    return spells(word, "min") && number.end > number.start && is_digit(number.end[-1]) &&
+           !label_counter(previous_word(line, number.start));
+}
+
+/* `fold1`, `KL` and `D` are labels, and not words of a sentence. */
+static bool is_prose(Span word)
+{
+    for (const char *at = word.start + 1; at < word.end; at++)
+        if (!g_ascii_islower(*at))
+            return false;
+    WordKind kind = word_kind(word);
+    return word.end - word.start > 1 && (kind == WORD_PLAIN || kind == WORD_SCOPE);
+}
+
+static bool is_repeated(const char *line, Span name)
+{
+    size_t size = name.end - name.start;
+    const char *at = name.start - MIN(name.start - line, LABEL_BYTES_MAX);
+    const char *end = name.end + strnlen(name.end, LABEL_BYTES_MAX);
+    for (; (at = memmem(at, end - at, name.start, size)); at++)
+        if (at != name.start && (at == line || !is_word_byte(at[-1])) && !is_word_byte(at[size]))
+            return true;
+    return false;
+}
+
+Span label_drop_prose(const char *line, Span label, const char *name)
+{
+    Span own = {label.end - strlen(name), label.end}, kept = own;
+    bool stands_alone = strpbrk(name, "_/-.@ ") || label.end[strspn(label.end, " ")] == '=';
+    for (Span word = own; word.start > label.start;) {
+        const char *next = word.start;
+        word = previous_word(label.start, next);
+        if (word.start == word.end)
+            return label;
+        if (is_minutes(line, word))
+            break;
+        /* A scope that is farther off is the line's, and not the name's. */
+        bool scopes = word_kind(word) == WORD_SCOPE && next == kept.start;
+        if (!stands_alone || scopes || !is_prose(word))
+            kept.start = word.start;
+    }
+    return kept.start == label.start || is_repeated(line, own) ? label : kept;
+}
+
 WordKind label_counter(Span label)
 {
     Span last = word_before(label.start, label.end), rest = {label.start, last.start - 1};
@@ -140,15 +189,4 @@ WordKind label_counter(Span label)
     bool alone =
         last.start == label.start || word_kind(rest) == WORD_SCOPE || spells(rest, "global");
     return alone && word_is_counter(kind) ? kind : WORD_PLAIN;
-}
-
-bool label_has_scope(Span label)
-{
-    for (Span part = {label.start, label.start}; part.start < label.end; part.start = ++part.end) {
-        while (part.end < label.end && is_letter(*part.end))
-            part.end++;
-        if (word_kind(part) == WORD_SCOPE)
-            return true;
-    }
-    return false;
 }

@@ -13,8 +13,10 @@ Span label_find(Span text);
  * hold what would otherwise end one. */
 Span label_extend(Span label, Span text, const char *name);
 
+/* `label` without the prose before `name`, which it ends in: the `done` of `done val_loss`. Words
+ * that make another metric of it stay. So do all before a name of one word, unless `=` follows, and
+ * all before a name that is printed twice nearby, since they tell the two apart. */
+Span label_drop_prose(const char *line, Span label, const char *name);
+
 /* Which counter it names, or WORD_PLAIN. */
 WordKind label_counter(Span label);
-
-/* Whether it says which data it is about, as `val_loss` does. */
-bool label_has_scope(Span label);

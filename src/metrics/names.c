@@ -1,5 +1,7 @@
 #include "metrics/names.h"
 
+#include "metrics/vocabulary.h"
+
 #include <string.h>
 
 enum { PARTIAL_RESERVE = 256 };
@@ -26,8 +28,16 @@ Fit name_fit(const char *text, const char *wanted)
 {
     if (!g_str_has_suffix(text, wanted))
         return FIT_NONE;
-    size_t extra = strlen(text) - strlen(wanted);
-    return extra == 0 ? FIT_EXACT : text[extra - 1] == ' ' ? FIT_PART : FIT_NONE;
+    Span extra = {text, text + strlen(text) - strlen(wanted)};
+    if (extra.end == text)
+        return FIT_EXACT;
+    if (extra.end[-1] != ' ')
+        return FIT_NONE;
+    if (words_include(extra, WORD_REMARK))
+        return FIT_REMARK;
+    const char *fold = strcasestr(text, "fold");
+    bool numbered = fold && fold < extra.end && is_digit(fold[4 + strspn(fold + 4, " _-")]);
+    return numbered ? FIT_FOLD : FIT_PART;
 }
 
 Name *names_enter(Names *names, const char *text, guint scope_bytes)

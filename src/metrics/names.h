@@ -5,12 +5,13 @@
 
 enum { NAMES_MAX = 256 }; /* past this, only names that fit a wanted one are taken in */
 
-typedef enum { FIT_NONE, FIT_PART, FIT_EXACT } Fit;
+/* For `loss`: `val_loss`, `best loss`, `fold 1 loss`, `val loss` and `loss` itself. */
+typedef enum { FIT_NONE, FIT_REMARK, FIT_FOLD, FIT_PART, FIT_EXACT } Fit;
 
 typedef struct {
     double value;
     bool wanted;       /* it fits some wanted name */
-    guint scope_bytes; /* how much of the text is a scope from earlier in the line */
+    guint scope_bytes; /* how much of the text comes from earlier in the line */
     char text[];
 } Name;
 
@@ -32,5 +33,4 @@ Name *names_enter(Names *names, const char *text, guint scope_bytes);
 /* Its text, without the scope unless that tells it from another. */
 const char *names_shortest(const Names *names, const Name *name);
 
-/* `val loss` fits `loss` in part; `val_loss` does not fit it. */
 Fit name_fit(const char *text, const char *wanted);

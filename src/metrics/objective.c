@@ -8,6 +8,8 @@
 #define BACKTRACK_LIMIT "(*LIMIT_MATCH=500000)"
 enum { OVERRUNS_MAX = 100 };
 
+enum { RANK_SEPARATED = FIT_EXACT, RANK_MAX = RANK_SEPARATED + FIT_EXACT };
+
 void objective_init(Objective *objective, const MetricWanted *wanted)
 {
     *objective = (Objective){.wanted = wanted};
@@ -34,7 +36,7 @@ static void forget_values(Objective *objective)
 void objective_reset(Objective *objective)
 {
     objective->overruns = objective->n_sources = 0;
-    objective->fit = FIT_NONE;
+    objective->rank = 0;
     forget_values(objective);
     curve_mark_seen(&objective->curve);
 }
@@ -65,19 +67,28 @@ static void report(Objective *objective, Stream stream, FrameKind kind, const Mo
     }
 }
 
-/* Whether `name` is the one that feeds the curve, now that it has been seen. */
-static bool choose_source(Objective *objective, const Name *name)
+/* A report with a separator outranks any without, and both outrank a remark. 0: no fit. */
+static guint rank_of(const Objective *objective, const Sighting *sighting)
 {
+    if (objective->rank == RANK_MAX)
+        return sighting->name == objective->sources[0] && !sighting->loose ? RANK_MAX : 0;
+    Fit fit = name_fit(sighting->name->text, objective->wanted->name);
+    return fit + (fit > FIT_REMARK && !sighting->loose ? RANK_SEPARATED : 0);
+}
+
+/* Whether its name is the one that feeds the curve, now that it has been seen. */
+static bool choose_source(Objective *objective, const Sighting *sighting)
+{
+    const Name *name = sighting->name;
+    guint rank = rank_of(objective, sighting);
+    if (rank == 0 || rank < objective->rank)
+        return false;
+    if (rank > objective->rank)
+        objective->n_sources = 0;
+    objective->rank = rank;
     for (guint i = 0; i < objective->n_sources; i++)
         if (objective->sources[i] == name)
             return objective->n_sources == 1;
-    Fit fit =
-        objective->fit == FIT_EXACT ? FIT_NONE : name_fit(name->text, objective->wanted->name);
-    if (fit == FIT_NONE)
-        return false;
-    if (fit > objective->fit)
-        objective->n_sources = 0;
-    objective->fit = fit;
     if (objective->n_sources < RIVALS_MAX)
         objective->sources[objective->n_sources++] = name;
     forget_values(objective);
@@ -130,7 +141,7 @@ void objective_read(Objective *objective, Stream stream, const Frame *frame, con
     if (objective->regex && objective->overruns < OVERRUNS_MAX)
         read_matches(objective, stream, frame, &reading->moment);
     for (guint i = 0; !objective->regex && i < reading->n_sightings; i++)
-        if (choose_source(objective, reading->sightings[i].name))
+        if (choose_source(objective, &reading->sightings[i]))
             report(objective, stream, frame->kind, &reading->moment, reading->sightings[i].value);
     if (frame->kind == FRAME_CLOSING && held->state == HELD_LIVE && held->stream == stream)
         held->state = HELD_CLOSED;

@@ -23,8 +23,8 @@ typedef struct {
 typedef struct {
     const MetricWanted *wanted;
     GRegex *regex;
-    guint overruns; /* lines on which the regex gave up */
-    Fit fit;
+    guint overruns;                  /* lines on which the regex gave up */
+    guint rank;                      /* of the best fit so far */
     const Name *sources[RIVALS_MAX]; /* the names that fit so well; more than one are rivals */
     guint n_sources;
     Held held;

@@ -3,74 +3,12 @@
 #include <math.h>
 #include <string.h>
 
-enum { WORD_BYTES_MAX = 18, SAME_SIZE_MAX = 14, LEAD_BYTES_MAX = 8 };
+enum { LEAD_BYTES_MAX = 8 };
 
-typedef struct {
-    const char *text;
-    WordKind kind;
-} Word;
-
-/* By length, in lower case. Each row ends in an empty entry. */
-static const Word vocabulary[WORD_BYTES_MAX + 1][SAME_SIZE_MAX] = {
-    [1] = {{"s", WORD_NOISE}},
-    [2] = {{"ms", WORD_NOISE}, {"ep", WORD_EPOCH}, {"am", WORD_NOISE}, {"pm", WORD_NOISE}},
-    [3] = {{"val", WORD_SCOPE},
-           {"dev", WORD_SCOPE},
-           {"itr", WORD_STEP},
-           {"per", WORD_ASIDE},
-           {"utc", WORD_NOISE},
-           {"sec", WORD_NOISE}},
-    [4] = {{"info", WORD_NOISE},
-           {"step", WORD_STEP},
-           {"iter", WORD_STEP},
-           {"test", WORD_SCOPE},
-           {"eval", WORD_SCOPE},
-           {"best", WORD_ASIDE},
-           {"args", WORD_SETTINGS},
-           {"warn", WORD_NOISE}},
-    [5] = {{"epoch", WORD_EPOCH},
-           {"train", WORD_SCOPE},
-           {"valid", WORD_SCOPE},
-           {"batch", WORD_BATCH},
-           {"round", WORD_EPOCH},
-           {"every", WORD_ASIDE},
-           {"since", WORD_ASIDE},
-           {"debug", WORD_NOISE},
-           {"fatal", WORD_NOISE}},
-    [6] = {{"config", WORD_SETTINGS}, {"params", WORD_SETTINGS}, {"notice", WORD_NOISE}},
-    [7] = {{"episode", WORD_EPOCH},
-           {"testing", WORD_SCOPE},
-           {"hparams", WORD_SETTINGS},
-           {"warning", WORD_NOISE},
-           {"seconds", WORD_NOISE}},
-    [8] = {{"training", WORD_SCOPE}, {"critical", WORD_NOISE}},
-    [9] = {{"iteration", WORD_STEP},
-           {"batch_idx", WORD_BATCH},
-           {"arguments", WORD_SETTINGS},
-           {"namespace", WORD_SETTINGS}},
-    [10] = {{"validation", WORD_SCOPE},
-            {"validating", WORD_SCOPE},
-            {"evaluation", WORD_SCOPE},
-            {"evaluating", WORD_SCOPE},
-            {"generation", WORD_EPOCH}},
-    [11] = {{"global_step", WORD_STEP}},
-    [15] = {{"hyperparameters", WORD_SETTINGS}},
-    [18] = {{"training_iteration", WORD_STEP}},
-};
-
-WordKind word_kind(Span word)
+void context_note_fold(Context *context, double value)
 {
-    size_t size = word.end - word.start;
-    if (size > WORD_BYTES_MAX)
-        return WORD_PLAIN;
-    for (const Word *known = vocabulary[size]; known->text; known++) {
-        size_t same = 0;
-        while (same < size && (word.start[same] | 0x20) == (known->text[same] | 0x20))
-            same++;
-        if (same == size)
-            return known->kind;
-    }
-    return WORD_PLAIN;
+    if (value >= 0 && value <= FOLD_MAX && value == floor(value))
+        context->fold = (guint8)(value + 1);
 }
 
 void counters_note(Counters *counters, WordKind kind, double value)
@@ -89,14 +27,19 @@ void counters_note(Counters *counters, WordKind kind, double value)
         *other = value;
 }
 
-/* The count after a counter's word: `Epoch 2/3`, `Step [100/600]`, `iter #4`, `Epoch: [1][5/9]`. */
-static const char *read_count(const char *line, Span word, WordKind kind, Counters *counters)
+/* The count after a word: `Epoch 2/3`, `Step [100/600]`, `iter #4`, `Epoch: [1][5/9]`. */
+static bool find_count(Span word, Numeral *count)
 {
     const char *at = word.end;
     while (at - word.end < LEAD_BYTES_MAX && *at && strchr(" [(#:", *at))
         at++;
+    return numeral_read(at, count) && count->end[-1] != '%' && !is_letter(count->end[-1]);
+}
+
+static const char *read_count(const char *line, Span word, WordKind kind, Counters *counters)
+{
     Numeral count;
-    if (!numeral_read(at, &count) || count.end[-1] == '%' || is_letter(count.end[-1]))
+    if (!find_count(word, &count))
         return word.end;
     if (kind == WORD_EPOCH && counters->epoch == COUNT_NONE)
         counters->heading = count.total > 0 || word.start == line + strspn(line, " \t-=*#[");
@@ -156,14 +99,21 @@ static const char *read_word(const char *line, Span text, Span word, Context *co
         const char *end = context->aside ? after : read_count(line, word, kind, counters);
         return MAX(end, after);
     }
+    Numeral count;
+    if (kind == WORD_FOLD && !context->aside && find_count(word, &count)) {
+        context_note_fold(context, count.value);
+        return MAX(count.end, after);
+    }
     if ((kind == WORD_SCOPE || kind == WORD_SETTINGS) && !is_digit(after[-1])) {
         memset(context->scope, 0, sizeof context->scope);
         memcpy(context->scope, word.start, word.end - word.start);
         context->tagged = kind == WORD_SCOPE && is_value(text, word.start);
     }
-    if (kind == WORD_ASIDE || kind == WORD_SETTINGS)
-        context->aside = true;
-
+    /* After a counter or a value, as in `Epoch 3 (best) loss=1`, the line is a report already. */
+    bool opens = !context->begun && !context->remark[0] && counters->mentions == 0;
+    if (kind == WORD_REMARK && opens && !is_value(text, word.start))
+        memcpy(context->remark, word.start, MIN(word.end - word.start, REMARK_BYTES_MAX - 1));
+    context->aside |= kind == WORD_ASIDE || kind == WORD_REMARK || kind == WORD_SETTINGS;
     return after;
 }
 
@@ -184,4 +134,57 @@ void phrase_read(const char *line, Span text, Context *context, Counters *counte
             at++;
         }
     }
+}
+
+/* Where the first of `marks` that `text` starts with ends, or NULL. */
+static const char *skip_one_of(const char *text, const char *const *marks)
+{
+    for (; *marks; marks++)
+        if (*text == **marks && strncmp(text, *marks, strlen(*marks)) == 0)
+            return text + strlen(*marks);
+    return NULL;
+}
+
+/* A star may also set off the next pair or a remark: `* acc: 0.9`, `* best`, `* new record`. */
+static bool is_operand(const char *at)
+{
+    at += *at == '(';
+    if (!is_letter(*at))
+        return is_digit(at[*at == '-']);
+    Span word = {at, at};
+    while (is_word_byte(*word.end))
+        word.end++;
+    bool goes_on = *word.end == ' ' && is_letter(word.end[1]);
+    return !goes_on && *word.end != ':' && *word.end != '=' && word_kind(word) != WORD_REMARK;
+}
+
+/* Whether the digits before `end` and after its space are one number in groups of three. */
+static bool is_spaced_group(const char *end)
+{
+    static const char *const spaces[] = {" ", "\u00a0", "\u2009", "\u202f", NULL};
+    const char *group = skip_one_of(end, spaces), *start = end;
+    if (!group || !is_digit(*group) || strspn(group, G_CSET_DIGITS) != 3)
+        return false;
+    while (is_digit(start[-1]))
+        start--;
+    return start < end && end - start <= 3 && start[-1] != '.' && group[3] != '/' &&
+           !is_letter(group[3]);
+}
+
+bool phrase_complete_value(Numeral *numeral)
+{
+    static const char *const arrows[] = {"->", "-->", "=>", "\u2192", NULL};
+    static const char *const operators[] = {"* ", "** ", "^ ", "\u00d7 ", NULL};
+    const char *next = numeral->end + (*numeral->end == ' '), *rest;
+    if (!*next || is_letter(*next))
+        return true;
+    Numeral newer;
+    if ((rest = skip_one_of(next, arrows)) && numeral_read_value(rest, &newer)) {
+        *numeral = newer;
+        return true;
+    }
+    if ((rest = skip_one_of(next, operators)))
+        return !is_operand(rest);
+    return !(next[0] == '/' && next[1] == ' ' && is_digit(next[2])) &&
+           !is_spaced_group(numeral->end);
 }

@@ -32,10 +32,10 @@ typedef struct {
     /* The curve, thinned evenly when it would pass CURVE_POINTS_MAX. */
     const CurvePoint *curve;
     guint length;
-    /* Since metric_reader_mark_seen: whether anything here changed, and the points that did, from
-     * `changed_from` up to but not including `changed_to`. The curve may also have shrunk. */
+    /* Since metric_reader_mark_seen: whether anything here changed, and the first point that did,
+     * or else `length`. The curve may also have shrunk. */
     bool changed;
-    guint changed_from, changed_to;
+    guint changed_from;
 } MetricSeries;
 
 /* Copies what it needs of `wanted`. */

@@ -3,7 +3,9 @@
 #include "metrics/scanner.h"
 
 #include "metrics/label.h"
+#include "metrics/loose.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -12,6 +14,8 @@ enum {
     MEMO_BITS = 8,
     GAP_BYTES_MAX = 64,
     HEADING_BYTES_MAX = 256,
+    PREFIX_BYTES_MAX = REMARK_BYTES_MAX + sizeof "fold 254 " + SCOPE_BYTES_MAX,
+    SOURCE_DEPTH = 1000, /* an echo that no bracket closes */
 };
 
 #define BOX_RULE "\u2502"
@@ -20,6 +24,8 @@ enum {
 typedef struct {
     Name *name; /* NULL for a value to pass over */
     WordKind counter;
+    bool is_fold;
+    bool lasting; /* the same gap will mean the same on another line */
     Context after;
 } Meaning;
 
@@ -43,7 +49,8 @@ struct Scanner {
     double batches;     /* the length of the first bar under that heading, or 0 */
     Context section;    /* of the last line that ended in a colon, for those indented under it */
     ptrdiff_t section_indent;
-    guint depth;                      /* of open braces */
+    bool source_follows; /* the line before was a Python warning, or a traceback's place */
+    guint depth;         /* of open braces */
     size_t path_bytes[DEPTH_MAX + 1]; /* at each depth */
     char path[PATH_BYTES_MAX];        /* `val/` inside `{"val": {` */
     size_t dangling_bytes;
@@ -53,11 +60,12 @@ struct Scanner {
     const char *gap; /* where the last value ended */
     Context context;
     Counters counters;
+    const char *loose[]; /* for each wanted name, where it next ends with no separator; or NULL */
 };
 
 Scanner *scanner_new(Names *names)
 {
-    Scanner *scanner = g_new0(Scanner, 1);
+    Scanner *scanner = g_malloc0(sizeof *scanner + names->n_wanted * sizeof *scanner->loose);
     scanner->names = names;
     scanner->sightings = g_array_new(false, false, sizeof(Sighting));
     scanner_reset(scanner);
@@ -77,20 +85,45 @@ void scanner_reset(Scanner *scanner)
     scanner->under_heading = false;
     scanner->batches = 0;
     scanner->section = (Context){0};
+    scanner->source_follows = false;
     scanner->depth = 0;
     scanner->dangling_bytes = 0;
 }
 
-static Name *enter_name(Scanner *scanner, Span label, bool scoped)
+/* Writes what the line says of a name, and its label does not. Returns the end. */
+static char *put_prefix(char *end, const Context *context, Span label)
 {
-    char text[SCOPE_BYTES_MAX + PATH_BYTES_MAX + LABEL_BYTES_MAX + 1], *end = text;
-    if (scoped)
-        end = stpcpy(stpcpy(end, scanner->context.scope), " ");
+    if (context->remark[0] && !words_include(label, WORD_REMARK))
+        end = stpcpy(stpcpy(end, context->remark), " ");
+    if (context->fold && !words_include(label, WORD_FOLD))
+        end += g_snprintf(end, sizeof "fold 254 ", "fold %d ", context->fold - 1);
+    if (context->scope[0] && !words_include(label, WORD_SCOPE))
+        end = stpcpy(stpcpy(end, context->scope), " ");
+    return end;
+}
+
+static Name *enter_name(Scanner *scanner, Span label, bool is_counter)
+{
+    char text[PREFIX_BYTES_MAX + PATH_BYTES_MAX + LABEL_BYTES_MAX + 1];
+    char *end = is_counter ? text : put_prefix(text, &scanner->context, label);
     guint scope_bytes = end - text;
     end = mempcpy(end, scanner->path, scanner->path_bytes[scanner->depth]);
     end = mempcpy(end, label.start, label.end - label.start);
     *end = '\0';
     return names_enter(scanner->names, text, scope_bytes);
+}
+
+/* The longest wanted name that `label` ends in, or NULL. */
+static const char *find_wanted(const Names *names, Span label)
+{
+    const char *longest = NULL;
+    for (guint i = 0; i < names->n_wanted; i++) {
+        const char *name = names->wanted[i].name;
+        Span none = {label.end, label.end}, own = label_extend(none, label, name);
+        if (own.start < own.end && (!longest || strlen(name) > strlen(longest)))
+            longest = name;
+    }
+    return longest;
 }
 
 /* False, with nothing changed, if the gap does not end in a name. */
@@ -108,12 +141,23 @@ static bool interpret(Scanner *scanner, const char *line, Span gap, Meaning *mea
     phrase_read(line, (Span){gap.start, last ? last : label.start}, context, &scanner->counters);
     phrase_read(line, (Span){label.end, gap.end}, context, &scanner->counters);
 
-    WordKind counter = label_counter(label);
-    bool scoped = context->scope[0] && !counter && !label_has_scope(label);
+    /* Whether words are prose depends on more than the gap. */
+    const char *wanted = last ? find_wanted(scanner->names, label) : NULL;
+    bool has_more = wanted && label.start + strlen(wanted) < label.end;
+    bool lasting = !has_more || word_kind((Span){label.start, last}) == WORD_SCOPE;
+    if (!lasting)
+        label = label_drop_prose(line, label, wanted);
+
+    WordKind counter = label_counter(label), kind = word_kind(label);
     bool passed_over = context->echo_depth > 0 || scanner->depth > DEPTH_MAX;
-    context->aside |= word_kind(label) == WORD_ASIDE;
-    *meaning = (Meaning){passed_over ? NULL : enter_name(scanner, label, scoped),
-                         passed_over ? WORD_PLAIN : counter, *context};
+    context->aside |= kind == WORD_ASIDE || kind == WORD_REMARK;
+    context->begun = true;
+    *meaning = (Meaning){.lasting = lasting, .after = *context};
+    if (!passed_over) {
+        meaning->name = enter_name(scanner, label, counter != WORD_PLAIN);
+        meaning->counter = counter;
+        meaning->is_fold = kind == WORD_FOLD;
+    }
     return true;
 }
 
@@ -145,28 +189,40 @@ static const Meaning *look_up(Scanner *scanner, const char *line, Span gap, Mean
     guint mentions = scanner->counters.mentions;
     if (!interpret(scanner, line, gap, fresh))
         return NULL;
-    if (memo && scanner->counters.mentions == mentions) {
+    if (memo && fresh->lasting && scanner->counters.mentions == mentions) {
         *memo = (Memo){scanner->era, size, before, *fresh, ""};
         memcpy(memo->gap, gap.start, size);
     }
     return fresh;
 }
 
-static void take_pair(Scanner *scanner, const char *line, Span gap, const Numeral *numeral)
+static void take_pair(Scanner *scanner, const char *line, Span gap, Numeral numeral)
 {
     Meaning fresh;
     const Meaning *meaning = look_up(scanner, line, gap, &fresh);
     if (!meaning)
         return;
-    scanner->gap = numeral->end;
+    bool is_count = meaning->counter || meaning->is_fold;
+    bool complete = is_count || phrase_complete_value(&numeral);
+    scanner->gap = numeral.end;
     if (meaning->counter && !scanner->context.aside)
-        counters_note(&scanner->counters, meaning->counter, numeral->value);
+        counters_note(&scanner->counters, meaning->counter, numeral.value);
+    if (meaning->is_fold && !scanner->context.aside)
+        context_note_fold(&scanner->context, numeral.value);
     Name *name = meaning->name;
     if (!name)
         return;
-    name->value = meaning->counter ? numeral->value : numeral_measure(numeral);
-    if (name->wanted)
-        g_array_append_vals(scanner->sightings, &(Sighting){name, name->value}, 1);
+    name->value = !complete ? NAN : is_count ? numeral.value : numeral_measure(&numeral);
+    if (name->wanted && complete)
+        g_array_append_vals(scanner->sightings, &(Sighting){name, name->value, *gap.end == ' '}, 1);
+}
+
+/* The colon of `RuntimeWarning:`. */
+static bool ends_warning_type(const char *line, const char *mark)
+{
+    ptrdiff_t size = sizeof "Warning" - 1;
+    return mark - line > size && mark[-size] == 'W' && is_letter(mark[-size - 1]) &&
+           g_str_has_prefix(mark - size, "Warning:");
 }
 
 /* The colons of `10:00:00`, which most logs have on every line. */
@@ -203,11 +259,12 @@ static void read_separator(Scanner *scanner, const Frame *frame, const char *mar
     Numeral numeral;
     if (is_in_time(frame->text, mark))
         return;
+    scanner->source_follows |= ends_warning_type(frame->text, mark);
     if (numeral_read_value(mark + 1, &numeral)) {
         bool in_name = is_digit(mark[1]) && mark > gap.start && is_digit(mark[-1]) &&
                        *mark == ':' && (*numeral.end == ':' || *numeral.end == '=');
         if (!in_name)
-            take_pair(scanner, frame->text, gap, &numeral);
+            take_pair(scanner, frame->text, gap, numeral);
     } else if (mark[1 + strspn(mark + 1, " ")] == '\0') {
         read_open_end(scanner, frame->text, gap);
     }
@@ -230,12 +287,40 @@ static void open_object(Scanner *scanner, const char *brace)
     scanner->path_bytes[scanner->depth] = size;
 }
 
+/* Takes the wanted values that have no separator and whose names end before `limit`. */
+static void read_loose(Scanner *scanner, const Frame *frame, const char *limit)
+{
+    const Names *names = scanner->names;
+    for (;;) {
+        guint first = names->n_wanted;
+        const char *end = limit;
+        for (guint i = 0; i < names->n_wanted; i++)
+            if (scanner->loose[i] && scanner->loose[i] < end)
+                end = scanner->loose[first = i];
+        if (first == names->n_wanted)
+            return;
+        Numeral numeral;
+        if (end > scanner->gap && loose_read(end, &numeral))
+            take_pair(scanner, frame->text, (Span){scanner->gap, end}, numeral);
+        scanner->loose[first] = loose_find(frame->text, end + 1, names->wanted[first].name);
+    }
+}
+
 static void read_pairs(Scanner *scanner, const Frame *frame)
 {
+    bool any_loose = false;
+    for (guint i = 0; i < scanner->names->n_wanted; i++) {
+        scanner->loose[i] = loose_find(frame->text, frame->from, scanner->names->wanted[i].name);
+        any_loose |= scanner->loose[i] != NULL;
+    }
     for (const char *at = MAX(frame->from, scanner->gap);; at = MAX(at + 1, scanner->gap)) {
         at += strcspn(at, ":={}");
+        if (any_loose)
+            read_loose(scanner, frame, MIN(at, frame->to));
         if (at >= frame->to)
             return;
+        if (at < scanner->gap) /* the colon of `is:` */
+            continue;
         if (*at == '{')
             open_object(scanner, at);
         else if (*at == '}')
@@ -256,7 +341,7 @@ static void read_row(Scanner *scanner, const char *row)
         return;
     const char *end = numeral.end + strspn(numeral.end, " ");
     if (strncmp(end, rule, size) == 0 && end[size + strspn(end + size, " ")] == '\0')
-        take_pair(scanner, row, (Span){row + size, middle}, &numeral);
+        take_pair(scanner, row, (Span){row + size, middle}, numeral);
 }
 
 /* `[3]`, or `[1, 2000]`. */
@@ -282,13 +367,16 @@ static void read_opening(Scanner *scanner, const char *line)
     if (first - line <= scanner->section_indent)
         scanner->section = (Context){0};
     scanner->context = scanner->section;
+    if (scanner->source_follows && first - line >= 2)
+        scanner->context.echo_depth = SOURCE_DEPTH;
+    scanner->source_follows = first > line && g_str_has_prefix(first, "File \"");
     /* Only a pretty-printed object goes on in the next line. */
     if (first == line || !strchr("\"'{}[]-0123456789", *first))
         scanner->depth = 0;
     Numeral numeral;
     Span dangling = {scanner->dangling, scanner->dangling + scanner->dangling_bytes};
     if (dangling.end > dangling.start && first > line && numeral_read(first, &numeral))
-        take_pair(scanner, dangling.start, dangling, &numeral);
+        take_pair(scanner, dangling.start, dangling, numeral);
     else if (*first == '|' || *first == BOX_RULE[0])
         read_row(scanner, first);
     scanner->dangling_bytes = 0;
@@ -352,9 +440,12 @@ Reading scanner_read(Scanner *scanner, const Frame *frame, bool thorough)
         read_opening(scanner, frame->text);
     read_body(scanner, frame, thorough);
     /* In `loss=0.3 split=val` the scope comes after the name that it qualifies. */
-    if (scanner->context.tagged && scanner->depth == 0 && scanner->gap > frame->text) {
+    bool is_source = scanner->context.echo_depth > SOURCE_DEPTH / 2;
+    if (scanner->context.tagged && !is_source && scanner->depth == 0 &&
+        scanner->gap > frame->text) {
         rewind_frame(scanner, frame);
-        scanner->context.aside = scanner->context.echo_depth = 0;
+        Context *context = &scanner->context;
+        context->aside = context->begun = context->fold = context->echo_depth = 0;
         read_body(scanner, frame, thorough);
     }
     return (Reading){find_moment(scanner, frame), (const Sighting *)scanner->sightings->data,

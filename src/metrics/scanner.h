@@ -10,6 +10,7 @@ typedef struct Scanner Scanner;
 typedef struct {
     const Name *name;
     double value;
+    bool loose; /* printed with no separator */
 } Sighting;
 
 /* What a frame says. It lasts until the next is read. */

@@ -16,8 +16,8 @@ static void follow(Mirror *mirror, MetricReader *reader)
 {
     MetricSeries series = metric_reader_series(reader, 0);
     if (series.changed) {
-        g_assert_cmpuint(series.changed_to, <=, series.length);
-        for (guint i = series.changed_from; i < series.changed_to; i++)
+        g_assert_cmpuint(series.changed_from, <=, series.length);
+        for (guint i = series.changed_from; i < series.length; i++)
             mirror->points[i] = series.curve[i];
         mirror->length = series.length;
     }
@@ -29,12 +29,14 @@ static void follow(Mirror *mirror, MetricReader *reader)
 static GString *jumble(GRand *random, int count)
 {
     static const char *const parts[] = {
-        "loss=", "loss: ",     "val ",     "train ", "epoch=",   "Epoch ",   "step ", "1",
-        "2",     "0.5",        "e",        "-",      " ",        " ",        "\n",    "\n",
-        "\r",    "\b",         "\t",       "\033[A", "\033[1m",  "\033]",    "{",     "}",
-        "\"",    "'",          "\"a\": {", "[",      "]",        "(",        ")",     ",",
-        ":",     "/",          "|",        "│",      "é",        "−",        "nan",   "tensor(",
-        ".",     "Namespace(", "at ",      "=val",   "loss=3\n", "x=1 y:\n "};
+        "loss=", "loss: ", "val ",     "train ",    "epoch=",  "Epoch ",    "step ",
+        "1",     "2",      "0.5",      "e",         "-",       " ",         " ",
+        "\n",    "\n",     "\r",       "\b",        "\t",      "\033[A",    "\033[1m",
+        "\033]", "{",      "}",        "\"",        "'",       "\"a\": {",  "[",
+        "]",     "(",      ")",        ",",         ":",       "/",         "|",
+        "│",     "é",      "−",        "nan",       "tensor(", ".",         "Namespace(",
+        "at ",   "=val",   "loss=3\n", "x=1 y:\n ", "loss ",   "is ",       "fold ",
+        "Best ", "done ",  " -> ",     " * ",       "min ",    "aWarning: "};
     GString *text = g_string_new(NULL);
     while (count-- > 0) {
         if (g_rand_int_range(random, 0, 30) == 0)

@@ -45,6 +45,15 @@ static const char *const spellings[][2] = {
     {"'0.5'", "0.5"},
     {"[0.5]", "0.5"},
     {"0.5Epoch 1", "0.5"},
+    {"0.5 -> 0.4", "0.4"},
+    {"inf→0.4", "0.4"},
+    {"0.5 -> saved", "0.5"},
+    {"0.5 *", "0.5"},
+    {"0.5 * best", "0.5"},
+    {"0.5 * y: 1", "0.5"},
+    {"0.5 / y: 1", "0.5"},
+    {"0.5 234", "0.5"},
+    {"50.0 (75.2)", "50"},
 };
 
 static const char *const not_numbers[] = {"10:30:00",
@@ -81,7 +90,13 @@ static const char *const not_numbers[] = {"10:30:00",
                                           "None",
                                           "-",
                                           ".",
-                                          "= 3"};
+                                          "= 3",
+                                          "-1 * np.log(p)",
+                                          "0.5 * (a - b)",
+                                          "2 ** 3",
+                                          "0.3 / 0.4",
+                                          "1 234.5",
+                                          "1\u202f234"};
 
 static const Case forms[] = {
     {"loss", "loss=0.5\nloss: 0.4\nloss = 0.3\nloss:0.2\r\nloss\t: 0.1",
@@ -114,7 +129,7 @@ static const Case forms[] = {
 static const Case names[] = {
     {"loss", "val_loss=1 val/loss=2 val-loss=3 val.loss=4 loss_scale=5 Loss=6 éloss=7", ""},
     {"loss",
-     "Epoch 1 loss: 5\nINFO:root:loss=4\n2027-01-02 10:00:00 INFO loss: 3\n[9] x WARNING loss=2",
+     "Epoch 1 loss: 5\nINFO:root:loss=4\n2027-01-02 10:00:00 INFO loss: 3\n[9] x DEBUG loss=2",
      "1:5 2:4 3:3 4:2"},
     {"loss", "10:00:01 AM loss=2\nI0102 10:00:00.1 train.py:12] loss=1", "1:2 2:1"},
     {"loss", "final loss: 0.2", "1:0.2"},
@@ -149,6 +164,58 @@ static const Case names[] = {
     {"précision", "précision=0.5", "1:0.5"},
     {"loss", "python train.py --loss=3\nNamespace(size=(1, 2), epoch=9, loss=4) loss=1", "1:1"},
     {"loss", "config: {'loss': 3, 'epoch': 9}\nloss=2\nloss=1", "1:2 2:1"},
+    {0},
+};
+
+static const Case prose[] = {
+    {"val_loss", "Epoch 1 took 55.2 sec val_loss=5\nEpoch 2 took 1.2 min val_loss=4", "1:5 2:4"},
+    {"loss", "time: 55 sec loss: 5\ntime: 1.2 min loss: 4\nmem 3 GB loss: 3", "1:5 2:4 3:3"},
+    {"loss", "loss: 5 min loss: 4\nepoch 3 min loss: 3", "1:5"},
+    {"val_loss", "epoch 1 mem 3.2 GB val_loss=5\nepoch 2 mem 900 MB val_loss=4", "1:5 2:4"},
+    {"val_loss", "Epoch 2 (lr decayed) val_loss: 4\nEpoch 3 finetune val_loss: 3", "2:4 3:3"},
+    {"val_loss", "Epoch 2 val_loss: 4\nEpoch 3 early stop val_loss: nan", "2:4 3:nan"},
+    {"val_loss", "Epoch 2 done val_loss=4\nEarly stopping with val_loss=4", "1:4 2:4"},
+    {"val loss", "val loss: 4\ntraining finished val loss: 3", "1:4 2:3"},
+    {"loss", "Epoch 1 done loss=5\nEpoch 2 finished loss=4", "1:5 2:4"},
+    {"loss", "train done loss=5\nval done loss=4", "'train loss' and 'val loss'"},
+    {"loss", "pixel loss=5 edge loss=4", "'pixel loss' and 'edge loss'"},
+    {"loss", "pixel loss: 5\nedge loss: 4", "'pixel loss' and 'edge loss'"},
+    {"loss", "D loss=5\nG loss=4", "'D loss' and 'G loss'"},
+    {"val_loss", "val_loss=5\nnow ema val_loss=4", "1:5"},
+    {0},
+};
+
+static const Case remarks[] = {
+    {"val_loss", "Epoch 1 finished val_loss=6\nSaving best model val_loss=5", "1:6"},
+    {"val_acc", "Epoch 2 val_acc: 4\nBest epoch: 1, val_acc: 5", "2:4"},
+    {"F1", "Epoch 1 | Train loss: 3 | F1: 7\nBest F1: 8", "1:7"},
+    {"loss", "Warning: high loss: 99\nfinal loss: 1\nWARNING loss=98", "1:1"},
+    {"loss", "Epoch 1 loss=5\nEpoch 2 (best) loss=4", "1:5 2:4"},
+    {"loss", "Best loss: 5", "1:5"},
+    {"loss", "WARNING:root:loss=5\nWARNING loss=4", "1:5 2:4"},
+    {"acc", "Fold 1 acc: 8\nFold 2 acc: 9\nMean acc: 8.5", "1:8.5"},
+    {"acc", "fold=1 acc=8\n[fold 2/2] acc=9\n2-fold acc: 8.5", "1:8.5"},
+    {"acc", "Fold 1: acc=8\nFold 2: acc=9", "'fold 1 acc' and 'fold 2 acc'"},
+    {"acc", "fold=3 epoch=1 acc=8\nfold=3 epoch=2 acc=9", "1:8 2:9"},
+    {"Fold 1 acc", "Fold 1 acc: 8\nFold 2 acc: 9", "1:8"},
+    {"loss", "a.py:3: RuntimeWarning: overflow\n  loss = 1 - p\n  loss = 5", "1:5"},
+    {"loss", "a.py:3: UserWarning: slow\nloss = 5", "1:5"},
+    {"loss", "loss=5\n  File \"a.py\", line 3, in f\n    g(h(), loss=0)", "1:5"},
+    {0},
+};
+
+static const Case loose[] = {
+    {"val loss", "step 0: train loss 4.2, val loss 4.3\nstep 250: train loss 2.01, val loss 2.06",
+     "0:4.3 250:2.06"},
+    {"loss", "step 250: train loss 2.01, val loss 2.06", "'train loss' and 'val loss'"},
+    {"valid loss", "| end of epoch   1 | time: 30.1s | valid loss  5.54 | ppl 254.1", "1:5.54"},
+    {"accuracy", "The accuracy is: 0.93", "1:0.93"},
+    {"accuracy", "accuracy is 93%\naccuracy 1\naccuracy nan", "1:93 2:1 3:nan"},
+    {"Acc@1", " * Acc@1 75.2 Acc@5 92.0", "1:75.2"},
+    {"loss", "loss 0.9\nfinal loss: 0.5\nloss 0.8", "1:0.5"},
+    {"loss", "loss 0.9\nloss: 0.5\nloss 0.8", "1:0.5"},
+    {"loss", "loss 0.9\nWarning: high loss: 99", "1:0.9"},
+    {"loss", "--loss 0.5\nval_loss 0.5\nloss 3 times\nloss 2: 0.5\nloss is high\nloss 1.2.3", ""},
     {0},
 };
 
@@ -317,6 +384,9 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_data_func("/metrics/forms", forms, test_cases);
     g_test_add_data_func("/metrics/names", names, test_cases);
+    g_test_add_data_func("/metrics/prose", prose, test_cases);
+    g_test_add_data_func("/metrics/remarks", remarks, test_cases);
+    g_test_add_data_func("/metrics/loose", loose, test_cases);
     g_test_add_data_func("/metrics/steps", steps, test_cases);
     g_test_add_data_func("/metrics/bars", bars, test_cases);
     g_test_add_func("/metrics/numbers", test_numbers);

@@ -21,6 +21,7 @@ libm = cc.find_library('m')
 sqlite = dependency('sqlite3')
 yaml = dependency('yaml-0.1')
 
+subdir('rules')
 subdir('src')
 besom = executable('besom', cli_sources, dependencies: runner, install: true)
 

@@ -137,7 +137,7 @@ static bool may_be_absent(const Param *param)
     for (guint i = 0; i < param->n_choices; i++)
         if (param->choices[i].type == CHOICE_NULL)
             return true;
-    return param->kind == PARAM_SWITCH;
+    return param->kind == PARAM_SWITCH || param->conditional;
 }
 
 /* Whether the word is KEY={name}, which can go without shifting or breaking anything. */
@@ -155,9 +155,10 @@ static bool check_word(Spec *spec, char *const *word, const Node *node, GError *
             const char *name = found.param->name;
             if (!can_be_dropped(*word, &found) && may_be_absent(found.param))
                 return fail_at(error, node,
-                               "'%s' can be off or null, which leaves nothing to put in '%.60s'; "
+                               "'%s' can be %s, which leaves nothing to put in '%.60s'; "
                                "give it a word of its own, like --%s={%s}, or remove {%s}",
-                               name, *word, name, name, name);
+                               name, found.param->conditional ? "inactive" : "off or null", *word,
+                               name, name, name);
             space->params[found.param - space->params].placed = true;
         } else if (found.builtin == BUILTIN_NONE &&
                    !check_unfilled(spec, word, &found, node, error)) {

@@ -6,3 +6,7 @@
 
 /* Needs the parameters to have been read: it checks their placeholders, and marks them `placed`. */
 bool command_read(Spec *spec, const Node *node, GError **error);
+
+/* The path of the script that the command seems to run, or NULL. `node` may be NULL, and need not
+ * have been checked. The caller frees it. */
+char *command_script(const Node *node);

@@ -9,5 +9,6 @@ bool conditions_exist(const Spec *spec);
 
 /* Given a value for every parameter, sets the inactive ones to NAN. */
 void conditions_settle(const Spec *spec, double *point);
-/* Whether a settled point meets every constraint. One that names an inactive parameter is met. */
+/* Whether a settled point meets every constraint. One whose outcome rests on an inactive parameter
+ * is met. */
 bool conditions_allow(const Spec *spec, const double *point);

@@ -176,8 +176,25 @@ static bool resolve_merge_key(Node *map, GError **error)
     return merge_into(map, from, error);
 }
 
+/* In {cpus: max(1, x)} and {why: one, or two}, YAML takes what follows the comma for a key. */
+static bool check_not_cut(const Node *map, const Node *value, GError **error)
+{
+    const Node *last = node_count(map) > 0 ? node_at(map, node_count(map) - 1) : NULL;
+    if (!last || !last->text || last->quoted || !node_is_blank(value))
+        return true;
+    int open = 0;
+    for (const char *at = last->text; *at; at++)
+        open += (*at == '(') - (*at == ')');
+    return (open <= 0 && !g_str_equal(last->key->text, "why")) ||
+           fail_at(error, last,
+                   "inside { } YAML ends a value at a comma, which leaves '%.60s'; put the whole "
+                   "value in quotes",
+                   last->text);
+}
+
 static bool read_map(Reader *reader, guint depth, Node **map)
 {
+    bool is_flow = reader->event.data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
     *map = node_new(NODE_MAP, place_of(reader, reader->event.start_mark));
     while (advance(reader)) {
         if (reader->event.type == YAML_MAPPING_END_EVENT)
@@ -193,7 +210,8 @@ static bool read_map(Reader *reader, guint depth, Node **map)
             return fail_at(reader->error, key,
                            "duplicate key '%.60s', first given on line %u; keep one of them",
                            key->text, first->key->place.line);
-        if (!advance(reader) || !read_node(reader, depth + 1, &value))
+        if (!advance(reader) || !read_node(reader, depth + 1, &value) ||
+            (is_flow && !check_not_cut(*map, value, reader->error)))
             return false;
         value->key = g_steal_pointer(&key);
         if (!add_item(*map, g_steal_pointer(&value), reader->error))

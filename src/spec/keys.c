@@ -2,12 +2,12 @@
 
 #include "spec/command.h"
 #include "spec/overlay.h"
-#include "spec/params.h"
+#include "spec/rules.h"
 #include "spec/value.h"
 
 #include <string.h>
 
-enum { TRIALS_MAX = 1000000000, RETRIES_MAX = 1000, CPUS_MAX = 100000 };
+enum { TRIALS_MAX = 1000000000, RETRIES_MAX = 1000 };
 
 static const char *const search_names[] = {
     [SEARCH_AUTO] = "auto",   [SEARCH_RANDOM] = "random", [SEARCH_GRID] = "grid",
@@ -34,7 +34,7 @@ static bool read_time_limit(const Node *node, double *seconds, GError **error)
 
 static bool read_parameters(Spec *spec, const Node *node, GError **error)
 {
-    return params_read(&spec->space, node, error);
+    return params_read(&spec->space, node, error) && rules_read_whens(spec, node, error);
 }
 
 static bool read_pass(Spec *spec, const Node *node, GError **error)
@@ -137,13 +137,24 @@ static bool read_parallel(Spec *spec, const Node *node, GError **error)
            fail_expected(error, node, "max or a whole number from 1 to " G_STRINGIFY(PARALLEL_MAX));
 }
 
-static bool read_cpus(Spec *spec, const Node *node, GError **error)
+/* Which GPUs the words stand for is known only on the machine that runs the trials. */
+static bool read_gpu_ids(Spec *spec, const Node *node, GError **error)
 {
-    if (value_number(node, &spec->cpus, NULL))
-        return (spec->cpus > 0 && spec->cpus <= CPUS_MAX) ||
-               fail_at(error, node, "%.60s CPUs; give a number above 0, and at most %d", node->text,
-                       CPUS_MAX);
-    return fail_expected(error, node, "a number (this version of besom does not have expressions)");
+    bool is_list = node->kind == NODE_LIST && node_count(node) > 0;
+    g_autoptr(GString) ids = g_string_new(NULL);
+    for (guint i = 0; i < (is_list ? node_count(node) : 1); i++) {
+        const Node *item = is_list ? node_at(node, i) : node;
+        if (!item->text || !g_regex_match_simple("^\\w[\\w ,./:-]*\\z", item->text, G_REGEX_RAW, 0))
+            return fail_expected(error, item, "GPUs such as 0-3 or 0,2");
+        g_string_append_printf(ids, "%s%s", i ? "," : "", item->text);
+    }
+    spec->gpu_ids = g_strdup(ids->str);
+    return true;
+}
+
+static bool read_wait_timeout(Spec *spec, const Node *node, GError **error)
+{
+    return read_time_limit(node, &spec->wait_timeout_s, error);
 }
 
 static bool read_search(Spec *spec, const Node *node, GError **error)
@@ -248,9 +259,23 @@ const Key keys[] = {
     {"budget", "cost", read_unbuilt, {0}, NULL},
     {NULL, "parallel", read_parallel,
      {"parallel", 'j', "N", "The most trials to run at once, or max"}, NULL},
-    {"resources", "cpus", read_cpus, {"cpus", 0, "N", "CPUs for each trial"}, NULL},
-    {"resources", "gpus", read_unbuilt, {0}, NULL},
-    {"resources", "memory", read_unbuilt, {0}, NULL},
+    {NULL, "use", NULL,
+     {"use", 0, "FILE", "The script's own rules: a file, a name such as rllib/ppo, or none"}, NULL},
+    {NULL, "let", rules_read_let, {0}, NULL},
+    {NULL, "constraints", rules_read_constraints, {0}, NULL},
+    {NULL, "capacity", rules_read_capacity, {0}, NULL},
+    {NULL, "resources", rules_read_resources, {0}, NULL},
+    {"resources", "cpus", NULL,
+     {"cpus", 0, "N", "CPUs for each trial: a number, or a rule such as '1 + workers'"}, NULL},
+    {"resources", "gpus", NULL,
+     {"gpus", 0, "N", "GPUs for each trial: 0, a share such as 0.25, or a whole number"}, NULL},
+    {"resources", "memory", NULL, {"memory", 0, "SIZE", "Memory for each trial, such as 4G"}, NULL},
+    {"resources", "gpu_memory", NULL,
+     {"gpu-memory", 0, "SIZE", "Memory on each of a trial's GPUs, such as 6G, or auto"}, NULL},
+    {NULL, "gpu_ids", read_gpu_ids,
+     {"gpu-ids", 0, "IDS", "The GPUs that may be used: 0-3 or 0,2"}, NULL},
+    {NULL, "wait_timeout", read_wait_timeout,
+     {"wait-timeout", 0, "TIME", "End the run after waiting this long for capacity"}, NULL},
     {NULL, "search", read_search,
      {"search", 0, "KIND", "auto (the default), random, grid, sobol or tpe"}, NULL},
     {NULL, "stopping", read_stopping,
@@ -266,8 +291,6 @@ const Key keys[] = {
      {"trial-timeout", 0, "TIME", "Fail a trial that runs for longer than this"}, NULL},
     {NULL, "grace", read_grace,
      {"grace", 0, "TIME", "The time from SIGTERM to SIGKILL (10s by default)"}, NULL},
-    {NULL, "constraints", read_unbuilt, {0}, NULL},
-    {NULL, "use", read_unbuilt, {0}, NULL},
     {0},
 };
 // clang-format on
@@ -331,9 +354,8 @@ static bool check_known(const Node *map, const char *section, GError **error)
     return true;
 }
 
-bool keys_read(Spec *spec, GError **error)
+bool keys_read(Spec *spec, const Node *root, GError **error)
 {
-    const Node *root = spec->document;
     if (!check_known(root, NULL, error))
         return false;
     for (const Key *key = keys; key->name; key++) {

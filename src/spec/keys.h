@@ -9,7 +9,8 @@ struct Key {
     const char *section; /* the map that holds it, such as "budget"; NULL at the top */
     const char *name;
     /* Checks the value and stores it. Rows are read in order, so one may rely on those above it.
-     * NULL for a row that only adds a flag. */
+     * NULL for a row that only adds a flag. A section with a row of its own checks its keys itself.
+     */
     bool (*read)(Spec *spec, const Node *node, GError **error);
     SpecFlag flag; /* with a NULL name when there is none */
     /* Puts the flag's value into `map`, the key's section. NULL: it replaces the key's value. */
@@ -19,5 +20,5 @@ struct Key {
 /* The last has a NULL name. */
 extern const Key keys[];
 
-/* Refuses unknown keys, and reads the others from `spec->document`. */
-bool keys_read(Spec *spec, GError **error);
+/* Refuses unknown keys, and reads the others. */
+bool keys_read(Spec *spec, const Node *root, GError **error);

@@ -1,7 +1,14 @@
+shipped_rules = custom_target('shipped-rules',
+  output: 'shipped_rules.c',
+  command: [find_program('sh'), files('embed_rules.sh'), rule_files],
+  capture: true)
+
 spec_uses = [base, yaml]
 spec = declare_dependency(
   dependencies: spec_uses,
   link_with: static_library('spec',
-    'command.c', 'document_read.c', 'document_write.c', 'keys.c', 'node.c', 'overlay.c', 'params.c',
-    'placeholder.c', 'program.c', 'range.c', 'render.c', 'space.c', 'spec.c', 'value.c',
+    'command.c', 'conditions.c', 'document_read.c', 'document_write.c', 'formula_eval.c',
+    'formula_parse.c', 'keys.c', 'needs.c', 'needs_read.c', 'node.c', 'overlay.c', 'params.c',
+    'placeholder.c', 'program.c', 'range.c', 'render.c', 'rules.c', 'rules_check.c', 'space.c',
+    'spec.c', 'use.c', 'value.c', shipped_rules,
     dependencies: spec_uses))

@@ -77,11 +77,28 @@ Node *node_set(Node *map, const char *key, Node *value)
     return value;
 }
 
+Node *node_take(Node *map, const char *key)
+{
+    Node **slot = find_slot(map, key);
+    return slot ? g_ptr_array_steal_index(map->items, slot - (Node **)map->items->pdata) : NULL;
+}
+
 void node_remove(Node *map, const char *key)
 {
-    Node *item = node_get(map, key);
-    if (item)
-        g_ptr_array_remove(map->items, item);
+    node_free(node_take(map, key));
+}
+
+void node_wrap(Node *node, const char *key)
+{
+    Node *inner = node_new(key ? NODE_MAP : NODE_LIST, node->place);
+    Node outer = *inner;
+    *inner = *node;
+    outer.key = g_steal_pointer(&inner->key);
+    *node = outer;
+    if (key)
+        node_set(node, key, inner);
+    else
+        g_ptr_array_add(node->items, inner);
 }
 
 bool node_is_blank(const Node *node)

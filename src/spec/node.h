@@ -33,7 +33,11 @@ Node *node_at(const Node *node, guint index);
 Node *node_get(const Node *map, const char *key);
 /* Takes `value`, and returns it. An item that has the key already is replaced where it stands. */
 Node *node_set(Node *map, const char *key, Node *value);
+/* Removes the item, and returns it; or NULL. */
+Node *node_take(Node *map, const char *key);
 void node_remove(Node *map, const char *key);
+/* In place, makes the node the one item of a map, or of a list when `key` is NULL. */
+void node_wrap(Node *node, const char *key);
 /* Whether nothing at all was written, as in `trials:`. */
 bool node_is_blank(const Node *node);
 

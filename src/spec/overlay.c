@@ -58,16 +58,6 @@ bool overlay_param(Node *root, const Key *key, const Node *value, GError **error
            (!params || set_once(params, name, range, value, error));
 }
 
-/* Turns a parameter's short form into the long one, in place. */
-static void lengthen(Node *param)
-{
-    Node *form = g_memdup2(param, sizeof *param);
-    g_autoptr(Node) map = node_new(NODE_MAP, param->place);
-    *param = (Node){NODE_MAP, map->place, g_steal_pointer(&form->key),
-                    .items = g_steal_pointer(&map->items)};
-    node_set(param, form->text && strstr(form->text, "..") ? "range" : "choices", form);
-}
-
 bool overlay_default(Node *root, const Key *key, const Node *value, GError **error)
 {
     g_autofree char *name = NULL;
@@ -87,7 +77,7 @@ bool overlay_default(Node *root, const Key *key, const Node *value, GError **err
                        *nearest ? nearest : "; add it with -p");
     }
     if (param->kind != NODE_MAP)
-        lengthen(param);
+        node_wrap(param, param->text && strstr(param->text, "..") ? "range" : "choices");
     return set_once(param, "default", text, value, error);
 }
 
@@ -180,21 +170,27 @@ static bool lay_command(Node *root, const char *const *words, GError **error)
 }
 
 /* In the table's order, so that --default finds its parameter wherever -p stands. */
-bool overlay_source(Node *root, const SpecSource *source, GError **error)
+static bool lay_settings(Node *root, const SpecSource *source, bool early, GError **error)
 {
-    if (source->command && *source->command && !lay_command(root, source->command, error))
-        return false;
-    guint laid = 0;
     for (const Key *key = keys; key->name; key++) {
         for (guint i = 0; i < source->n_settings; i++) {
             const SpecSetting *setting = &source->settings[i];
-            if (g_strcmp0(setting->flag, key->flag.name) != 0)
-                continue;
-            if (!lay_setting(root, key, key->flag.value ? setting->value : "true", error))
+            if (g_strcmp0(setting->flag, key->flag.name) == 0 &&
+                g_str_equal(key->name, "use") == early &&
+                !lay_setting(root, key, key->flag.value ? setting->value : "true", error))
                 return false;
-            laid++;
         }
     }
-    g_assert(laid == source->n_settings);
     return true;
+}
+
+bool overlay_script(Node *root, const SpecSource *source, GError **error)
+{
+    return (!source->command || !*source->command || lay_command(root, source->command, error)) &&
+           lay_settings(root, source, true, error);
+}
+
+bool overlay_flags(Node *root, const SpecSource *source, GError **error)
+{
+    return lay_settings(root, source, false, error);
 }

@@ -10,7 +10,6 @@
 #include <string.h>
 
 enum {
-    PARAMS_MAX = 256,
     CHOICES_MAX = 10000,
     INTEGER_DIGITS_MAX = 18, /* readers of JSON refuse or round a longer one, so that is text */
 };
@@ -190,11 +189,10 @@ bool params_read_pass(const Node *node, PassStyle *pass, GError **error)
 
 static bool read_long_form(Param *param, const Node *map, GError **error)
 {
-    static const char *const keys[] = {"range", "choices", "value", "default", "pass", NULL};
+    static const char *const keys[] = {"range", "choices", "value", "default",
+                                       "pass",  "when",    NULL};
     for (guint i = 0; i < node_count(map); i++) {
         const Node *key = node_at(map, i)->key;
-        if (g_str_equal(key->text, "when"))
-            return fail_unbuilt(error, key, key->text);
         if (g_str_equal(key->text, "values"))
             return fail_at(error, key, "unknown key 'values'; did you mean 'choices'?");
         if (!g_strv_contains(keys, key->text))
@@ -217,18 +215,17 @@ static bool read_long_form(Param *param, const Node *map, GError **error)
            (!default_value || read_default(param, default_value, error));
 }
 
-static bool check_name(const Node *key, GError **error)
+bool params_check_name(const Node *key, const char *what, GError **error)
 {
     if (!value_name(key, error))
         return false;
     if (g_strv_contains(placeholder_builtins, key->text))
-        return fail_at(error, key, "besom itself fills {%s}; give the parameter another name",
-                       key->text);
+        return fail_at(error, key, "besom itself fills {%s}; choose another name", key->text);
     if (key->text[placeholder_name_length(key->text)])
         return fail_at(error, key,
-                       "'%s' cannot name a parameter; start with a letter, and go on with letters, "
+                       "'%s' cannot name %s; start with a letter, and go on with letters, "
                        "digits or _ - . /",
-                       key->text);
+                       key->text, what);
     return true;
 }
 
@@ -245,7 +242,7 @@ bool params_read(Space *space, const Node *map, GError **error)
         Param *param = &space->params[space->n_params++];
         param->name = g_strdup(node->key->text);
         param->default_value = NAN;
-        if (!check_name(node->key, error) ||
+        if (!params_check_name(node->key, "a parameter", error) ||
             !(node->kind == NODE_MAP ? read_long_form : read_short_form)(param, node, error))
             return false;
     }

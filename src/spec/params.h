@@ -4,8 +4,13 @@
 #include "spec/node.h"
 #include "spec/space.h"
 
+enum { PARAMS_MAX = 256 };
+
 /* The parameters are in the order of the map's items. Clear the space even when this fails. */
 bool params_read(Space *space, const Node *map, GError **error);
 void params_clear(Space *space);
+
+/* Whether `key` is spelt as a parameter may be. `what` it would name goes into the message. */
+bool params_check_name(const Node *key, const char *what, GError **error);
 
 bool params_read_pass(const Node *node, PassStyle *pass, GError **error);

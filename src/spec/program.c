@@ -2,7 +2,7 @@
 #include "spec/spec.h"
 
 #include "base/text.h"
-#include "spec/node.h"
+#include "spec/command.h"
 
 #include <string.h>
 
@@ -64,17 +64,49 @@ static bool check_program(const char *program, const Node *node, GError **error)
                    program);
 }
 
+static bool is_interpreter(const char *word)
+{
+    return g_regex_match_simple(
+        "(?:^|/)(?:python[\\d.]*|pypy3?|(?:ba|da|z)?sh|Rscript|julia|perl|ruby)$", word, 0, 0);
+}
+
 /* NULL unless it is certain: most options change what the word after them means. */
 static const char *find_script(char *const *words)
 {
-    static const char interpreter[] =
-        "(?:^|/)(?:python[\\d.]*|pypy3?|(?:ba|da|z)?sh|Rscript|julia|perl|ruby)$";
     static const char *const harmless[] = {"-u", "-B", "-O", "-OO", NULL};
-    if (!g_regex_match_simple(interpreter, *words++, 0, 0))
+    if (!is_interpreter(*words++))
         return NULL;
     while (*words && g_strv_contains(harmless, *words))
         words++;
     return *words && !strchr("-+", **words) ? *words : NULL;
+}
+
+/* Looks past launchers and their options: env, uv run, torchrun --nproc 2, python -X dev -m. */
+static char *guess_script(char *const *words)
+{
+    for (char *const *word = words; *word; word++) {
+        if (find_script(word))
+            return g_strdup(find_script(word));
+        if (g_str_equal(*word, "-m") && word[1] && word > words)
+            return g_strdelimit(g_strdup(word[1]), ".", '/');
+        if (g_regex_match_simple("^[^-=][^=]*\\.(?:py|sh|[Rr]|jl|pl|rb|js|lua)$", *word, 0, 0) ||
+            (strchr(*word, '/') && is_runnable(*word) && !is_interpreter(*word) &&
+             !g_regex_match_simple("/(?:s?bin)/[^/]+$", *word, 0, 0)))
+            return g_strdup(*word);
+    }
+    return *words && strchr(*words, '/') ? g_strdup(*words) : NULL;
+}
+
+char *command_script(const Node *node)
+{
+    g_auto(GStrv) words = NULL;
+    if (!node || (node->text && !g_shell_parse_argv(node->text, NULL, &words, NULL)))
+        return NULL;
+    if (!words)
+        words = g_new0(char *, node_count(node) + 1);
+    for (guint i = 0; i < node_count(node) && node_at(node, i)->text; i++)
+        words[i] = g_strdup(node_at(node, i)->text);
+    return guess_script(words);
 }
 
 bool spec_check_command(const Spec *spec, GError **error)

@@ -6,6 +6,7 @@
 #include "spec/placeholder.h"
 #include "spec/value.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { CHOICES_SHOWN_MAX = 8, CHOICE_SHOWN_LETTERS_MAX = 40 };
@@ -36,6 +37,8 @@ static void put_value(GString *out, const Param *param, double value)
 
 static bool is_absent(const Param *param, double value)
 {
+    if (isnan(value))
+        return true;
     const Choice *choice = chosen(param, value);
     return choice && (choice->type == CHOICE_NULL || (param->kind == PARAM_SWITCH && value == 0));
 }
@@ -118,7 +121,7 @@ char **render_command(const Spec *spec, const double *point, const TrialPlace *p
             words[count++] = g_strdup(word->str);
     for (guint i = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
-        if (param->placed || param->pass == PASS_NONE)
+        if (param->placed || param->pass == PASS_NONE || isnan(point[i]))
             continue;
         g_string_truncate(word, 0);
         if ((param->pass == PASS_HYDRA ? put_hydra_word : put_flag_word)(word, param, point[i]))
@@ -161,6 +164,8 @@ char *render_params_json(const Space *space, const double *point)
 {
     GString *out = g_string_new("{");
     for (guint i = 0; i < space->n_params; i++) {
+        if (isnan(point[i]))
+            continue;
         json_put_key(out, space->params[i].name);
         put_json_value(out, &space->params[i], point[i]);
     }
@@ -170,7 +175,8 @@ char *render_params_json(const Space *space, const double *point)
 char *render_value(const Param *param, double value)
 {
     GString *out = g_string_new(NULL);
-    put_value(out, param, value);
+    if (!isnan(value))
+        put_value(out, param, value);
     return g_string_free(out, FALSE);
 }
 

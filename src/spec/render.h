@@ -15,9 +15,11 @@ char **render_command(const Spec *spec, const double *point, const TrialPlace *p
 /* Whether the command gets every parameter that varies, so that it needs no BESOM_PARAMS. */
 bool render_passes_all(const Spec *spec);
 
-/* The JSON object of BESOM_PARAMS: {"lr": 0.0031, "act": "relu"}. */
+/* The JSON object of BESOM_PARAMS: {"lr": 0.0031, "act": "relu"}. Inactive parameters are left
+ * out. */
 char *render_params_json(const Space *space, const double *point);
-/* A value as the command gets it; "on" or "off" for a switch and "null" for a null. */
+/* A value as the command gets it; "on" or "off" for a switch, "null" for a null, and "" when it is
+ * inactive. */
 char *render_value(const Param *param, double value);
 /* A parameter's kind, for the first lines of a run: "float, 1e-05 to 0.1, log scale". */
 char *render_kind(const Param *param);

@@ -1,7 +1,7 @@
 /* The search space: the parameters and the values that each may take.
  *
  * A point is an array with one double for each parameter, constants included: the value itself
- * for a range, else an index into `choices`. */
+ * for a range, else an index into `choices`; NAN for one that is inactive. */
 #pragma once
 
 #include <glib.h>
@@ -58,7 +58,9 @@ double param_from_unit(const Param *param, double unit);
 /* Where `value` lies from 0 to 1; for a discrete value, the middle of its share. */
 double param_to_unit(const Param *param, double value);
 
-/* How many points there are; INFINITY when there is no end to them. */
+/* How many points there are; INFINITY when there is no end to them. With a `when` or a constraint
+ * it is an upper bound. */
 double space_size(const Space *space);
-/* False if no parameter has a default. Else the defaults, with the middle for those without. */
+/* False if no parameter has a default. Else the defaults, with the middle for those without.
+ * The point is not settled: see conditions.h. */
 bool space_default_point(const Space *space, double *point);

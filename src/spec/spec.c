@@ -1,8 +1,10 @@
 #include "spec/spec.h"
 
+#include "spec/conditions.h"
 #include "spec/document.h"
 #include "spec/overlay.h"
-#include "spec/params.h"
+#include "spec/rules.h"
+#include "spec/use.h"
 #include "spec/value.h"
 
 #include <math.h>
@@ -42,6 +44,16 @@ static bool check_whole(const Spec *spec, GError **error)
     return true;
 }
 
+static bool check_rules(Spec *spec, bool is_stored, GError **error)
+{
+    if (!rules_check(spec, is_stored, error))
+        return false;
+    double point[PARAMS_MAX];
+    space_default_point(&spec->space, point);
+    conditions_settle(spec, point);
+    return rules_check_conditions(spec, point, error) && rules_check_needs(spec, point, error);
+}
+
 /* Flags and aliases can make more than a file may hold, and what is stored has to load again. */
 static bool check_storable(const Spec *spec, GError **error)
 {
@@ -69,16 +81,20 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
         return fail_expected(error, root,
                              "an experiment file, with lines such as 'command: python train.py'");
     root->place.line = root->place.column = 0; /* what is missing is on no line */
-    if (!overlay_source(root, source, error))
+    bool is_stored = source->text != NULL;
+    if (!overlay_script(root, source, error) || !use_merge(spec, !is_stored, error) ||
+        !overlay_flags(root, source, error))
         return false;
     if (!node_get(root, "seed"))
         draw_seed(root);
-    return keys_read(spec, error) && check_whole(spec, error) && check_storable(spec, error);
+    return keys_read(spec, root, error) && check_rules(spec, is_stored, error) &&
+           check_whole(spec, error) && check_storable(spec, error);
 }
 
 Spec *spec_load(const SpecSource *source, GError **error)
 {
     g_autoptr(Spec) spec = g_new0(Spec, 1);
+    spec->rules = rules_new();
     spec->budget.target = NAN;
     spec->grace_s = GRACE_DEFAULT_S;
     return load(spec, source, error) ? g_steal_pointer(&spec) : NULL;
@@ -94,9 +110,38 @@ void spec_free(Spec *spec)
     }
     params_clear(&spec->space);
     g_strfreev(spec->command);
+    g_strfreev(spec->used);
     g_free(spec->name);
+    g_free(spec->gpu_ids);
+    rules_free(spec->rules);
     node_free(spec->document);
     g_free(spec);
+}
+
+const char *const *spec_changeable_flags(void)
+{
+    static const char *const flags[] = {"parallel", "trials",       "time",
+                                        "target",   "retries",      "trial-timeout",
+                                        "grace",    "wait-timeout", NULL};
+    return flags;
+}
+
+bool spec_change(Spec *spec, const SpecSetting *settings, guint n_settings, GError **error)
+{
+    g_autoptr(Node) changes = node_new(NODE_MAP, (Place){"command line", 0, 0});
+    for (guint i = 0; i < n_settings; i++) {
+        if (g_strv_contains(spec_changeable_flags(), settings[i].flag))
+            continue;
+        g_autofree char *advice = value_advice(settings[i].flag, spec_changeable_flags());
+        return fail_at(error, changes, "'%.60s' cannot be changed in a running experiment%s",
+                       settings[i].flag, advice);
+    }
+    /* Tried on a blank spec first. These keys own no memory, and none depends on another. */
+    SpecSource source = {.settings = settings, .n_settings = n_settings};
+    Spec blank = {.document = changes};
+    return overlay_flags(changes, &source, error) && keys_read(&blank, changes, error) &&
+           check_storable(&blank, error) && keys_read(spec, changes, error) &&
+           overlay_flags(spec->document, &source, error);
 }
 
 char *spec_to_yaml(const Spec *spec)

@@ -36,7 +36,7 @@ typedef struct {
     SearchKind search;
     guint64 seed;   /* drawn at load, and kept by spec_to_yaml, when none was given */
     guint parallel; /* 0 when none was given */
-    double cpus;    /* for each trial; 0 when none was given */
+    double cpus;    /* always 0 */
     char *gpu_ids;  /* as it was typed; NULL when none were given */
     BackendKind backend;
     guint retries;
@@ -45,6 +45,9 @@ typedef struct {
     double grace_s;
     double wait_timeout_s; /* 0: none */
 
+    char **used; /* the files that were merged in, as `use` would name them; ends with NULL */
+
+    struct Rules *rules;   /* private to spec/ */
     struct Node *document; /* the file with the flags laid over it; private to spec/ */
 } Spec;
 
@@ -67,7 +70,9 @@ typedef struct {
 
 typedef struct {
     const char *path; /* the experiment file, or NULL */
-    const char *text; /* if not NULL, the file's content; `path` then only names it in messages */
+    /* If not NULL, the file's content, as stored: `path` then only names it in messages, and no
+     * file beside the script is picked up. */
+    const char *text;
     const SpecSetting *settings;
     guint n_settings;
     const char *const *command; /* the words after `--`, or NULL */

@@ -29,6 +29,9 @@ bool value_name(const Node *node, GError **error);
 int value_keyword(const Node *node, const char *const *known, const char *const *unbuilt,
                   GError **error);
 
+/* "; did you mean 'lr'?", or else "; use one of: ...". The caller frees it. */
+char *value_advice(const char *word, const char *const *known);
+
 /* "unknown key", with the nearest of `known`, or else all of them. */
 #define fail_unknown_key(error, key, known) (value_error_unknown_key(error, key, known), false)
 void value_error_unknown_key(GError **error, const Node *key, const char *const *known);

@@ -38,7 +38,7 @@ static void test_every_key(void)
     g_assert_cmpfloat(spec->space.params[0].default_value, ==, 1e-3);
     g_assert_true(spec->budget.trials == 50 && spec->budget.time_s == 7200);
     g_assert_cmpfloat(spec->budget.target, ==, -0.5);
-    g_assert_true(spec->parallel == PARALLEL_WHAT_FITS && spec->cpus == 0.5);
+    g_assert_true(spec->parallel == PARALLEL_WHAT_FITS);
     g_assert_true(spec->seed == G_MAXUINT64 && spec->retries == 2);
     g_assert_true(spec->trial_timeout_s == 90 && spec->grace_s == 0);
 }
@@ -48,7 +48,7 @@ static void test_defaults(void)
     g_autoptr(Spec) spec = must_load(NULL, "--minimize loss -- train");
     g_assert_true(!spec->name && spec->score == SCORE_LAST && spec->search == SEARCH_AUTO);
     g_assert_true(spec->budget.trials == 0 && isnan(spec->budget.target));
-    g_assert_true(spec->parallel == 0 && spec->cpus == 0 && spec->grace_s == 10);
+    g_assert_true(spec->parallel == 0 && spec->grace_s == 10);
     g_assert_cmpuint(spec->seed, <, 1U << 31);
 }
 

@@ -99,7 +99,7 @@ static char *describe(const Spec *spec)
     const Objective *objective = spec->objectives;
     g_string_append_printf(out, "\n%s %d %s\n%" G_GUINT64_FORMAT " %u %a %a\n", objective->name,
                            objective->maximize, objective->pattern ? objective->pattern : "",
-                           spec->seed, spec->budget.trials, spec->budget.time_s, spec->cpus);
+                           spec->seed, spec->budget.trials, spec->budget.time_s, spec->grace_s);
     describe_points(out, spec);
     return g_string_free(out, FALSE);
 }

@@ -1,0 +1,3 @@
+# Built into besom: rllib/ppo.yaml is `use: rllib/ppo`.
+rule_files = files(
+)

@@ -1,0 +1,2 @@
+# Behavior Cloning, which keeps the common defaults.
+use: rllib/common

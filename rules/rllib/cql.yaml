@@ -1,0 +1,2 @@
+# Conservative Q-Learning, which keeps the common defaults.
+use: rllib/common

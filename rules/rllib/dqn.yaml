@@ -1,0 +1,2 @@
+# Deep Q-Networks, which keeps the common defaults.
+use: rllib/common

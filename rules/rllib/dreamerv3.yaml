@@ -1,0 +1,2 @@
+# DreamerV3, which keeps the common defaults.
+use: rllib/common

@@ -1,0 +1,2 @@
+# Implicit Q-Learning, which keeps the common defaults.
+use: rllib/common

@@ -1,0 +1,2 @@
+# Soft Actor-Critic, which keeps the common defaults.
+use: rllib/common

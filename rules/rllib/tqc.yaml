@@ -1,0 +1,2 @@
+# Truncated Quantile Critics, which keeps the common defaults.
+use: rllib/common

@@ -69,7 +69,7 @@ static bool read_as_literal(const Checker *checker, Term *name)
     bool is_whole_let = name == formula->root && !formula->rules;
     if (value_bool(&(Node){.text = name->word}, &holds, NULL))
         name->literal = (Value){TYPE_BOOL, {holds}};
-    else if (g_str_equal(name->word, "auto") || (is_whole_let && formula->node->quoted))
+    else if (g_ascii_strcasecmp(name->word, "auto") == 0 || (is_whole_let && formula->node->quoted))
         name->literal = (Value){TYPE_TEXT, .text = name->word};
     else
         return fail_unknown_name(checker, name);
@@ -235,6 +235,9 @@ static bool check_term(Checker *checker, Term *term, guint depth, bool is_guarde
             return false;
         if (term->op == OP_CHAIN && left && !check_link(checker, left, operand, is_guarded))
             return false;
+        if (term->op == OP_OR && left && left->op == OP_CHAIN && operand->op == OP_LITERAL &&
+            operand->types == TYPE_TEXT)
+            return fail_term(checker, operand, "this is always true; write x in [\"a\", \"b\"]");
         if (term->op >= OP_ADD)
             term->types |= operand->types & TYPE_SIZE;
         else if (branches && (left || term->op != OP_IF))

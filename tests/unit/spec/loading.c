@@ -1,6 +1,6 @@
 #include "loading.h"
 
-Spec *try_load(const char *text, const char *flags, GError **error)
+static Spec *load(const char *path, const char *text, const char *flags, GError **error)
 {
     g_auto(GStrv) words = NULL;
     g_assert_true(!flags || g_shell_parse_argv(flags, NULL, &words, NULL));
@@ -10,9 +10,19 @@ Spec *try_load(const char *text, const char *flags, GError **error)
         SpecSetting setting = {word[0] + 2, word[1]};
         g_array_append_val(settings, setting);
     }
-    SpecSource source = {text ? "e.yaml" : NULL, text, (SpecSetting *)settings->data, settings->len,
+    SpecSource source = {path, text, (SpecSetting *)settings->data, settings->len,
                          word && *word ? (const char *const *)word + 1 : NULL};
     return spec_load(&source, error);
+}
+
+Spec *try_load(const char *text, const char *flags, GError **error)
+{
+    return load(text ? "e.yaml" : NULL, text, flags, error);
+}
+
+Spec *try_load_file(const char *path, const char *flags, GError **error)
+{
+    return load(path, NULL, flags, error);
 }
 
 Spec *must_load(const char *text, const char *flags)

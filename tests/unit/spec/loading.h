@@ -10,6 +10,8 @@
  * value, and then perhaps `--` and a command; or NULL. */
 Spec *try_load(const char *text, const char *flags, GError **error);
 Spec *must_load(const char *text, const char *flags);
+/* The same from a file that is there. */
+Spec *try_load_file(const char *path, const char *flags, GError **error);
 /* A spec whose one parameter is x. */
 Spec *load_param(const char *range);
 

@@ -52,6 +52,41 @@ static void test_defaults(void)
     g_assert_cmpuint(spec->seed, <, 1U << 31);
 }
 
+static void test_gpu_ids_and_wait_timeout(void)
+{
+    g_autoptr(Spec) spec = must_load(BASE "gpu_ids: [0, 2-3, GPU-1f]\nwait_timeout: 1h", NULL);
+    g_assert_cmpstr(spec->gpu_ids, ==, "0,2-3,GPU-1f");
+    g_assert_cmpfloat(spec->wait_timeout_s, ==, 3600);
+    assert_refused(BASE, "--gpu-ids ''", "--gpu-ids: expected GPUs such as*");
+    assert_refused(BASE "gpu_ids: []", NULL, "*expected GPUs such as*");
+}
+
+static void test_change(void)
+{
+    g_autoptr(Spec) spec = must_load(full, NULL);
+    const SpecSetting good[] = {{"parallel", "3"}, {"trials", "200"}, {"wait-timeout", "1m"}};
+    g_assert_true(spec_change(spec, good, G_N_ELEMENTS(good), NULL));
+    g_autofree char *changed = spec_to_yaml(spec);
+    g_autoptr(Spec) again = must_load(changed, NULL);
+    g_assert_true(again->parallel == 3 && again->budget.trials == 200);
+    g_assert_true(again->wait_timeout_s == 60 && again->budget.time_s == 7200);
+
+    static const char *const cases[][3] = {
+        {"grace", "soon", "--grace: expected a time*"},
+        {"paralel", "2", "*did you mean 'parallel'?"},
+        {"seed", "2", "*'seed' cannot be changed*use one of: parallel, trials*"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const SpecSetting bad[] = {{"trials", "9"}, {cases[i][0], cases[i][1]}};
+        g_autoptr(GError) error = NULL;
+        g_assert_false(spec_change(spec, bad, G_N_ELEMENTS(bad), &error));
+        assert_mistake(error, cases[i][2]);
+    }
+    g_autofree char *after = spec_to_yaml(spec);
+    g_assert_cmpstr(after, ==, changed);
+    g_assert_true(spec->parallel == 3 && spec->budget.trials == 200 && spec->wait_timeout_s == 60);
+}
+
 static void test_flags_override_the_file(void)
 {
     g_autoptr(Spec) spec =
@@ -206,5 +241,7 @@ int main(int argc, char **argv)
     g_test_add_func("/load/aliases", test_aliases_and_merge_keys);
     g_test_add_func("/load/encodings", test_files_as_editors_save_them);
     g_test_add_func("/load/command-exists", test_command_must_exist);
+    g_test_add_func("/load/gpu-ids-and-wait-timeout", test_gpu_ids_and_wait_timeout);
+    g_test_add_func("/load/change", test_change);
     return g_test_run();
 }

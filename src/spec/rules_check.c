@@ -283,6 +283,30 @@ static void mark_ruling(Space *space, const Formula *formula)
     }
 }
 
+/* A slip in a `let` that is meant to replace a used file's would leave that one in force. */
+static bool check_let_counts(const Checker *checker, const Formula *let)
+{
+    const char *source = checker->spec->document->place.source;
+    g_autofree char *spelling = rules_spelling(let->label);
+    GHashTable *lets = checker->spec->rules->lets;
+    if (let->rules || let->node->place.source != source ||
+        g_hash_table_lookup(lets, spelling) != let ||
+        g_hash_table_contains(checker->params, spelling))
+        return true;
+    g_autofree const char **names = g_new0(const char *, g_hash_table_size(lets) + 1);
+    guint count = 0;
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, lets);
+    for (void *name, *value; g_hash_table_iter_next(&iter, &name, &value);) {
+        const Formula *other = value;
+        if (other->rules && other->node->place.source != source)
+            names[count++] = name;
+    }
+    const char *nearest = text_nearest(spelling, names);
+    return !nearest || fail_at(checker->error, let->node, "no rule names '%s'; did you mean '%s'?",
+                               let->label, nearest);
+}
+
 static void add_param(Checker *checker, guint index)
 {
     Param *param = &checker->spec->space.params[index];
@@ -311,5 +335,8 @@ bool rules_check(Spec *spec, bool is_stored, GError **error)
         if (formula->rules)
             mark_ruling(&spec->space, formula);
     }
+    for (guint i = 0; i < formulas->len && *spec->used; i++)
+        if (!check_let_counts(&checker, formulas->pdata[i]))
+            return false;
     return true;
 }

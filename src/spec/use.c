@@ -32,11 +32,6 @@ static bool is_same_file(const char *first, const char *second)
            a.st_ino == b.st_ino;
 }
 
-static Node *take_item(Node *from, guint index)
-{
-    return g_ptr_array_steal_index(from->items, index);
-}
-
 /* Needs are replaced whole, with their `why`; the maps that hold them are merged. */
 static bool holds_items(const Node *map, guint depth)
 {
@@ -52,11 +47,11 @@ static void merge_under(Node *map, Node *from, guint depth)
 {
     bool goes_deeper = depth != 1 || g_str_equal(map->key->text, "resources");
     while (node_count(from) > 0) {
-        g_autoptr(Node) item = take_item(from, 0);
+        g_autoptr(Node) item = g_ptr_array_steal_index(from->items, 0);
         Node *own = node_get(map, item->key->text);
         if (own && node_is_blank(own) && depth == 0)
-            node_remove(map, item->key->text);
-        if (!node_get(map, item->key->text))
+            g_ptr_array_remove(map->items, g_steal_pointer(&own));
+        if (!own)
             g_ptr_array_add(map->items, g_steal_pointer(&item));
         else if (own->kind == NODE_MAP && item->kind == NODE_MAP && goes_deeper &&
                  holds_items(item, depth))
@@ -74,8 +69,7 @@ static void merge_constraints(Node *root, Node *used)
         node_wrap(own, NULL);
     if (more->kind != NODE_LIST)
         node_wrap(more, NULL);
-    while (node_count(more) > 0)
-        g_ptr_array_add(own->items, take_item(more, 0));
+    g_ptr_array_extend_and_steal(own->items, g_steal_pointer(&more->items));
 }
 
 static bool names_objective(const Node *objectives, const char *name)

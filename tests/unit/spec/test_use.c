@@ -3,7 +3,8 @@
 #include "spec/needs.h"
 #include "spec/use.h"
 
-#include <glib/gstdio.h>
+#include <ftw.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static const char authors[] = "minimize: loss\n"
@@ -17,11 +18,14 @@ static const char authors[] = "minimize: loss\n"
                               "  memory: {value: 4G, why: the data}\n"
                               "  workers: {count: 2, cpus: 1}\n";
 
-/* Each test has an empty folder of its own, which GLib removes. */
+static int remove_cb(const char *path, const struct stat *status G_GNUC_UNUSED,
+                     int type G_GNUC_UNUSED, struct FTW *walk G_GNUC_UNUSED)
+{
+    return remove(path);
+}
+
 static void put(const char *path, const char *text)
 {
-    g_assert_cmpint(g_mkdir_with_parents(g_get_home_dir(), 0700), ==, 0);
-    g_assert_cmpint(chdir(g_get_home_dir()), ==, 0);
     g_autofree char *folder = g_path_get_dirname(path);
     g_assert_cmpint(g_mkdir_with_parents(folder, 0700), ==, 0);
     g_assert_true(
@@ -42,6 +46,7 @@ static void assert_file_refused(const char *text, const char *expected)
     g_autoptr(GError) error = NULL;
     g_autoptr(Spec) spec = try_load_file("e.yaml", NULL, &error);
     assert_mistake(error, expected);
+    g_assert_null(spec);
 }
 
 static void describe_cb(const NeedRule *rule, void *out)
@@ -115,8 +120,8 @@ static void test_chain(void)
     put("a/b/one.yaml", "use: two.yaml\nlet: {x: 20, y: 2}");
     put("a/b/two.yaml", "let: {x: 300, y: 30, z: 4}\nresources: {cpus: x + y + z}");
     g_autoptr(Spec) spec = must_load_file("a/e.yaml", NULL);
-    const char *const used[] = {"a/b/one.yaml", "a/b/two.yaml", NULL};
-    g_assert_cmpstrv(spec->used, used);
+    g_autofree char *used = g_strjoinv(" ", spec->used);
+    g_assert_cmpstr(used, ==, "a/b/one.yaml a/b/two.yaml");
     Needs needs;
     g_assert_true(needs_at(spec, NULL, &needs, NULL));
     g_assert_cmpint(needs.bundles[0].pools[POOL_CPUS], ==, 7 * AMOUNT_WHOLE);
@@ -150,6 +155,8 @@ static void test_mistakes(void)
         put("u.yaml", cases[i][0]);
         assert_file_refused(BASE "use: u.yaml", cases[i][1]);
     }
+    put("u.yaml", "let: {loaders: 2}\nresources: {cpus: loaders}");
+    assert_file_refused(BASE "use: u.yaml\nlet: {loader: 4}", "e.yaml:4:*did you mean 'loaders'?");
 }
 
 static void test_comparisons_that_never_hold(void)
@@ -174,12 +181,15 @@ static void test_comparisons_that_never_hold(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
+    g_autofree char *folder = g_dir_make_tmp("besom-use-XXXXXX", NULL);
+    g_assert_true(folder && chdir(folder) == 0);
     g_test_add_func("/use/pick-up", test_pick_up);
     g_test_add_func("/use/the-user-wins", test_the_user_wins);
     g_test_add_func("/use/chain", test_chain);
     g_test_add_func("/use/shipped", test_shipped);
     g_test_add_func("/use/mistakes", test_mistakes);
     g_test_add_func("/use/comparisons-that-never-hold", test_comparisons_that_never_hold);
-    return g_test_run();
+    int status = g_test_run();
+    return nftw(folder, remove_cb, 4, FTW_DEPTH | FTW_PHYS) || status;
 }

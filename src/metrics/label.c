@@ -166,7 +166,7 @@ static bool is_repeated(const char *line, Span name)
 Span label_drop_prose(const char *line, Span label, const char *name)
 {
     Span own = {label.end - strlen(name), label.end}, kept = own;
-    bool stands_alone = strpbrk(name, "_/-.@ ") || label.end[strspn(label.end, " ")] == '=';
+    bool stands_alone = strpbrk(name, "_/-.@ ");
     for (Span word = own; word.start > label.start;) {
         const char *next = word.start;
         word = previous_word(label.start, next);

@@ -14,7 +14,7 @@ Span label_find(Span text);
 Span label_extend(Span label, Span text, const char *name);
 
 /* `label` without the prose before `name`, which it ends in: the `done` of `done val_loss`. Words
- * that make another metric of it stay. So do all before a name of one word, unless `=` follows, and
+ * that make another metric of it stay. So do all before a name of one word, and
  * all before a name that is printed twice nearby, since they tell the two apart. */
 Span label_drop_prose(const char *line, Span label, const char *name);
 

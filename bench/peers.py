@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.lab import ROOT, SCRIPT, SLOTS, Lab, check_stored, timed
+from bench.lab import ROOT, SCRIPT, SLOTS, TRIALS, Lab, check_stored, timed
 from bench.tuners import TIME_LIMIT_S
 
 PEER_PYTHON = str(ROOT / ".venv/peers/bin/python")
@@ -54,7 +54,7 @@ TUNERS = [
     Tuner("optuna", "journal file", 1000),
     Tuner("optuna", "SQLite", 200),
     Tuner("syne-tune", "default", 2000),
-    Tuner("syne-tune", "poll time 0", 2000),
+    Tuner("syne-tune", "poll time 0", TRIALS),
     Tuner("ray", "default", 8),
     Tuner("ray", "reuse_actors", 200),
 ]

@@ -1,6 +1,8 @@
+subdir('nvml')
 subdir('unit/base')
 subdir('unit/spec')
 subdir('unit/search')
 subdir('unit/metrics')
 subdir('unit/trial')
+subdir('unit/devices')
 subdir('sim')

@@ -28,7 +28,7 @@ char *machine_name_gpus(const Machine *machine, GpuSet set);
  * numbers where they are sure to mean the same to CUDA, else UUIDs. The caller frees it. */
 char *devices_visible_value(const Devices *devices, GpuSet set);
 
-/* From here on a thread watches the machine, and none of the calls below blocks. */
+/* From here on threads watch the machine, and none of the calls below blocks. */
 bool devices_watch(Devices *devices, GError **error);
 
 /* Asks for GPUs for a trial. They are locked against other besoms and looked at afresh; then a
@@ -36,9 +36,11 @@ bool devices_watch(Devices *devices, GError **error);
 void devices_claim(Devices *devices, guint trial, GpuSet gpus);
 /* Has the trial's GPUs looked at afresh; then a survey answers. */
 void devices_recheck(Devices *devices, guint trial);
-/* The trial's processes are the descendants of `root`. Costs next to nothing. */
+/* The trial's processes are the descendants of `root`, itself a descendant of this process. Costs
+ * next to nothing. */
 void devices_on_started(Devices *devices, guint trial, pid_t root);
-/* Forgets the trial, and unlocks the GPUs that no other trial has. Costs next to nothing. */
+/* Forgets the trial. GPUs that no other trial has, or soon claims, are unlocked. Costs next to
+ * nothing. */
 void devices_on_ended(Devices *devices, guint trial);
 /* While eager, memory is measured every 50 ms or so rather than every second or two. */
 void devices_set_eager(Devices *devices, bool is_eager);
@@ -63,5 +65,5 @@ int devices_fd(const Devices *devices);
  * open, until devices_end_survey. */
 const Survey *devices_take_survey(Devices *devices);
 void devices_end_survey(Devices *devices);
-/* How long the thread has been inside one call of NVML, which can hang when a GPU fails. */
+/* How long NVML has been over one look, for it can hang when a GPU fails. */
 double devices_stuck_s(const Devices *devices);

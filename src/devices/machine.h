@@ -31,8 +31,8 @@ typedef struct {
     char others[160];
 
     /* Bytes. What is neither free, nor `others`, nor `untraced`, is in the Usage of some trial. */
-    gint64 memory_total, memory_free;
-    gint64 memory_others;   /* the driver's, desktops' and other people's */
+    gint64 memory_total, memory_free; /* 0 if it does not say, as with unified memory */
+    gint64 memory_others;             /* the driver's, desktops' and other people's */
     gint64 memory_untraced; /* taken to be this run's, though of no known trial, as in containers */
 } Gpu;
 

@@ -150,6 +150,7 @@ class Besom:
             "HOME": str(root),
             "LANG": "C.UTF-8",
             "TERM": "xterm",
+            "CUDA_VISIBLE_DEVICES": "",  # real GPUs are hidden; gpus.py gives stand-ins
             # Beside ASan, GCC's UBSan ignores log_path. So it aborts, and ASan logs that.
             "ASAN_OPTIONS": f"{log}:handle_abort=1",
             "UBSAN_OPTIONS": f"{log}:halt_on_error=1:abort_on_error=1:print_stacktrace=1",

@@ -1,9 +1,9 @@
 """Stand-in GPUs. The top of tests/nvml/standin.c lists the keys that describe them.
 
-    gpus = Gpus(besom, 2, total="24G")           from here on `besom` sees them
-    gpus.occupy(1, pid=4242, bytes="20G"); gpus.vacate(1, pid=4242)
-    gpus.set(0, error=LOST)
-    besom.run("--trials 3", sh(f"{allocate('6G')}; echo loss=1"))
+gpus = Gpus(besom, 2, total="24G")           from here on `besom` sees them
+gpus.occupy(1, pid=4242, bytes="20G"); gpus.vacate(1, pid=4242)
+gpus.set(0, error=LOST)
+besom.run("--trials 3", sh(f"{allocate('6G')}; echo loss=1"))
 """
 
 import os

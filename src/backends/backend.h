@@ -4,6 +4,7 @@
 #include "trial/attempt.h"
 
 #include <event2/event.h>
+#include <sys/types.h>
 
 typedef struct {
     guint trial;
@@ -11,12 +12,15 @@ typedef struct {
     char **command;
     char **variables;   /* "NAME=value", on top of the environment that trials share */
     const char *folder; /* the trial's own; the back end makes it */
+    const int *locks;   /* descriptors to keep open until the attempt is wholly gone */
+    guint n_locks;
 } Launch;
 
 /* Each start is answered by `ended` exactly once. Any of these may be called from within `start`.
  */
 typedef struct {
-    void (*started)(void *data, guint trial);
+    /* The attempt's processes descend from `root`. */
+    void (*started)(void *data, guint trial, pid_t root);
     /* The attempt printed something. Comes at most a few times a second unless there is news of an
      * objective, and always before `ended` if anything was printed. */
     void (*reported)(void *data, guint trial, const Report *report);

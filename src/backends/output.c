@@ -8,14 +8,18 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* News of an objective may decide something. The rest only keeps the progress view fresh. */
 static const double NEWS_INTERVAL_S = 0.005, SIGN_OF_LIFE_INTERVAL_S = 0.25;
+
+enum { LAST_WORDS_BYTES = 65536 };
 
 struct Output {
     MetricReader *reader;
     guint n_wanted;
     TrialLog log;
+    gint64 began_at; /* where in the log this attempt's output starts */
     bool has_unreported, has_reported;
     double reported_s;
 
@@ -70,6 +74,7 @@ bool output_begin(Output *output, const Launch *launch, GError **error)
     if (!make_trial_folder(launch) || (mkdir(checkpoint, 0777) != 0 && errno != EEXIST) ||
         !trial_log_open(&output->log, log))
         return fail_errno(error, "cannot set up %s", launch->folder);
+    output->began_at = output->log.size;
     if (launch->attempt > 1) {
         g_autofree char *remark = g_strdup_printf("attempt %u", launch->attempt);
         output_remark(output, remark);
@@ -91,9 +96,37 @@ void output_remark(Output *output, const char *remark)
     trial_log_append(&output->log, line, strlen(line));
 }
 
-void output_end(Output *output)
+/* As PyTorch, the CUDA runtime, driver and libraries, TensorFlow, JAX and CuPy put it. */
+static bool mentions_gpu_memory(const Output *output)
+{
+    static const char *const phrases[] = {
+        "CUDA out of memory",
+        "CUDA error: out of memory",
+        "cudaErrorMemoryAllocation",
+        "CUDA_ERROR_OUT_OF_MEMORY",
+        "CUBLAS_STATUS_ALLOC_FAILED",
+        "CUDNN_STATUS_ALLOC_FAILED",
+        "OOM when allocating",
+        "RESOURCE_EXHAUSTED: Out of memory",
+        "cupy.cuda.memory.OutOfMemoryError",
+    };
+    gint64 from = output->log.size - LAST_WORDS_BYTES;
+    from = MAX(from, output->began_at <= output->log.size ? output->began_at : 0);
+    g_autofree char *words = g_malloc(LAST_WORDS_BYTES);
+    gssize size = pread(output->log.fd, words, LAST_WORDS_BYTES, from);
+    for (size_t i = 0; size > 0 && i < G_N_ELEMENTS(phrases); i++)
+        if (memmem(words, size, phrases[i], strlen(phrases[i])))
+            return true;
+    return false;
+}
+
+void output_end(Output *output, Outcome *outcome)
 {
     metric_reader_finish(output->reader);
+    bool has_succeeded = outcome->kind == OUTCOME_EXITED && outcome->code == 0 &&
+                         metric_reader_series(output->reader, 0).reports > 0;
+    outcome->is_out_of_gpu_memory =
+        !has_succeeded && outcome->kind != OUTCOME_STOPPED && mentions_gpu_memory(output);
     trial_log_close(&output->log);
 }
 

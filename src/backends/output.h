@@ -14,7 +14,8 @@ bool output_begin(Output *output, const Launch *launch, GError **error);
 void output_feed(Output *output, Stream stream, const char *bytes, size_t size);
 /* A line of besom's own, for the log alone. */
 void output_remark(Output *output, const char *remark);
-void output_end(Output *output);
+/* Adds to `outcome` what the output tells of it. */
+void output_end(Output *output, Outcome *outcome);
 
 /* The steady time at which a report is due; INFINITY while nothing was printed since the last. */
 double output_report_due_s(const Output *output);

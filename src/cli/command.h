@@ -27,7 +27,7 @@ typedef struct {
 } Command;
 
 extern const Command command_run, command_plan, command_resume, command_list, command_status,
-    command_trials, command_best, command_logs;
+    command_trials, command_best, command_logs, command_why, command_set, command_stop, command_gpu;
 
 #define FLAG_JSON                                                                                  \
     {                                                                                              \

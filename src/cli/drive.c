@@ -1,26 +1,29 @@
 #include "cli/drive.h"
 
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/detach.h"
 #include "cli/show/describe.h"
 #include "cli/show/progress.h"
 #include "cli/show/results.h"
-#include "devices/cpus.h"
-#include "runner/environment.h"
-#include "search/searcher.h"
 #include "store/home.h"
 
 #include <signal.h>
 
 enum { SIGNAL_STATUS_BASE = 128 };
 
-bool drive_size(const Spec *spec, Concurrency *concurrency, GError **error)
+Capacity *drive_prepare(const Call *call, const Spec *spec, const char *gpu_changes, GError **error)
 {
-    return concurrency_decide(spec, search_learns(spec), cpus_available(), concurrency, error);
+    if (call_flag(call, "detach") && !detach_begin(error))
+        return NULL;
+    g_autoptr(Capacity) capacity = capacity_open(spec, gpu_changes, error);
+    return capacity && capacity_size(capacity, error) ? g_steal_pointer(&capacity) : NULL;
 }
 
 static void print_next_step(const Experiment *experiment, const RunResult *result)
 {
     g_autofree char *resume = describe_call("resume", experiment);
-    if (result->ending == ENDING_INTERRUPTED || result->trouble)
+    if (result->ending == ENDING_INTERRUPTED || result->ending == ENDING_STOPPED || result->trouble)
         fprintf(stderr, "\nTo go on: %s\n", resume);
     else if (experiment->state == RUN_FAILED && result->last_failed)
         fprintf(stderr, "\nIf the fault is in the script, mend it and go on: %s\n", resume);
@@ -42,6 +45,9 @@ static int sum_up(const char *folder, const RunResult *result, GError **error)
         g_clear_pointer(&experiment->note, g_free);
     }
     results_print_standing(experiment, &tally);
+    if (result->skipped > 0)
+        printf("skipped: %s point%s that cannot fit on this machine\n",
+               number_brief(result->skipped).text, text_plural(result->skipped));
     if (tally.best && !results_print_best(experiment, tally.best, error))
         return ERROR_FAILED;
     fflush(stdout);
@@ -52,7 +58,8 @@ static int sum_up(const char *folder, const RunResult *result, GError **error)
         return ERROR_FAILED;
     print_next_step(experiment, result);
     if (result->trouble)
-        error_set(error, ERROR_FAILED, "%s", result->trouble);
+        error_set(error, result->ending == ENDING_NO_CAPACITY ? ERROR_CAPACITY : ERROR_FAILED, "%s",
+                  result->trouble);
     if (result->signal)
         return SIGNAL_STATUS_BASE + result->signal;
     return experiment->state == RUN_FINISHED ? 0 : ERROR_FAILED;
@@ -62,9 +69,19 @@ static void introduce(const RunSetup *setup)
 {
     g_autofree char *name = g_path_get_basename(setup->folder);
     g_autofree char *folder = describe_path(setup->folder);
-    describe_experiment(stderr, name, setup->spec, &setup->concurrency);
+    describe_experiment(stderr, name, setup->capacity);
     fprintf(stderr, "%s in %s\n", setup->is_resumed ? "going on from the results" : "results go",
             folder);
+}
+
+static void go_into_background(const RunSetup *setup, Progress *progress)
+{
+    g_autofree char *name = g_path_get_basename(setup->folder);
+    fputs("running in the background; see `besom status`, and end it with `besom stop`\n", stderr);
+    puts(name);
+    fflush(stdout);
+    progress_detach(progress);
+    detach_release();
 }
 
 static bool run_to_end(const Call *call, RunSetup *setup, RunResult *result, GError **error)
@@ -81,6 +98,8 @@ static bool run_to_end(const Call *call, RunSetup *setup, RunResult *result, GEr
     g_autoptr(Runner) runner = runner_new(setup, error);
     if (!runner || (!setup->is_resumed && !home_announce(setup->folder, error)))
         return false;
+    if (call_flag(call, "detach"))
+        go_into_background(setup, progress);
     *result = runner_run(runner);
     return true;
 }
@@ -92,7 +111,6 @@ int drive(const Call *call, RunSetup setup, GError **error)
     signal(SIGHUP, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
-    environment_share(setup.concurrency.threads);
 
     RunResult result;
     if (!run_to_end(call, &setup, &result, error)) {

@@ -9,8 +9,14 @@
         "quiet", 'q', NULL, "Show no progress; only warnings and the summary"                      \
     }
 
-/* Decides how many trials run at once on this machine. */
-bool drive_size(const Spec *spec, Concurrency *concurrency, GError **error);
+#define FLAG_DETACH                                                                                \
+    {                                                                                              \
+        "detach", 'd', NULL, "Run in the background, and return at once"                           \
+    }
+
+/* Detaches if the call says so, and finds what the spec may use. Fails when nothing can run. */
+Capacity *drive_prepare(const Call *call, const Spec *spec, const char *gpu_changes,
+                        GError **error);
 
 /* Fills in the claim and the watcher of `setup` itself. Returns the exit status. */
 int drive(const Call *call, RunSetup setup, GError **error);

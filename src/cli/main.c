@@ -8,8 +8,8 @@
 #include <stdio.h>
 
 static const Command *const commands[] = {
-    &command_run,    &command_plan,   &command_resume, &command_list,
-    &command_status, &command_trials, &command_best,   &command_logs,
+    &command_run,  &command_plan, &command_resume, &command_list, &command_status, &command_trials,
+    &command_best, &command_logs, &command_why,    &command_set,  &command_stop,   &command_gpu,
 };
 
 static void print_overview(FILE *out)

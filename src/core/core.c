@@ -3,12 +3,18 @@
 
 #include <math.h>
 
-Core *core_new(const Spec *spec, guint parallel, double elapsed_s)
+Core *core_new(const Sizing *sizing, double elapsed_s)
 {
+    const Offer *offer = &sizing->offer;
     Core *core = g_new(Core, 1);
     *core = (Core){
-        .spec = spec,
-        .parallel = parallel,
+        .spec = sizing->spec,
+        .sizing = *sizing,
+        .machine = *offer->machine,
+        .offer = {offer->resources, &core->machine, offer->gpus, offer->drained},
+        .memory_room = offer->machine->memory_free,
+        .memory_room_max = offer->machine->memory_free,
+        .appetite = appetite_unknown(),
         .began_s = NAN,
         .earlier_elapsed_s = elapsed_s,
         .trials = g_hash_table_new(NULL, NULL),
@@ -44,9 +50,12 @@ void core_restore(Core *core, const TrialRecord *record)
 {
     core->last_id = record->id;
     core->has_seen_objective |= record->reports > 0;
+    if (record->state == TRIAL_DONE)
+        appetite_on_ended(&core->appetite, (Peaks){record->peak_memory, record->peak_gpu_memory},
+                          true);
     if (trial_state_is_spent(record->state))
         run_count(core, record);
-    else
+    else if (!trial_record_is_dropped(record))
         trial_admit(core, trial_record_copy(record, &core->spec->space));
 }
 
@@ -67,6 +76,17 @@ static void on_interrupt(Core *core)
         trial_stop(core, link->data, STOP_RUN_END, 0);
 }
 
+static void on_stop(Core *core, guint id)
+{
+    Trial *trial = g_hash_table_lookup(core->trials, GUINT_TO_POINTER(id));
+    if (!id)
+        run_end(core, ENDING_STOPPED);
+    else if (trial && trial->holding)
+        trial_stop(core, trial, STOP_BY_USER, core->spec->grace_s);
+    else if (trial)
+        trial_cancel(core, trial, TRIAL_ERROR_DROPPED);
+}
+
 static Trial *active_trial(const Core *core, guint id)
 {
     Trial *trial = g_hash_table_lookup(core->trials, GUINT_TO_POINTER(id));
@@ -78,7 +98,7 @@ void core_handle(Core *core, Moment now, const Event *event)
 {
     core->now = now;
     if (isnan(core->began_s))
-        core->began_s = now.steady_s;
+        core->began_s = core->last_ran_s = now.steady_s;
 
     switch (event->kind) {
     case EVENT_TICK:
@@ -105,6 +125,15 @@ void core_handle(Core *core, Moment now, const Event *event)
     case EVENT_STORE_FAILED:
         obstacle_set(core, &core->store, event->text);
         break;
+    case EVENT_SURVEYED:
+        ledger_on_surveyed(core, event->sighting);
+        break;
+    case EVENT_OFFERED:
+        ledger_on_offered(core, event);
+        break;
+    case EVENT_STOP:
+        on_stop(core, event->trial);
+        break;
     }
     run_advance(core);
 }
@@ -125,4 +154,20 @@ bool core_next_action(Core *core, Action *action)
     }
     free_trials(&core->retired);
     return false;
+}
+
+bool core_has_trial(const Core *core, guint trial)
+{
+    return g_hash_table_contains(core->trials, GUINT_TO_POINTER(trial));
+}
+
+GArray *core_trials_on(const Core *core, guint gpu)
+{
+    GArray *trials = g_array_new(FALSE, FALSE, sizeof(guint));
+    for (const GList *link = core->active.head; link; link = link->next) {
+        const Trial *trial = link->data;
+        if (trial->holding->gpus & GPU_BIT(gpu))
+            g_array_append_val(trials, trial->record->id);
+    }
+    return trials;
 }

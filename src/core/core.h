@@ -2,6 +2,7 @@
  * loop and the simulator drive the very same code. */
 #pragma once
 
+#include "core/sizing.h"
 #include "trial/attempt.h"
 #include "trial/record.h"
 
@@ -21,7 +22,17 @@ typedef enum {
     EVENT_INTERRUPT,    /* a second one skips the grace time */
     EVENT_COMMITTED,    /* a commit went through; `is_settled` if that leaves no record unstored */
     EVENT_STORE_FAILED, /* because of `text`; the store keeps trying */
+    EVENT_SURVEYED,     /* `sighting` */
+    EVENT_OFFERED,      /* the spec, `offer` or `sizing` changed; trials on `evict` make way now */
+    EVENT_STOP,         /* the user stops `trial`, if it is not over; or the run, when that is 0 */
 } EventKind;
+
+typedef struct {
+    const Machine *machine;
+    const Usage *usages;
+    guint n_usages;
+    bool has_memory; /* whether the machine's and the trials' memory were measured anew */
+} Sighting;
 
 typedef struct {
     EventKind kind;
@@ -31,12 +42,16 @@ typedef struct {
     const Outcome *outcome;
     const char *text;
     bool is_settled;
+    const Sighting *sighting;
+    const Offer *offer;
+    const Sizing *sizing;
+    GpuSet evict;
 } Event;
 
 typedef enum {
     ACTION_SUGGEST, /* a point for `trial`; answer with EVENT_SUGGESTED */
     ACTION_OBSERVE, /* tell the searcher how `record` ended */
-    ACTION_START,   /* an attempt at `record`; answer, at last, with EVENT_ENDED */
+    ACTION_START,   /* an attempt at `record`, on `gpus`; answer, at last, with EVENT_ENDED */
     ACTION_STOP,    /* that attempt, within `grace_s`; it may have ended already */
     ACTION_RECORD,  /* store `record`; `is_news` unless only its metrics changed */
 } ActionKind;
@@ -47,6 +62,8 @@ typedef struct {
     const TrialRecord *record; /* lasts until core_next_action returns false */
     double grace_s;
     bool is_news;
+    GpuSet gpus;
+    guint threads;
 } Action;
 
 typedef enum {
@@ -55,26 +72,29 @@ typedef enum {
     ENDING_TIME,
     ENDING_TARGET,
     ENDING_SPACE,
+    ENDING_STOPPED,
     ENDING_INTERRUPTED,
-    ENDING_FAILURES,  /* the first trials all failed before giving the objective */
-    ENDING_FAIL_FAST, /* one failed, and `fail_fast` is set */
-    ENDING_AMBIGUOUS, /* an objective's name fits several metrics */
-    ENDING_OBSTRUCTED /* the machine would start or store nothing */
+    ENDING_FAILURES,    /* the first trials all failed before giving the objective */
+    ENDING_FAIL_FAST,   /* one failed, and `fail_fast` is set */
+    ENDING_AMBIGUOUS,   /* an objective's name fits several metrics */
+    ENDING_NO_CAPACITY, /* none came within `wait_timeout`, or what is left can never do */
+    ENDING_OBSTRUCTED   /* the machine would start or store nothing */
 } Ending;
 
 typedef struct {
     Ending ending;       /* set as soon as the run begins to wind down */
-    const char *trouble; /* ENDING_OBSTRUCTED: what stood in the way */
+    const char *trouble; /* for the last two endings: what stood in the way */
     guint last_failed;   /* the trial that last failed since this core was made; or 0 */
     guint spent, active, waiting;
     double best; /* NAN until a trial is done */
     double elapsed_s;
+    bool is_ramping; /* more would start if the trials' memory were measured */
 } CoreStatus;
 
 enum { BLIND_FAILURES_MAX = 3 };
 
-/* `spec` must outlive the core. `elapsed_s` is the time that earlier tuners spent. */
-Core *core_new(const Spec *spec, guint parallel, double elapsed_s);
+/* The spec of `sizing` must outlive the core. `elapsed_s` is the time that earlier tuners spent. */
+Core *core_new(const Sizing *sizing, double elapsed_s);
 void core_free(Core *core);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Core, core_free)
 
@@ -90,8 +110,22 @@ double core_deadline_s(const Core *core);
 /* Whether the run has ended, nothing of it is left running, and all is stored that can be. */
 bool core_is_over(const Core *core);
 CoreStatus core_status(const Core *core, double steady_s);
-/* Why no trial is being started although the run wants more; else NULL. The caller frees it. */
-char *core_why_waiting(const Core *core);
+/* Whether the trial waits or is active. */
+bool core_has_trial(const Core *core, guint trial);
+/* The active trials on a GPU, as an array of guint. */
+GArray *core_trials_on(const Core *core, guint gpu);
+
+typedef struct {
+    guint trial; /* 0 for the next, which has yet to be asked for */
+    char *reason;
+    const char *remedy; /* what would let it start */
+    bool is_routine;    /* only the run's own trials are in its way */
+} Wait;
+
+/* A Wait for each waiting trial, and for the next if the run wants more; `most` at the most. */
+GArray *core_waits(const Core *core, guint most);
+/* The first that is not routine, or NULL. */
+const Wait *waits_first_unusual(const GArray *waits);
 
 /* Whether the run came to the end that was asked for, rather than being cut short. */
 bool ending_is_planned(Ending ending);

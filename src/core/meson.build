@@ -1,6 +1,7 @@
-core_uses = [trial]
+core_uses = [trial, devices, search]
 core = declare_dependency(
   dependencies: core_uses,
   link_with: static_library('core',
-    'concurrency.c', 'core.c', 'run.c', 'trials.c',
+    'appetite.c', 'core.c', 'ledger.c', 'queue.c', 'room.c', 'run.c', 'shortage.c', 'sizing.c',
+    'trials.c', 'waits.c',
     dependencies: core_uses))

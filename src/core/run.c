@@ -1,7 +1,8 @@
 /* The life of the whole run: when to start more, when to hold back, and when it is over. */
 #include "core/state.h"
 
-#include "base/text.h"
+#include "base/number.h"
+#include "core/shortage.h"
 
 #include <math.h>
 
@@ -10,7 +11,7 @@ static const double PATIENCE_MIN_S = 5;
 bool ending_is_planned(Ending ending)
 {
     return ending == ENDING_TRIALS || ending == ENDING_TIME || ending == ENDING_TARGET ||
-           ending == ENDING_SPACE;
+           ending == ENDING_SPACE || ending == ENDING_STOPPED;
 }
 
 void run_count(Core *core, const TrialRecord *record)
@@ -40,7 +41,7 @@ void obstacle_set(Core *core, Obstacle *obstacle, const char *reason)
 }
 
 /* Once the run is ending, only the store can stand in its way. */
-static const Obstacle *first_obstacle(const Core *core)
+const Obstacle *obstacle_first(const Core *core)
 {
     return core->store.reason || core->ending != ENDING_NONE ? &core->store : &core->backend;
 }
@@ -48,7 +49,7 @@ static const Obstacle *first_obstacle(const Core *core)
 /* Results that are not stored yet are worth waiting for as long as they took to get. */
 static double give_up_s(const Core *core)
 {
-    const Obstacle *obstacle = first_obstacle(core);
+    const Obstacle *obstacle = obstacle_first(core);
     if (!obstacle->reason || core->active.length > 0 || core->ending == ENDING_OBSTRUCTED)
         return INFINITY;
     if (core->is_hurried || core->ending == ENDING_INTERRUPTED)
@@ -68,7 +69,7 @@ static double timeout_s(const Core *core, const Trial *trial)
     return limit_s && trial->record->state == TRIAL_RUNNING ? trial->started_s + limit_s : INFINITY;
 }
 
-static bool is_failing_blindly(const Core *core)
+bool run_is_failing_blindly(const Core *core)
 {
     return !core->has_seen_objective && core->blind_failures >= BLIND_FAILURES_MAX;
 }
@@ -84,8 +85,7 @@ static bool has_reached_target(const Core *core)
     return !isnan(target) && !score_beats(&core->spec->objectives[0], target, core->best);
 }
 
-/* How many more trials the budget lets start. */
-static guint budget_left(const Core *core)
+guint run_budget_left(const Core *core)
 {
     guint budget = core->spec->budget.trials;
     guint taken = core->spent + core->active.length;
@@ -97,31 +97,42 @@ static Ending due_ending(const Core *core)
     bool is_idle = core->active.length == 0;
     if (has_reached_target(core))
         return ENDING_TARGET;
-    if (is_idle && is_failing_blindly(core))
+    if (is_idle && run_is_failing_blindly(core))
         return ENDING_FAILURES;
-    if (is_idle && budget_left(core) == 0)
+    if (is_idle && run_budget_left(core) == 0)
         return ENDING_TRIALS;
     if (is_idle && core->is_exhausted && core->waiting.length == 0)
         return ENDING_SPACE;
     return core->now.steady_s >= time_spent_s(core) ? ENDING_TIME : ENDING_NONE;
 }
 
-static bool may_start(const Core *core)
+bool run_may_start(const Core *core)
 {
-    return core->active.length < core->parallel && budget_left(core) > 0 && !core->store.reason &&
-           !is_backing_off(core) && !is_failing_blindly(core);
+    return core->active.length < core->sizing.parallel && run_budget_left(core) > 0 &&
+           !core->store.reason && !is_backing_off(core) && !run_is_failing_blindly(core);
 }
 
-/* A point is asked for only when it can start at once, so it profits from every result so far. */
-static void launch(Core *core)
+static double wait_timeout_s(const Core *core)
 {
-    while (may_start(core) && core->waiting.head)
-        trial_start(core, core->waiting.head->data);
-    if (may_start(core) && !core->is_suggesting && !core->is_exhausted) {
-        core->is_suggesting = true;
-        Action suggest = {ACTION_SUGGEST, .trial = core->last_id + 1};
-        g_array_append_val(core->actions, suggest);
+    bool is_starved = core->active.length == 0 && !core->is_suggesting;
+    return is_starved && core->spec->wait_timeout_s ? core->last_ran_s + core->spec->wait_timeout_s
+                                                    : INFINITY;
+}
+
+static void end_if_starved(Core *core)
+{
+    const Demand *unfit = core->active.length || core->is_suggesting ? NULL : queue_dead_end(core);
+    if (unfit) {
+        g_autofree char *why = shortage_describe_for_good(&core->offer, unfit);
+        core->trouble = g_strconcat("no more trials can run; the next ", why, NULL);
+    } else if (core->now.steady_s >= wait_timeout_s(core)) {
+        g_autoptr(GArray) waits = core_waits(core, 1);
+        core->trouble = g_strdup_printf("no trial could start within the wait_timeout of %s; %s",
+                                        number_duration(core->spec->wait_timeout_s).text,
+                                        waits->len ? g_array_index(waits, Wait, 0).reason : "");
     }
+    if (core->trouble)
+        run_end(core, ENDING_NO_CAPACITY);
 }
 
 void run_advance(Core *core)
@@ -133,20 +144,23 @@ void run_advance(Core *core)
     if (due_ending(core) != ENDING_NONE)
         run_end(core, due_ending(core));
     if (core->now.steady_s >= give_up_s(core)) {
-        core->trouble = g_strdup(first_obstacle(core)->reason);
+        g_free(core->trouble);
+        core->trouble = g_strdup(obstacle_first(core)->reason);
         core->ending = ENDING_OBSTRUCTED;
     }
     if (core->ending == ENDING_NONE)
-        launch(core);
+        queue_advance(core);
+    if (core->ending == ENDING_NONE)
+        end_if_starved(core);
     while (ending_is_planned(core->ending) && core->waiting.head)
-        trial_cancel(core, core->waiting.head->data);
+        trial_cancel(core, core->waiting.head->data, "the run ended first");
 }
 
 double core_deadline_s(const Core *core)
 {
     if (core->ending != ENDING_NONE)
         return give_up_s(core);
-    double deadline_s = fmin(give_up_s(core), time_spent_s(core));
+    double deadline_s = fmin(give_up_s(core), fmin(time_spent_s(core), wait_timeout_s(core)));
     if (is_backing_off(core))
         deadline_s = fmin(deadline_s, core->backend_retry_s);
     for (const GList *link = core->active.head; link; link = link->next)
@@ -171,23 +185,6 @@ CoreStatus core_status(const Core *core, double steady_s)
         .waiting = core->waiting.length,
         .best = core->best,
         .elapsed_s = core->earlier_elapsed_s + fmax(steady_s - core->began_s, 0),
+        .is_ramping = core->is_ramping,
     };
-}
-
-char *core_why_waiting(const Core *core)
-{
-    if (first_obstacle(core)->reason)
-        return g_strdup(first_obstacle(core)->reason);
-    if (core->ending != ENDING_NONE)
-        return core->waiting.length ? g_strdup("the run is stopping") : NULL;
-    if (is_failing_blindly(core))
-        return g_strdup_printf("%u trials failed before any gave '%s'; no more start unless a "
-                               "running one does",
-                               core->blind_failures, core->spec->objectives[0].name);
-    if (core->waiting.length == 0)
-        return NULL;
-    if (budget_left(core) == 0)
-        return g_strdup("the budget has no room for it");
-    return g_strdup_printf("parallel allows %u trial%s at once", core->parallel,
-                           text_plural(core->parallel));
 }

@@ -1,50 +1,137 @@
-#include "core/concurrency.h"
+#include "core/sizing.h"
 
-#include "base/text.h"
+#include "core/appetite.h"
+#include "core/shortage.h"
 
 #include <math.h>
 
-/* Trials that start together learn nothing from each other. */
-enum { LEARNING_ROUNDS_MIN = 5, LEARNING_PARALLEL_MIN = 2 };
+/* Trials that start together, or wait with their values chosen, learn nothing from each other. */
+enum { LEARNING_ROUNDS_MIN = 5, LEARNING_PARALLEL_MIN = 2, LOOKAHEAD_MIN = 4, LOOKAHEAD_MAX = 48 };
+enum { SAMPLES_MAX = 200 };
 
-static G_GNUC_PRINTF(3, 4) void bound(Concurrency *concurrency, double most, const char *why, ...)
+static void bound(Sizing *sizing, double most, const char *why)
 {
-    if (most >= concurrency->parallel)
+    if (most >= sizing->parallel)
         return;
-    concurrency->parallel = (guint)most;
-    va_list args;
-    va_start(args, why);
-    g_vsnprintf(concurrency->reason, sizeof concurrency->reason, why, args);
-    va_end(args);
+    sizing->parallel = (guint)most;
+    g_strlcpy(sizing->reason, why, sizeof sizing->reason);
 }
 
-bool concurrency_decide(const Spec *spec, bool search_learns, double machine_cpus,
-                        Concurrency *concurrency, GError **error)
+static guint count_that_fit(const Sizing *sizing)
 {
-    if (spec->cpus > machine_cpus)
-        return fail(error, ERROR_CAPACITY,
-                    "each trial needs %g CPUs, but this machine offers %g; lower `cpus`",
-                    spec->cpus, machine_cpus);
+    Demand demand = sizing->smallest;
+    if (sizing->offer.resources->learns_gpu_memory)
+        appetite_share_gpu(&demand, 0);
+    if (room_part(&sizing->best, &demand) == 0)
+        return PARALLEL_MAX;
+    Room room = sizing->best;
+    Holding holding;
+    guint count = 0;
+    while (count < PARALLEL_MAX && room_take(&room, &demand, &holding) == SHORT_OF_NOTHING)
+        count++;
+    return count;
+}
 
-    *concurrency = (Concurrency){.parallel = G_MAXUINT};
-    bool is_given = spec->parallel && spec->parallel != PARALLEL_WHAT_FITS;
+static const Demand *smallest_of(const Room *room, const GArray *demands)
+{
+    const Demand *smallest = (Demand *)demands->data;
+    for (guint i = 1; i < demands->len; i++)
+        if (room_part(room, &g_array_index(demands, Demand, i)) < room_part(room, smallest))
+            smallest = &g_array_index(demands, Demand, i);
+    return smallest;
+}
+
+static bool fits(const double *point, void *data)
+{
+    const Sizing *sizing = data;
+    Demand demand;
+    return demand_at(sizing->spec, &sizing->offer, point, &demand, NULL) &&
+           room_try(&sizing->best, &demand) == SHORT_OF_NOTHING;
+}
+
+void sizing_filter(Sizing *sizing, Searcher *searcher)
+{
+    if (sizing->offer.resources->varies)
+        searcher_set_filter(searcher, fits, sizing);
+}
+
+/* Demands at random points: those that fit or, with `unsound`, any that have a sound value. */
+static GArray *draw_demands(Sizing *sizing, GError **unsound)
+{
+    Spec random = *sizing->spec;
+    random.search = SEARCH_RANDOM;
+    g_autoptr(Searcher) searcher = searcher_new(&random);
+    if (!unsound)
+        sizing_filter(sizing, searcher);
+    g_autofree double *point = g_new(double, random.space.n_params + 1);
+    GArray *demands = g_array_new(FALSE, FALSE, sizeof(Demand));
+    guint count = sizing->offer.resources->varies ? SAMPLES_MAX : 1;
+    for (guint trial = 1; trial <= count && searcher_suggest(searcher, trial, point); trial++) {
+        Demand demand;
+        if (demand_at(&random, &sizing->offer, point, &demand,
+                      unsound && !*unsound ? unsound : NULL) &&
+            (unsound || fits(point, sizing)))
+            g_array_append_val(demands, demand);
+    }
+    return demands;
+}
+
+static bool fail_to_fit(Sizing *sizing, GError **error)
+{
+    g_autoptr(GError) unsound = NULL;
+    g_autoptr(GArray) demands = draw_demands(sizing, &unsound);
+    if (demands->len == 0)
+        return fail(error, ERROR_MISTAKE, "%s",
+                    unsound ? unsound->message : "no point meets the constraints; loosen them");
+    g_autofree char *why =
+        shortage_describe_for_good(&sizing->offer, smallest_of(&sizing->best, demands));
+    return fail(error, ERROR_CAPACITY, "%s %s",
+                sizing->offer.resources->varies
+                    ? "no point of the space can run here; the smallest found"
+                    : "no trial can run here; each",
+                why);
+}
+
+static void decide_parallel(Sizing *sizing, const GArray *demands)
+{
+    const Spec *spec = sizing->spec;
+    const Demand *smallest = &sizing->smallest;
+    double cpus = (double)sizing->best.pools[POOL_CPUS] / AMOUNT_WHOLE;
+    bool uses_gpus = false;
+    for (guint i = 0; i < demands->len; i++)
+        uses_gpus |= demand_gpus(&g_array_index(demands, Demand, i)) > 0;
     guint trials = spec->budget.trials;
-    if (is_given)
-        bound(concurrency, spec->parallel, "as asked");
-    if (spec->cpus)
-        bound(concurrency, floor(machine_cpus / spec->cpus + 1e-9), "%g of %g CPUs each",
-              spec->cpus, machine_cpus);
-    else if (!is_given)
-        bound(concurrency, MAX(floor(machine_cpus), 1), "one a CPU");
-    if (!spec->parallel && search_learns && trials)
-        bound(concurrency, MAX(trials / LEARNING_ROUNDS_MIN, LEARNING_PARALLEL_MIN),
+
+    sizing->parallel = G_MAXUINT;
+    if (spec->parallel && spec->parallel != PARALLEL_WHAT_FITS)
+        bound(sizing, spec->parallel, "as asked");
+    else if (demand_gpus(smallest) == 0 && demand_total(smallest, POOL_CPUS) == 0)
+        bound(sizing, fmax(floor(cpus), uses_gpus ? gpu_set_count(sizing->offer.gpus) : 1),
+              "one a CPU");
+    bound(sizing, count_that_fit(sizing), "as many as fit");
+    if (!spec->parallel && search_learns(spec) && trials && !uses_gpus)
+        bound(sizing, MAX(trials / LEARNING_ROUNDS_MIN, LEARNING_PARALLEL_MIN),
               "a fifth of the budget, so that the search can learn; -j raises it");
     if (trials)
-        bound(concurrency, trials, "the whole budget");
-    bound(concurrency, space_size(&spec->space), "the whole space");
-    bound(concurrency, PARALLEL_MAX, "the most there can be");
+        bound(sizing, trials, "the whole budget");
+    bound(sizing, space_size(&spec->space), "the whole space");
+    sizing->threads = (guint)fmax(floor(cpus / sizing->parallel), 1);
+}
 
-    double share = spec->cpus ? spec->cpus : machine_cpus / concurrency->parallel;
-    concurrency->threads = (guint)MAX(floor(share), 1);
+bool sizing_decide(Sizing *sizing, const Spec *spec, const Offer *offer, GError **error)
+{
+    Sizing decided = {.spec = spec, .offer = *offer, .best = room_at_best(offer)};
+    g_autoptr(GArray) demands = draw_demands(&decided, NULL);
+    if (demands->len == 0)
+        return fail_to_fit(&decided, error);
+    decided.smallest = *smallest_of(&decided.best, demands);
+    decide_parallel(&decided, demands);
+
+    guint for_learning =
+        CLAMP(spec->budget.trials / LEARNING_ROUNDS_MIN, LOOKAHEAD_MIN, LOOKAHEAD_MAX);
+    decided.lookahead = decided.parallel == 1 ? 1
+                        : search_learns(spec) ? for_learning
+                                              : LOOKAHEAD_MAX;
+    *sizing = decided;
     return true;
 }

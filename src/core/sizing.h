@@ -1,14 +1,23 @@
-/* How many trials run at once, and how they share the CPUs. */
+/* Which points can run, how many at once, and how they share the CPUs. */
 #pragma once
 
-#include "spec/spec.h"
+#include "core/room.h"
+#include "search/searcher.h"
 
 typedef struct {
     guint parallel;
-    guint threads;    /* for each trial's numerical libraries */
     char reason[128]; /* what decided `parallel`, for the first lines of a run */
-} Concurrency;
+    guint threads;    /* for the numerical libraries of a trial that names no CPUs */
+    guint lookahead;  /* the most trials to keep waiting in search of one that fits */
+    Demand smallest;
 
-/* Fails with ERROR_CAPACITY when not even one trial fits. */
-bool concurrency_decide(const Spec *spec, bool search_learns, double machine_cpus,
-                        Concurrency *concurrency, GError **error);
+    /* What a point must fit to be suggested. */
+    const Spec *spec;
+    Offer offer;
+    Room best;
+} Sizing;
+
+/* Fails, leaving `sizing` as it was, when no point can run. */
+bool sizing_decide(Sizing *sizing, const Spec *spec, const Offer *offer, GError **error);
+/* Has the searcher pass over the points that cannot fit, as `sizing` stands at each suggestion. */
+void sizing_filter(Sizing *sizing, Searcher *searcher);

@@ -1,21 +1,30 @@
 /* The core's insides, shared by its files and by nothing else. */
 #pragma once
 
+#include "core/appetite.h"
 #include "core/core.h"
 
 typedef enum {
     STOP_NONE,
     STOP_TIMEOUT, /* the attempt fails */
-    STOP_RUN_END, /* the attempt is abandoned, at no cost */
+    STOP_BY_USER, /* the trial is cancelled for good */
+    STOP_RUN_END, /* from here on, it waits again at no cost */
+    STOP_DRAINED,
+    STOP_GPU_LOST,
 } StopCause;
 
 typedef struct {
     TrialRecord *record;
     GList link; /* in `waiting`, `active` or `retired` */
+    Demand demand;
     guint losses;
+    double overtaken; /* by this many machines' worth of later trials, since it began to wait */
     bool is_changed, is_news; /* since its last ACTION_RECORD */
 
     /* The current attempt. */
+    Holding *holding;
+    Peaks use; /* as last measured */
+    bool has_shared_gpu;
     double started_s;
     StopCause stop;
     char *fault; /* why what it has printed so far is no result; or NULL */
@@ -30,9 +39,17 @@ typedef struct {
 
 struct Core {
     const Spec *spec;
-    guint parallel;
+    Sizing sizing;
     Moment now;
     double began_s, earlier_elapsed_s;
+
+    Machine machine;
+    Offer offer;
+    Amount memory_room, memory_room_max; /* what is free, plus what our trials hold */
+    Appetite appetite;
+    guint starving; /* the trial that `kept` is kept for; or 0 */
+    Holding kept;
+    bool is_ramping;
 
     GHashTable *trials; /* id to Trial, for those that wait or are active */
     GQueue waiting;     /* by id */
@@ -54,17 +71,23 @@ struct Core {
     Obstacle store, backend;
     double backend_retry_s;
     double longest_attempt_s;
+    double last_ran_s; /* when an attempt last ended, or the run began */
 
     Ending ending;
     char *trouble;
     bool is_hurried; /* interrupted while it was already ending */
 };
 
+/* Only the front of the queue is looked at, so a step costs the same however long it is. */
+enum { QUEUE_FRONT = 64 };
+/* A trial that this much later work has passed has room kept for it. */
+#define OVERTAKEN_MAX 3.0
+
 /* trials.c: the life of one trial. */
 void trial_admit(Core *core, TrialRecord *record);
-void trial_start(Core *core, Trial *trial);
+void trial_start(Core *core, Trial *trial, const Holding *holding);
 void trial_stop(Core *core, Trial *trial, StopCause cause, double grace_s);
-void trial_cancel(Core *core, Trial *trial);
+void trial_cancel(Core *core, Trial *trial, const char *why);
 void trial_on_started(Core *core, Trial *trial);
 void trial_on_reported(Core *core, Trial *trial, const Report *report);
 void trial_on_ended(Core *core, Trial *trial, const Outcome *outcome);
@@ -74,4 +97,29 @@ void trial_free(Trial *trial);
 void run_count(Core *core, const TrialRecord *record);
 void run_end(Core *core, Ending ending);
 void run_advance(Core *core);
+bool run_may_start(const Core *core);
+bool run_is_failing_blindly(const Core *core);
+/* How many more trials the budget lets start. */
+guint run_budget_left(const Core *core);
 void obstacle_set(Core *core, Obstacle *obstacle, const char *reason);
+const Obstacle *obstacle_first(const Core *core);
+
+/* ledger.c: what there is, and what the running trials hold and use of it. */
+typedef struct {
+    Room room;
+    Peaks expected; /* of a trial, where the experiment does not say */
+    bool is_guessing;
+} Ledger;
+
+void ledger_on_surveyed(Core *core, const Sighting *sighting);
+void ledger_on_offered(Core *core, const Event *event);
+Ledger ledger_now(const Core *core);
+/* `declared`, with what has been learnt filled in. */
+Demand ledger_demand(const Core *core, const Ledger *ledger, const Demand *declared);
+
+/* queue.c: which waiting trials start, and when another is asked for. */
+void queue_advance(Core *core);
+/* Takes what is kept for the starving trial out of `room`. */
+void queue_keep_room(const Core *core, const Ledger *ledger, Room *room);
+/* A demand that can never be met, if there is nothing else to run; else NULL. */
+const Demand *queue_dead_end(const Core *core);

@@ -39,10 +39,12 @@ static void enter(Core *core, Trial *trial, TrialState state)
 
 static void enter_queue(Core *core, Trial *trial)
 {
-    GList *before = core->waiting.tail;
-    while (before && ((Trial *)before->data)->record->id > trial->record->id)
-        before = before->prev;
-    g_queue_insert_after_link(&core->waiting, before, &trial->link);
+    /* A new trial belongs at the end, and one that has run belongs near the front. */
+    const Trial *last = g_queue_peek_tail(&core->waiting);
+    GList *after = last && last->record->id > trial->record->id ? core->waiting.head : NULL;
+    while (after && ((Trial *)after->data)->record->id < trial->record->id)
+        after = after->next;
+    g_queue_insert_before_link(&core->waiting, after, &trial->link);
     trial_record_clear_scores(trial->record);
     enter(core, trial, TRIAL_WAITING);
 }
@@ -65,6 +67,8 @@ void trial_admit(Core *core, TrialRecord *record)
     Trial *trial = g_new0(Trial, 1);
     trial->record = record;
     trial->link.data = trial;
+    /* Only a point whose needs are sound is ever suggested. */
+    demand_at(core->spec, &core->offer, record->point, &trial->demand, NULL);
     g_hash_table_insert(core->trials, GUINT_TO_POINTER(record->id), trial);
     enter_queue(core, trial);
 }
@@ -72,12 +76,26 @@ void trial_admit(Core *core, TrialRecord *record)
 void trial_free(Trial *trial)
 {
     trial_record_free(trial->record);
+    g_free(trial->holding);
     g_free(trial->fault);
     g_free(trial);
 }
 
-void trial_start(Core *core, Trial *trial)
+static void hold(Core *core, Trial *trial, const Holding *holding)
 {
+    trial->holding = g_memdup2(holding, sizeof *holding);
+    trial->use = (Peaks){0};
+    trial->has_shared_gpu = false;
+    for (GList *link = holding->gpus ? core->active.head : NULL; link; link = link->next) {
+        Trial *other = link->data;
+        if (other->holding->gpus & holding->gpus)
+            other->has_shared_gpu = trial->has_shared_gpu = true;
+    }
+}
+
+void trial_start(Core *core, Trial *trial, const Holding *holding)
+{
+    hold(core, trial, holding);
     g_queue_unlink(&core->waiting, &trial->link);
     g_queue_push_tail_link(&core->active, &trial->link);
     trial->stop = STOP_NONE;
@@ -89,22 +107,25 @@ void trial_start(Core *core, Trial *trial)
     record->started = core->now.unix_s;
     record->ended = NAN;
     replace_text(&record->error, NULL);
-    act(core, trial, (Action){.kind = ACTION_START});
+    record->peak_memory = record->peak_gpu_memory = 0;
+    Amount cpus = trial->demand.needs.bundles[0].pools[POOL_CPUS];
+    guint threads = cpus ? MAX(cpus / AMOUNT_WHOLE, 1) : core->sizing.threads;
+    act(core, trial, (Action){.kind = ACTION_START, .gpus = holding->gpus, .threads = threads});
     enter(core, trial, TRIAL_STARTING);
 }
 
 void trial_stop(Core *core, Trial *trial, StopCause cause, double grace_s)
 {
-    if (trial->stop == STOP_NONE)
+    if (trial->stop == STOP_NONE || cause == STOP_BY_USER)
         trial->stop = cause;
     act(core, trial, (Action){.kind = ACTION_STOP, .grace_s = grace_s});
     enter(core, trial, TRIAL_STOPPING);
 }
 
-void trial_cancel(Core *core, Trial *trial)
+void trial_cancel(Core *core, Trial *trial, const char *why)
 {
     g_queue_unlink(&core->waiting, &trial->link);
-    replace_text(&trial->record->error, g_strdup("the run ended first"));
+    replace_text(&trial->record->error, g_strdup(why));
     retire(core, trial, TRIAL_CANCELLED);
 }
 
@@ -155,34 +176,59 @@ void trial_on_reported(Core *core, Trial *trial, const Report *report)
     record_change(core, trial, false);
 }
 
+static char *describe_stop(const Core *core, const Trial *trial)
+{
+    switch (trial->stop) {
+    case STOP_TIMEOUT:
+        return g_strdup_printf("timed out after %s",
+                               number_duration(core->spec->trial_timeout_s).text);
+    case STOP_DRAINED:
+        return g_strdup("its GPU was drained");
+    case STOP_GPU_LOST:
+        return g_strdup("its GPU was lost");
+    default:
+        return g_strdup("interrupted");
+    }
+}
+
 /* Why the attempt is no result, or NULL if it is one. */
 static char *judge(const Core *core, const Trial *trial, const Outcome *outcome)
 {
-    switch (outcome->kind) {
-    case OUTCOME_EXITED:
-        return outcome->code ? g_strdup_printf("exited with status %d", outcome->code)
-                             : g_strdup(trial->fault);
-    case OUTCOME_SIGNALLED:
+    bool is_clean = outcome->kind == OUTCOME_EXITED && outcome->code == 0;
+    if (is_clean && !trial->fault)
+        return NULL;
+    if (outcome->kind == OUTCOME_STOPPED || trial->stop == STOP_GPU_LOST)
+        return describe_stop(core, trial);
+    if (outcome->is_out_of_gpu_memory)
+        return g_strdup_printf("ran out of GPU memory%s",
+                               trial->has_shared_gpu ? " on a shared GPU" : "");
+    if (is_clean)
+        return g_strdup(trial->fault);
+    if (outcome->kind == OUTCOME_EXITED)
+        return g_strdup_printf("exited with status %d", outcome->code);
+    if (outcome->kind == OUTCOME_SIGNALLED)
         return g_strdup_printf("ended by signal %d (%s)", outcome->code,
                                g_strsignal(outcome->code));
-    case OUTCOME_STOPPED:
-        return trial->stop == STOP_TIMEOUT
-                   ? g_strdup_printf("timed out after %s",
-                                     number_duration(core->spec->trial_timeout_s).text)
-                   : g_strdup("interrupted");
-    case OUTCOME_UNFIT:
-    case OUTCOME_REFUSED:
-    case OUTCOME_LOST:
-        break;
-    }
-    return g_strdup(outcome->detail);
+    return g_strdup(outcome->detail ? outcome->detail : "put back before it began");
+}
+
+static bool never_ran(const Outcome *outcome)
+{
+    return outcome->kind == OUTCOME_REFUSED || outcome->kind == OUTCOME_PUT_BACK;
+}
+
+static bool is_crowded_out(const Trial *trial, const Outcome *outcome)
+{
+    return outcome->is_out_of_gpu_memory && trial->has_shared_gpu;
 }
 
 static bool is_blameless(Trial *trial, const Outcome *outcome)
 {
-    return outcome->kind == OUTCOME_REFUSED ||
-           (outcome->kind == OUTCOME_STOPPED && trial->stop != STOP_TIMEOUT) ||
-           (outcome->kind == OUTCOME_LOST && ++trial->losses <= FREE_LOSSES_MAX);
+    if (never_ran(outcome) || (outcome->kind == OUTCOME_STOPPED && trial->stop != STOP_TIMEOUT))
+        return true;
+    bool is_loss = outcome->kind == OUTCOME_LOST || trial->stop == STOP_GPU_LOST ||
+                   is_crowded_out(trial, outcome);
+    return is_loss && ++trial->losses <= FREE_LOSSES_MAX;
 }
 
 static void fail_attempt(Core *core, Trial *trial)
@@ -199,23 +245,43 @@ static void fail_attempt(Core *core, Trial *trial)
         run_end(core, ENDING_FAIL_FAST);
 }
 
-void trial_on_ended(Core *core, Trial *trial, const Outcome *outcome)
+/* Gives back what the attempt held, and learns from what it used. */
+static void release(Core *core, Trial *trial, const Outcome *outcome)
 {
     TrialRecord *record = trial->record;
     g_queue_unlink(&core->active, &trial->link);
-    record->ended = core->now.unix_s;
-    replace_text(&record->error, judge(core, trial, outcome));
-    core->longest_attempt_s = MAX(core->longest_attempt_s, core->now.steady_s - trial->started_s);
-
-    bool was_refused = outcome->kind == OUTCOME_REFUSED;
-    obstacle_set(core, &core->backend, was_refused ? outcome->detail : NULL);
-    if (was_refused) {
-        record->attempts--;
+    g_clear_pointer(&trial->holding, g_free);
+    obstacle_set(core, &core->backend, outcome->kind == OUTCOME_REFUSED ? outcome->detail : NULL);
+    if (outcome->kind == OUTCOME_REFUSED)
         core->backend_retry_s = core->now.steady_s + REFUSAL_RETRY_S;
+    if (never_ran(outcome)) {
+        record->attempts--;
+        record->started = NAN;
+        return;
+    }
+    record->ended = core->now.unix_s;
+    record->peak_memory = MAX(record->peak_memory, outcome->peak_memory);
+    appetite_on_ended(&core->appetite, (Peaks){record->peak_memory, record->peak_gpu_memory},
+                      !record->error);
+    core->last_ran_s = core->now.steady_s;
+    core->longest_attempt_s = MAX(core->longest_attempt_s, core->now.steady_s - trial->started_s);
+}
+
+void trial_on_ended(Core *core, Trial *trial, const Outcome *outcome)
+{
+    TrialRecord *record = trial->record;
+    replace_text(&record->error, judge(core, trial, outcome));
+    release(core, trial, outcome);
+    if (is_crowded_out(trial, outcome)) {
+        trial->demand.is_alone = true;
+        trial->overtaken = OVERTAKEN_MAX;
     }
 
     if (!record->error) {
         retire(core, trial, TRIAL_DONE);
+    } else if (trial->stop == STOP_BY_USER) {
+        replace_text(&record->error, g_strdup(TRIAL_ERROR_DROPPED));
+        retire(core, trial, TRIAL_CANCELLED);
     } else if (is_blameless(trial, outcome)) {
         enter_queue(core, trial);
     } else if (trial->is_ambiguous && outcome->kind == OUTCOME_EXITED && outcome->code == 0 &&

@@ -1,8 +1,7 @@
 /* This machine's CPUs, memory and GPUs, and who is using them. */
 #pragma once
 
-#include "base/error.h"
-#include "devices/machine.h"
+#include "devices/selection.h"
 
 #include <sys/types.h>
 
@@ -19,11 +18,6 @@ const Machine *devices_machine(const Devices *devices);
 /* Why GPUs that seem to be there cannot be used, such as a driver that fails; or NULL. */
 const char *devices_remark(const Devices *devices);
 
-/* Reads "0-3,6", "2.1", UUIDs or their unique beginnings, or "all". A parent's number means all its
- * slices. An ERROR_MISTAKE names what there is. Hidden GPUs are refused, and left out of "all". */
-bool machine_select_gpus(const Machine *machine, const char *text, GpuSet *set, GError **error);
-/* "0-3,6". The caller frees it. */
-char *machine_name_gpus(const Machine *machine, GpuSet set);
 /* The value of CUDA_VISIBLE_DEVICES that gives just these, under CUDA_DEVICE_ORDER=PCI_BUS_ID:
  * numbers where they are sure to mean the same to CUDA, else UUIDs. The caller frees it. */
 char *devices_visible_value(const Devices *devices, GpuSet set);

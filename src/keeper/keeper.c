@@ -7,6 +7,7 @@
 #include <math.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -91,11 +92,13 @@ static void reap(Keeper *keeper)
 {
     int status = 0;
     pid_t child;
-    while ((child = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+    struct rusage usage;
+    while ((child = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
         if (child != keeper->leader)
             continue;
         keeper->leader = 0;
         keeper->status = status;
+        keeper->peak_kib = usage.ru_maxrss;
         if (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM && !keeper->was_stopped)
             keeper->in_doubt_until_s = clock_steady_s() + DOUBT_S;
         if (isinf(keeper->kill_at_s)) {

@@ -18,6 +18,7 @@ typedef struct {
     bool is_dismissed; /* the keeper itself was told to end */
     bool was_stopped;  /* the command was still running when keeper_stop came */
     int status;        /* the command's, as from waitpid */
+    long peak_kib;     /* the most that the largest of its processes had resident */
 
     pid_t leader; /* 0 once it is reaped */
     pid_t group;

@@ -33,6 +33,9 @@ static char *describe_cause(const Spec *spec, const CoreStatus *status)
         return g_strdup_printf("trial %u failed, and fail_fast is set", status->last_failed);
     case ENDING_AMBIGUOUS:
         return g_strdup("the objective's name fits more than one metric");
+    case ENDING_STOPPED:
+        return g_strdup("`besom stop` ended it");
+    case ENDING_NO_CAPACITY:
     case ENDING_OBSTRUCTED:
         return g_strdup(status->trouble);
     case ENDING_INTERRUPTED:

@@ -1,29 +1,47 @@
 #include "runner/environment.h"
 
-void environment_share(guint threads)
+#include "base/number.h"
+
+static void put(GPtrArray *variables, const char *name, const char *value)
 {
-    static const char *const thread_counts[] = {
+    g_ptr_array_add(variables, g_strconcat(name, "=", value, NULL));
+}
+
+static void put_unless_set(GPtrArray *variables, const char *name, const char *value)
+{
+    if (!g_getenv(name))
+        put(variables, name, value);
+}
+
+static void put_thread_counts(GPtrArray *variables, guint threads)
+{
+    static const char *const names[] = {
         "OMP_NUM_THREADS",     "MKL_NUM_THREADS",   "OPENBLAS_NUM_THREADS",   "BLIS_NUM_THREADS",
         "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "POLARS_MAX_THREADS",
     };
-    g_setenv("PYTHONUNBUFFERED", "1", FALSE);
     /* Most of the others would override the first, and so undo the user's choice. */
-    if (g_getenv(thread_counts[0]))
+    if (g_getenv(names[0]))
         return;
-    g_autofree char *count = g_strdup_printf("%u", threads);
-    for (size_t i = 0; i < G_N_ELEMENTS(thread_counts); i++)
-        g_setenv(thread_counts[i], count, FALSE);
+    NumberText count = number_exact(threads);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        put_unless_set(variables, names[i], count.text);
 }
 
-char **environment_of_trial(const Spec *spec, const double *point, const TrialPlace *place)
+char **environment_of_trial(const Spec *spec, const double *point, const TrialPlace *place,
+                            guint threads, const char *gpus)
 {
+    GPtrArray *variables = g_ptr_array_sized_new(16);
     g_autofree char *params = render_params_json(&spec->space, point);
-    char *variables[] = {
-        g_strconcat("BESOM_PARAMS=", params, NULL),
-        g_strdup_printf("BESOM_TRIAL=%u", place->trial),
-        g_strconcat("BESOM_TRIAL_DIR=", place->trial_dir, NULL),
-        g_strconcat("BESOM_CHECKPOINT_DIR=", place->checkpoint_dir, NULL),
-        NULL,
-    };
-    return g_memdup2(variables, sizeof variables);
+    put(variables, "BESOM_PARAMS", params);
+    put(variables, "BESOM_TRIAL", number_exact(place->trial).text);
+    put(variables, "BESOM_TRIAL_DIR", place->trial_dir);
+    put(variables, "BESOM_CHECKPOINT_DIR", place->checkpoint_dir);
+    put_unless_set(variables, "PYTHONUNBUFFERED", "1");
+    put_thread_counts(variables, threads);
+    if (gpus)
+        put(variables, "CUDA_VISIBLE_DEVICES", gpus);
+    if (gpus && *gpus)
+        put(variables, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+    g_ptr_array_add(variables, NULL);
+    return (char **)g_ptr_array_free(variables, FALSE);
 }

@@ -1,47 +1,21 @@
-#include "runner/runner.h"
+#include "runner/state.h"
 
-#include "backends/backend.h"
 #include "base/clock.h"
 #include "base/number.h"
-#include "runner/clashes.h"
 #include "runner/ending.h"
-#include "runner/environment.h"
-#include "search/searcher.h"
-#include "store/home.h"
+#include "runner/requests.h"
 #include "store/reader.h"
-#include "store/writer.h"
-#include "trial/log.h"
 
 #include <math.h>
 #include <signal.h>
 
 /* `timeout` and `sudo` pass on a signal that the whole group got, so one Ctrl-C can come twice. */
 static const double SIGNAL_ECHO_S = 0.03;
-static const double TIMER_MAX_S = 86400;
+static const double TIMER_MAX_S = 86400, NVML_PATIENCE_S = 5;
 
-struct Runner {
-    RunSetup setup;
-    Core *core;
-    Searcher *searcher;
-    StoreWriter *store;
-    Backend *backend;
-    Clashes *clashes;
+enum { WAITS_SHOWN_MAX = 4 };
 
-    struct event_base *loop;
-    GPtrArray *events;
-    struct event *deadline;
-    double deadline_s;
-
-    bool is_acting, has_launched, has_told_of_rivals;
-    double *point; /* room for a suggestion */
-    char *why_waiting;
-    int signal;
-    double signalled_s;
-};
-
-static void handle(Runner *runner, Event event);
-
-static G_GNUC_PRINTF(2, 3) void notice(const Runner *runner, const char *format, ...)
+void runner_notice(const Runner *runner, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -50,11 +24,18 @@ static G_GNUC_PRINTF(2, 3) void notice(const Runner *runner, const char *format,
     runner->setup.watcher.notice(runner->setup.watcher.data, text);
 }
 
-static void store_run(Runner *runner, RunState state, const char *note)
+static guint64 store_run(Runner *runner, RunUpdate update)
 {
-    double elapsed_s = core_status(runner->core, clock_steady_s()).elapsed_s;
-    store_writer_put_run(runner->store,
-                         &(RunUpdate){.state = state, .elapsed_s = elapsed_s, .note = note});
+    update.elapsed_s = core_status(runner->core, clock_steady_s()).elapsed_s;
+    return store_writer_put_run(runner->store, &update);
+}
+
+guint64 runner_store_changes(Runner *runner)
+{
+    g_autofree char *spec_yaml = spec_to_yaml(runner->setup.spec);
+    g_autofree char *gpus = capacity_gpu_changes(runner->setup.capacity);
+    return store_run(runner, (RunUpdate){RUN_RUNNING, .note = runner->note, .spec_yaml = spec_yaml,
+                                         .gpu_changes = gpus});
 }
 
 static void observe(Runner *runner, const TrialRecord *record)
@@ -63,36 +44,24 @@ static void observe(Runner *runner, const TrialRecord *record)
                      record->state == TRIAL_FAILED ? NULL : record->scores);
 }
 
-static void start(Runner *runner, const TrialRecord *record)
-{
-    const Spec *spec = runner->setup.spec;
-    g_autofree char *folder = home_trial_folder(runner->setup.folder, record->id);
-    g_autofree char *checkpoint = g_strconcat(folder, "/" TRIAL_CHECKPOINT_NAME, NULL);
-    TrialPlace place = {record->id, folder, checkpoint};
-    g_auto(GStrv) command = render_command(spec, record->point, &place);
-    g_auto(GStrv) variables = environment_of_trial(spec, record->point, &place);
-    Launch launch = {record->id, record->attempts, command, variables, folder};
-    runner->has_launched = true;
-    runner->backend->start(runner->backend, &launch);
-}
-
 static void act(Runner *runner, const Action *action)
 {
     switch (action->kind) {
     case ACTION_SUGGEST: {
         bool is_found = searcher_suggest(runner->searcher, action->trial, runner->point);
-        handle(runner,
-               (Event){EVENT_SUGGESTED, action->trial, .point = is_found ? runner->point : NULL});
+        runner_handle(runner, (Event){EVENT_SUGGESTED, action->trial,
+                                      .point = is_found ? runner->point : NULL});
         break;
     }
     case ACTION_OBSERVE:
         observe(runner, action->record);
         break;
     case ACTION_START:
-        start(runner, action->record);
+        runner->has_launched = true;
+        launcher_start(runner->launcher, action);
         break;
     case ACTION_STOP:
-        runner->backend->stop(runner->backend, action->trial, action->grace_s);
+        launcher_stop(runner->launcher, action->trial, action->grace_s);
         break;
     case ACTION_RECORD:
         store_writer_put_trial(runner->store, action->record, action->is_news);
@@ -111,18 +80,8 @@ static void follow_deadline(Runner *runner)
               &(struct timeval){wait_us / G_USEC_PER_SEC, wait_us % G_USEC_PER_SEC});
 }
 
-static void follow_why_waiting(Runner *runner)
-{
-    g_autofree char *why = core_why_waiting(runner->core);
-    if (g_strcmp0(why, runner->why_waiting) == 0)
-        return;
-    store_run(runner, RUN_RUNNING, why);
-    g_free(runner->why_waiting);
-    runner->why_waiting = g_steal_pointer(&why);
-}
-
 /* Actions lead to events at once, which come back here; the outermost call does the acting. */
-static void handle(Runner *runner, Event event)
+void runner_handle(Runner *runner, Event event)
 {
     core_handle(runner->core, (Moment){clock_steady_s(), clock_unix_s()}, &event);
     if (runner->is_acting)
@@ -133,18 +92,20 @@ static void handle(Runner *runner, Event event)
     runner->is_acting = false;
 
     follow_deadline(runner);
-    follow_why_waiting(runner);
-    if (core_status(runner->core, 0).ending != ENDING_NONE)
+    CoreStatus status = core_status(runner->core, 0);
+    if (status.is_ramping != runner->is_eager)
+        devices_set_eager(runner->setup.capacity->devices, runner->is_eager = status.is_ramping);
+    if (status.ending != ENDING_NONE)
         store_writer_hurry(runner->store);
     if (core_is_over(runner->core))
         event_base_loopbreak(runner->loop);
 }
 
-static void started_cb(void *data, guint trial)
+static void started_cb(void *data, guint trial, pid_t root G_GNUC_UNUSED)
 {
     Runner *runner = data;
     clashes_on_started(runner->clashes, trial);
-    handle(runner, (Event){EVENT_STARTED, .trial = trial});
+    runner_handle(runner, (Event){EVENT_STARTED, .trial = trial});
 }
 
 static void reported_cb(void *data, guint trial, const Report *report)
@@ -154,41 +115,77 @@ static void reported_cb(void *data, guint trial, const Report *report)
     for (guint i = 0; i < runner->setup.spec->n_objectives && !runner->has_told_of_rivals; i++) {
         runner->has_told_of_rivals = report->readings[i].rivals;
         if (runner->has_told_of_rivals)
-            notice(runner,
-                   "in trial %u, '%s' so far fits %s; it gets no score unless it also prints that "
-                   "very name",
-                   trial, runner->setup.spec->objectives[i].name, report->readings[i].rivals);
+            runner_notice(
+                runner,
+                "in trial %u, '%s' so far fits %s; it gets no score unless it also prints that "
+                "very name",
+                trial, runner->setup.spec->objectives[i].name, report->readings[i].rivals);
     }
     store_writer_put_curves(runner->store, trial, report);
-    handle(runner, (Event){EVENT_REPORTED, trial, .report = report});
+    runner_handle(runner, (Event){EVENT_REPORTED, trial, .report = report});
 }
 
 static void ended_cb(void *data, guint trial, const Outcome *outcome)
 {
     Runner *runner = data;
     clashes_on_ended(runner->clashes, trial);
-    handle(runner, (Event){EVENT_ENDED, trial, .outcome = outcome});
+    runner_handle(runner, (Event){EVENT_ENDED, trial, .outcome = outcome});
 }
 
 static void clash_cb(void *data, const char *path)
 {
-    notice(data,
-           "trials that run side by side are rewriting the same file, %s. Give each its own: pass "
-           "it a path under {trial_dir}",
-           path);
+    runner_notice(
+        data,
+        "trials that run side by side are rewriting the same file, %s. Give each its own: pass "
+        "it a path under {trial_dir}",
+        path);
 }
 
 static void deadline_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     ((Runner *)data)->deadline_s = NAN;
-    handle(data, (Event){.kind = EVENT_TICK});
+    runner_handle(data, (Event){.kind = EVENT_TICK});
+}
+
+/* Readers that cannot ask the tuner find in the store what keeps it from using its capacity. */
+static void store_note(Runner *runner, const GArray *waits)
+{
+    const Wait *unusual = waits_first_unusual(waits);
+    if (g_strcmp0(unusual ? unusual->reason : NULL, runner->note) == 0)
+        return;
+    g_free(runner->note);
+    runner->note = unusual ? g_strdup(unusual->reason) : NULL;
+    store_run(runner, (RunUpdate){RUN_RUNNING, .note = runner->note});
 }
 
 static void refresh_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
-    const Runner *runner = data;
+    Runner *runner = data;
+    bool is_stuck = devices_stuck_s(runner->setup.capacity->devices) > NVML_PATIENCE_S;
+    if (is_stuck && !runner->has_told_of_nvml)
+        runner_notice(runner,
+                      "the GPU driver is not answering; no trial can start on a GPU until it does");
+    runner->has_told_of_nvml = is_stuck;
+
     CoreStatus status = core_status(runner->core, clock_steady_s());
-    runner->setup.watcher.refresh(runner->setup.watcher.data, &status, runner->why_waiting);
+    g_autoptr(GArray) waits = core_waits(runner->core, WAITS_SHOWN_MAX);
+    store_note(runner, waits);
+    runner->setup.watcher.refresh(runner->setup.watcher.data, &status, waits);
+}
+
+static void surveyed_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    Runner *runner = data;
+    Devices *devices = runner->setup.capacity->devices;
+    const Survey *survey = devices_take_survey(devices);
+    if (!survey)
+        return;
+    Sighting sighting = {survey->machine, (Usage *)survey->usages->data, survey->usages->len,
+                         survey->has_memory};
+    runner_handle(runner, (Event){EVENT_SURVEYED, .sighting = &sighting});
+    for (guint i = 0; i < survey->answers->len; i++)
+        launcher_on_answer(runner->launcher, &g_array_index(survey->answers, Answer, i));
+    devices_end_survey(devices);
 }
 
 static void show_committed(Runner *runner, GError **trouble)
@@ -203,11 +200,12 @@ static void committed_cb(evutil_socket_t fd, short what, void *data)
     Runner *runner = data;
     g_autoptr(GError) trouble = NULL;
     show_committed(runner, &trouble);
+    control_release(runner->control, trouble ? G_MAXUINT64 : store_writer_ticket(runner->store));
     if (trouble)
-        handle(runner, (Event){EVENT_STORE_FAILED, .text = trouble->message});
+        runner_handle(runner, (Event){EVENT_STORE_FAILED, .text = trouble->message});
     else
-        handle(runner,
-               (Event){EVENT_COMMITTED, .is_settled = store_writer_is_settled(runner->store)});
+        runner_handle(
+            runner, (Event){EVENT_COMMITTED, .is_settled = store_writer_is_settled(runner->store)});
     refresh_cb(fd, what, data);
 }
 
@@ -226,9 +224,9 @@ static void interrupt_cb(evutil_socket_t signal, short what G_GNUC_UNUSED, void 
     runner->signalled_s = clock_steady_s();
     CoreStatus status = core_status(runner->core, 0);
     if (status.ending == ENDING_NONE && status.active > 0)
-        notice(runner, "stopping the running trials, within %s; Ctrl-C again kills them now",
-               number_duration(runner->setup.spec->grace_s).text);
-    handle(runner, (Event){.kind = EVENT_INTERRUPT});
+        runner_notice(runner, "stopping the running trials, within %s; Ctrl-C again kills them now",
+                      number_duration(runner->setup.spec->grace_s).text);
+    runner_handle(runner, (Event){.kind = EVENT_INTERRUPT});
 }
 
 static struct event *listen_for(Runner *runner, int fd, short what, event_callback_fn callback)
@@ -261,58 +259,71 @@ static bool restore(Runner *runner, GError **error)
     return earlier && experiment_each_trial(earlier, (TrialQuery){0}, restore_cb, runner, error);
 }
 
+static bool open_loop(Runner *runner, GError **error)
+{
+    const RunSetup *setup = &runner->setup;
+    Devices *devices = setup->capacity->devices;
+    runner->loop = event_base_new();
+    runner->control =
+        control_listen(runner->loop, claim_token(setup->claim), requests_handle, runner, error);
+    if (!runner->control || !devices_watch(devices, error))
+        return false;
+    runner->deadline = listen_for(runner, -1, 0, deadline_cb);
+    listen_for(runner, -1, EV_PERSIST, refresh_cb);
+    listen_for(runner, store_writer_fd(runner->store), EV_READ | EV_PERSIST, committed_cb);
+    listen_for(runner, devices_fd(devices), EV_READ | EV_PERSIST, surveyed_cb);
+    listen_for(runner, SIGINT, EV_SIGNAL | EV_PERSIST, interrupt_cb);
+    listen_for(runner, SIGTERM, EV_SIGNAL | EV_PERSIST, interrupt_cb);
+    listen_for(runner, SIGHUP, EV_SIGNAL | EV_PERSIST, hang_up_cb);
+
+    BackendSetup backend = {
+        .spec = setup->spec,
+        .loop = runner->loop,
+        .listener = {started_cb, reported_cb, ended_cb, runner},
+        .presence_fd = claim_presence_fd(setup->claim),
+    };
+    runner->launcher = launcher_new(&backend, setup->capacity, setup->folder);
+    g_autofree char *home = g_path_get_dirname(setup->folder);
+    runner->clashes = clashes_watch(runner->loop, setup->spec, home, clash_cb, runner);
+    return true;
+}
+
 Runner *runner_new(const RunSetup *setup, GError **error)
 {
     g_autoptr(Runner) runner = g_new(Runner, 1);
     *runner = (Runner){
         .setup = *setup,
-        .core = core_new(setup->spec, setup->concurrency.parallel, setup->elapsed_s),
+        .core = core_new(&setup->capacity->sizing, setup->elapsed_s),
         .searcher = searcher_new(setup->spec),
         .events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free),
         .deadline_s = INFINITY,
         .point = g_new0(double, setup->spec->space.n_params + 1),
     };
+    sizing_filter(&setup->capacity->sizing, runner->searcher);
     while (!claim_await_keepers(setup->claim, CLAIM_BEAT_S))
-        notice(runner, "waiting for the last processes of the earlier run to end");
+        runner_notice(runner, "waiting for the last processes of the earlier run to end");
 
     g_autofree char *directory = g_get_current_dir();
     runner->store = store_writer_open(setup->folder, setup->claim, setup->spec, directory, error);
     if (!runner->store)
         return NULL;
-    store_run(runner, RUN_RUNNING, NULL);
+    runner_store_changes(runner);
     if (setup->is_resumed && !restore(runner, error))
         return NULL;
 
-    runner->loop = event_base_new();
-    runner->deadline = listen_for(runner, -1, 0, deadline_cb);
-    listen_for(runner, -1, EV_PERSIST, refresh_cb);
-    listen_for(runner, store_writer_fd(runner->store), EV_READ | EV_PERSIST, committed_cb);
-    listen_for(runner, SIGINT, EV_SIGNAL | EV_PERSIST, interrupt_cb);
-    listen_for(runner, SIGTERM, EV_SIGNAL | EV_PERSIST, interrupt_cb);
-    listen_for(runner, SIGHUP, EV_SIGNAL | EV_PERSIST, hang_up_cb);
-    runner->backend = backend_new(&(BackendSetup){
-        .spec = setup->spec,
-        .loop = runner->loop,
-        .listener = {started_cb, reported_cb, ended_cb, runner},
-        .presence_fd = claim_presence_fd(setup->claim),
-    });
-    g_autofree char *home = g_path_get_dirname(setup->folder);
-    if (setup->concurrency.parallel > 1)
-        runner->clashes = clashes_watch(runner->loop, setup->spec, home, clash_cb, runner);
-    return g_steal_pointer(&runner);
+    return open_loop(runner, error) ? g_steal_pointer(&runner) : NULL;
 }
 
 RunResult runner_run(Runner *runner)
 {
-    handle(runner, (Event){.kind = EVENT_TICK});
+    runner_handle(runner, (Event){.kind = EVENT_TICK});
     if (!core_is_over(runner->core))
         event_base_dispatch(runner->loop);
-    runner->backend->free(runner->backend);
-    runner->backend = NULL;
+    g_clear_pointer(&runner->launcher, launcher_free);
 
     CoreStatus status = core_status(runner->core, clock_steady_s());
     g_autofree char *note = ending_note(runner->setup.spec, &status);
-    store_run(runner, ending_state(&status), note);
+    store_run(runner, (RunUpdate){ending_state(&status), .note = note});
     store_writer_finish(runner->store);
     g_autoptr(GError) trouble = NULL;
     show_committed(runner, &trouble);
@@ -320,6 +331,7 @@ RunResult runner_run(Runner *runner)
         .ending = status.ending,
         .signal = runner->signal,
         .last_failed = status.last_failed,
+        .skipped = searcher_skipped(runner->searcher),
         .has_launched = runner->has_launched,
         .trouble = g_strdup(trouble ? trouble->message : status.trouble),
     };
@@ -329,8 +341,8 @@ void runner_free(Runner *runner)
 {
     if (!runner)
         return;
-    if (runner->backend)
-        runner->backend->free(runner->backend);
+    launcher_free(runner->launcher);
+    control_free(runner->control);
     clashes_free(runner->clashes);
     g_ptr_array_unref(runner->events);
     g_clear_pointer(&runner->loop, event_base_free);
@@ -338,6 +350,6 @@ void runner_free(Runner *runner)
     searcher_free(runner->searcher);
     core_free(runner->core);
     g_free(runner->point);
-    g_free(runner->why_waiting);
+    g_free(runner->note);
     g_free(runner);
 }

@@ -1,8 +1,8 @@
 /* The event loop: carries out the core's actions, and brings it the events that follow. */
 #pragma once
 
-#include "core/concurrency.h"
 #include "core/core.h"
+#include "runner/capacity.h"
 #include "store/claim.h"
 
 typedef struct Runner Runner;
@@ -14,18 +14,18 @@ typedef struct {
     /* A trial printed something. */
     void (*heard)(void *data, guint trial);
     void (*notice)(void *data, const char *text);
-    /* After each commit, and every second. `why_waiting` may be NULL. */
-    void (*refresh)(void *data, const CoreStatus *status, const char *why_waiting);
+    /* After each commit, and every second. `waits` has the first few Waits. */
+    void (*refresh)(void *data, const CoreStatus *status, const GArray *waits);
     /* The terminal is gone, and the run goes on. */
     void (*hung_up)(void *data);
     void *data;
 } RunWatcher;
 
 typedef struct {
-    const Spec *spec;
+    Spec *spec; /* `besom set` changes it */
     const char *folder;
     Claim *claim;
-    Concurrency concurrency;
+    Capacity *capacity;
     bool is_resumed;
     bool reruns_failed; /* the failed trials of earlier tuners wait again */
     double elapsed_s;   /* under earlier tuners */
@@ -37,7 +37,8 @@ typedef struct {
     int signal;        /* that interrupted it, or 0 */
     guint last_failed; /* or 0 */
     bool has_launched;
-    char *trouble; /* what kept it from starting or storing; or NULL. The caller frees it. */
+    double skipped; /* points that could not fit */
+    char *trouble;  /* what kept it from starting or storing; or NULL. The caller frees it. */
 } RunResult;
 
 /* Opens the store, and takes over the trials in it. Trials run in the current folder. All that

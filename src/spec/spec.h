@@ -36,7 +36,6 @@ typedef struct {
     SearchKind search;
     guint64 seed;   /* drawn at load, and kept by spec_to_yaml, when none was given */
     guint parallel; /* 0 when none was given */
-    double cpus;    /* always 0 */
     char *gpu_ids;  /* as it was typed; NULL when none were given */
     BackendKind backend;
     guint retries;

@@ -24,7 +24,7 @@ struct Batch {
     GHashTable *by_trial;
 
     const char *run_state; /* NULL when the run's row is unchanged */
-    char *note, *spec_yaml;
+    char *note, *spec_yaml, *gpu_changes;
     double elapsed_s, updated;
 };
 
@@ -53,6 +53,7 @@ void batch_free(Batch *batch)
     g_hash_table_unref(batch->by_trial);
     g_free(batch->note);
     g_free(batch->spec_yaml);
+    g_free(batch->gpu_changes);
     g_free(batch);
 }
 
@@ -99,6 +100,8 @@ void batch_put_run(Batch *batch, const RunUpdate *update)
     if (update->spec_yaml) {
         g_free(batch->spec_yaml);
         batch->spec_yaml = g_strdup(update->spec_yaml);
+        g_free(batch->gpu_changes);
+        batch->gpu_changes = g_strdup(update->gpu_changes);
     }
 }
 
@@ -136,6 +139,8 @@ static bool write_trial(sqlite3_stmt *put, const Space *space, const TrialRecord
     sqlite3_bind_blob64(put, 10, point, space->n_params * sizeof(double), SQLITE_STATIC);
     sqlite3_bind_text(put, 11, record->metrics, -1, SQLITE_STATIC);
     sqlite3_bind_text(put, 12, render_params_json(space, record->point), -1, g_free);
+    sqlite3_bind_int64(put, 13, record->peak_memory);
+    sqlite3_bind_int64(put, 14, record->peak_gpu_memory);
     return execute(put);
 }
 
@@ -160,7 +165,8 @@ static bool write_curve(sqlite3_stmt *cut, sqlite3_stmt *add, guint trial, guint
 static bool write_changes(const Batch *batch, sqlite3 *db, GError **error)
 {
     g_autoptr(sqlite3_stmt) put = database_prepare(
-        db, "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", NULL);
+        db, "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        NULL);
     g_autoptr(sqlite3_stmt) cut = database_prepare(
         db, "DELETE FROM curves WHERE trial = ? AND objective = ? AND position >= ?", NULL);
     g_autoptr(sqlite3_stmt) add =
@@ -183,7 +189,7 @@ static bool write_run(const Batch *batch, sqlite3 *db, GError **error)
     g_autoptr(sqlite3_stmt) update =
         database_prepare(db,
                          "UPDATE experiment SET state = ?, note = ?, elapsed = ?, updated = ?,"
-                         " spec = coalesce(?, spec)",
+                         " spec = coalesce(?, spec), gpus = coalesce(?, gpus)",
                          error);
     if (!update)
         return false;
@@ -192,6 +198,7 @@ static bool write_run(const Batch *batch, sqlite3 *db, GError **error)
     sqlite3_bind_double(update, 3, batch->elapsed_s);
     sqlite3_bind_double(update, 4, batch->updated);
     sqlite3_bind_text(update, 5, batch->spec_yaml, -1, SQLITE_STATIC);
+    sqlite3_bind_text(update, 6, batch->gpu_changes, -1, SQLITE_STATIC);
     return execute(update) || database_fail(db, error);
 }
 

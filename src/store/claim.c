@@ -18,6 +18,7 @@ static const double DYING_S = 1;
 typedef struct {
     char host[65];
     char place[96];
+    char token[17];
     char pid[15]; /* empty once the claim is given up */
     char beat[24];
 } Signature;
@@ -57,6 +58,7 @@ static Driver read_driver(int fd)
         .last_beat = g_ascii_strtod(theirs.beat, NULL),
     };
     memcpy(driver.host, theirs.host, sizeof driver.host - 1);
+    memcpy(driver.token, theirs.token, sizeof driver.token - 1);
     bool is_same_host = strcmp(driver.host, own.host) == 0;
     driver.is_here = is_same_host && memcmp(theirs.place, own.place, sizeof own.place) == 0;
 
@@ -121,6 +123,8 @@ static bool take(Claim *claim, const char *folder, GError **error)
 
     claim->has_moved = !last.is_here;
     claim->signature = own_signature(claim->tuner_fd);
+    g_snprintf(claim->signature.token, sizeof claim->signature.token, "%08x%08x", g_random_int(),
+               g_random_int());
     claim->is_signed = sign(claim);
     return claim->is_signed || fail_errno(error, "cannot write %s/lock", folder);
 }
@@ -155,6 +159,11 @@ bool claim_await_keepers(Claim *claim, double timeout_s)
 int claim_presence_fd(const Claim *claim)
 {
     return claim->presence_fd;
+}
+
+const char *claim_token(const Claim *claim)
+{
+    return claim->signature.token;
 }
 
 bool claim_has_moved(const Claim *claim)

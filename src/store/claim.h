@@ -16,6 +16,7 @@ typedef struct {
     bool is_here; /* it shares this kernel and mount, and so can share memory through a file */
     int pid;
     char host[65];
+    char token[17];   /* names its control socket */
     double last_beat; /* Unix time */
 } Driver;
 
@@ -31,6 +32,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Claim, claim_free)
 bool claim_await_keepers(Claim *claim, double timeout_s);
 /* Whoever holds a copy of this descriptor is such a keeper to later tuners. */
 int claim_presence_fd(const Claim *claim);
+
+const char *claim_token(const Claim *claim);
 
 /* Whether the previous driver ran on another host. */
 bool claim_has_moved(const Claim *claim);

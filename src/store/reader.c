@@ -27,12 +27,14 @@ static bool read_run(Experiment *experiment, GError **error)
 {
     g_autoptr(sqlite3_stmt) row = database_prepare(
         experiment->db,
-        "SELECT spec, directory, created, updated, elapsed, state, note FROM experiment", error);
+        "SELECT spec, directory, created, updated, elapsed, state, note, gpus FROM experiment",
+        error);
     if (!row)
         return false;
     if (sqlite3_step(row) != SQLITE_ROW)
         return database_fail(experiment->db, error);
     experiment->spec_yaml = g_strdup(column_text(row, 0));
+    experiment->gpu_changes = g_strdup(column_text(row, 7));
     experiment->directory = g_strdup(column_text(row, 1));
     experiment->created = column_number(row, 2);
     experiment->elapsed_s = column_number(row, 4);
@@ -73,6 +75,7 @@ void experiment_free(Experiment *experiment)
     spec_free(experiment->spec);
     g_free(experiment->folder);
     g_free(experiment->spec_yaml);
+    g_free(experiment->gpu_changes);
     g_free(experiment->directory);
     g_free(experiment->note);
     g_free(experiment);
@@ -142,6 +145,8 @@ static bool read_trial(const Experiment *experiment, sqlite3_stmt *row, TrialRec
     record->ended = column_number(row, 7);
     record->error = (char *)column_text(row, 8);
     record->metrics = (char *)column_text(row, 10);
+    record->peak_memory = sqlite3_column_int64(row, 12);
+    record->peak_gpu_memory = sqlite3_column_int64(row, 13);
     if (record->state != stored) {
         trial_record_clear_scores(record);
         record->error = "interrupted";

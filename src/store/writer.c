@@ -28,6 +28,7 @@ struct StoreWriter {
     Batch *committing; /* stays while it fails */
     double earliest_commit_s;
     GPtrArray *committed;
+    guint64 last_ticket, committing_ticket, committed_ticket;
     GError *trouble;
     bool is_finishing;
 };
@@ -40,8 +41,10 @@ static GPtrArray *new_records(void)
 /* Called with the mutex held, which it lets go meanwhile. */
 static bool commit(StoreWriter *writer)
 {
-    if (!writer->committing)
+    if (!writer->committing) {
         writer->committing = g_steal_pointer(&writer->pending);
+        writer->committing_ticket = writer->last_ticket;
+    }
     g_mutex_unlock(&writer->mutex);
     GError *trouble = NULL;
     if (!batch_commit(writer->committing, writer->db, &trouble))
@@ -54,6 +57,7 @@ static bool commit(StoreWriter *writer)
     if (trouble) {
         writer->earliest_commit_s = now_s + RETRY_S;
     } else {
+        writer->committed_ticket = writer->committing_ticket;
         batch_move_records(writer->committing, writer->committed);
         g_clear_pointer(&writer->committing, batch_free);
         writer->earliest_commit_s =
@@ -117,7 +121,7 @@ static bool put_experiment(sqlite3 *db, const Spec *spec, const char *directory,
 {
     g_autoptr(sqlite3_stmt) put =
         database_prepare(db,
-                         "INSERT INTO experiment VALUES (1, ?1, ?2, ?3, ?3, 0, ?4, NULL)"
+                         "INSERT INTO experiment VALUES (1, ?1, ?2, ?3, ?3, 0, ?4, NULL, NULL)"
                          " ON CONFLICT (id) DO UPDATE SET spec = ?1, directory = ?2",
                          error);
     if (!put)
@@ -221,11 +225,13 @@ void store_writer_put_curves(StoreWriter *writer, guint trial, const Report *rep
     g_mutex_unlock(&writer->mutex);
 }
 
-void store_writer_put_run(StoreWriter *writer, const RunUpdate *update)
+guint64 store_writer_put_run(StoreWriter *writer, const RunUpdate *update)
 {
     g_mutex_lock(&writer->mutex);
     batch_put_run(pending_batch(writer, true), update);
+    guint64 ticket = ++writer->last_ticket;
     g_mutex_unlock(&writer->mutex);
+    return ticket;
 }
 
 void store_writer_hurry(StoreWriter *writer)
@@ -254,6 +260,14 @@ GPtrArray *store_writer_take(StoreWriter *writer, GError **error)
         error_set(error, ERROR_FAILED, "cannot store results in %s", writer->trouble->message);
     g_mutex_unlock(&writer->mutex);
     return committed;
+}
+
+guint64 store_writer_ticket(StoreWriter *writer)
+{
+    g_mutex_lock(&writer->mutex);
+    guint64 ticket = writer->committed_ticket;
+    g_mutex_unlock(&writer->mutex);
+    return ticket;
 }
 
 bool store_writer_is_settled(StoreWriter *writer)

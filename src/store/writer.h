@@ -12,8 +12,8 @@ typedef struct StoreWriter StoreWriter;
 typedef struct {
     RunState state;
     double elapsed_s;
-    const char *note;      /* why it ended, or why it starts nothing; or NULL */
-    const char *spec_yaml; /* NULL when the spec is unchanged */
+    const char *note;                    /* why it ended, or why it starts nothing; or NULL */
+    const char *spec_yaml, *gpu_changes; /* both NULL when they are unchanged */
 } RunUpdate;
 
 /* Makes the store if the folder has none. `directory` is where trials run. `claim` and `spec` must
@@ -27,7 +27,8 @@ void store_writer_free(StoreWriter *writer);
 /* News is committed at once, unless it comes in a torrent. The rest waits a moment for company. */
 void store_writer_put_trial(StoreWriter *writer, const TrialRecord *record, bool is_news);
 void store_writer_put_curves(StoreWriter *writer, guint trial, const Report *report);
-void store_writer_put_run(StoreWriter *writer, const RunUpdate *update);
+/* Returns a ticket, which store_writer_ticket reaches when this is committed. */
+guint64 store_writer_put_run(StoreWriter *writer, const RunUpdate *update);
 /* Has what was put committed now, whatever the rations. */
 void store_writer_hurry(StoreWriter *writer);
 
@@ -35,5 +36,6 @@ void store_writer_hurry(StoreWriter *writer);
 int store_writer_fd(const StoreWriter *writer);
 /* The TrialRecords that were committed since the last call. Sets `error` while commits fail. */
 GPtrArray *store_writer_take(StoreWriter *writer, GError **error);
+guint64 store_writer_ticket(StoreWriter *writer);
 /* Whether all that was put is committed. */
 bool store_writer_is_settled(StoreWriter *writer);

@@ -27,6 +27,7 @@ typedef enum {
     OUTCOME_STOPPED,   /* because besom asked */
     OUTCOME_UNFIT,     /* its command cannot be started; see `detail` */
     OUTCOME_REFUSED,   /* it never ran, and may later: no disk space, no processes; see `detail` */
+    OUTCOME_PUT_BACK,  /* it never ran, because a GPU turned out not to be free or it was stopped */
     OUTCOME_LOST,      /* it was cut off through no fault of its own; see `detail` */
 } OutcomeKind;
 
@@ -35,4 +36,6 @@ typedef struct {
     OutcomeKind kind;
     int code;
     const char *detail;
+    bool is_out_of_gpu_memory; /* by its last words */
+    gint64 peak_memory;        /* bytes, where the back end knows; else 0 */
 } Outcome;

@@ -39,6 +39,11 @@ void trial_record_clear_scores(TrialRecord *record)
         record->scores[i] = NAN;
 }
 
+bool trial_record_is_dropped(const TrialRecord *record)
+{
+    return record->state == TRIAL_CANCELLED && g_strcmp0(record->error, TRIAL_ERROR_DROPPED) == 0;
+}
+
 const char *trial_state_name(TrialState state)
 {
     return state_names[state];
@@ -55,6 +60,11 @@ TrialState trial_state_named(const char *name)
 bool trial_state_is_active(TrialState state)
 {
     return state == TRIAL_STARTING || state == TRIAL_RUNNING || state == TRIAL_STOPPING;
+}
+
+bool trial_state_is_over(TrialState state)
+{
+    return trial_state_is_spent(state) || state == TRIAL_CANCELLED;
 }
 
 bool trial_state_is_spent(TrialState state)

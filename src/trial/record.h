@@ -24,13 +24,16 @@ typedef struct {
     char *metrics;                 /* a JSON object; NULL when none were seen */
     guint64 reports;
     guint attempts;
-    guint failures;        /* the attempts that count against `retries` */
-    double started, ended; /* Unix times of the latest attempt; NAN until then */
-    char *error;           /* why the latest attempt gave no result; or NULL */
+    guint failures;                      /* the attempts that count against `retries` */
+    double started, ended;               /* Unix times of the latest attempt; NAN until then */
+    gint64 peak_memory, peak_gpu_memory; /* bytes, of the latest attempt; 0 when not seen */
+    char *error;                         /* why the latest attempt gave no result; or NULL */
 } TrialRecord;
 
 /* How the error of a trial that gave no objective begins. */
 #define TRIAL_ERROR_UNSCORED "printed no "
+/* The error of a trial that the user stopped. */
+#define TRIAL_ERROR_DROPPED "stopped by the user"
 
 /* A waiting trial that has never run. */
 TrialRecord *trial_record_new(guint id, const Space *space, const double *point);
@@ -39,12 +42,15 @@ void trial_record_free(TrialRecord *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrialRecord, trial_record_free)
 
 void trial_record_clear_scores(TrialRecord *record);
+/* Whether it is cancelled for good, and not just because its run ended. */
+bool trial_record_is_dropped(const TrialRecord *record);
 
 const char *trial_state_name(TrialState state);
 /* TRIAL_STATE_COUNT when it names none. */
 TrialState trial_state_named(const char *name);
 /* Whether it holds capacity. */
 bool trial_state_is_active(TrialState state);
+bool trial_state_is_over(TrialState state);
 /* Whether it is over, and counts against the budget. */
 bool trial_state_is_spent(TrialState state);
 

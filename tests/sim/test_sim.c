@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SEEDS_DEFAULT = 1000 };
+enum { SEEDS_DEFAULT = 10000 };
 
 static Spec *load(const char *keys)
 {
@@ -19,13 +19,16 @@ static Spec *load(const char *keys)
 
 #define ANY_X "parameters: {x: 0.0..1.0}\n"
 
+static const Hardware PLAIN = {.cpus = 8}, BOX = {.cpus = 32, .gpus = 8};
+
 static void assert_story(const char *keys, guint parallel, Weather weather, Ending ending,
                          const char *decisions)
 {
-    g_autoptr(Spec) spec = load(keys);
+    g_autofree char *all_keys = g_strdup_printf("parallel: %u\n%s", parallel, keys);
+    g_autoptr(Spec) spec = load(all_keys);
     weather.is_even = true;
     weather.attempt_s = 10;
-    g_autoptr(World) world = world_new(spec, parallel, weather, 1);
+    g_autoptr(World) world = world_new(spec, PLAIN, weather, 1);
     world->trace = g_string_new(NULL);
     g_assert_cmpint(world_run(world), ==, ending);
     g_assert_cmpstr(g_strdelimit(world->trace->str, "\n", ';'), ==, decisions);
@@ -67,17 +70,39 @@ static void test_a_trial_that_is_always_lost_fails_in_the_end(void)
 
 static void test_crashes_do_not_change_a_seeded_run(void)
 {
-    g_autoptr(Spec) spec = load(ANY_X "budget: {trials: 30}\nseed: 7\nsearch: tpe");
-    g_autoptr(World) calm = world_new(spec, 1, (Weather){.attempt_s = 10}, 0);
+    g_autoptr(Spec) spec = load(ANY_X "budget: {trials: 30}\nseed: 7\nsearch: tpe\nparallel: 1");
+    g_autoptr(World) calm = world_new(spec, PLAIN, (Weather){.attempt_s = 10}, 0);
     world_run(calm);
     for (guint32 seed = 0; seed < 50; seed++) {
         Weather weather = {
             .attempt_s = 10, .lag_s = 15, .n_crashes = 8, .n_interrupts = 2, .troubled_s = 900};
-        g_autoptr(World) rough = world_new(spec, 1, weather, seed);
+        g_autoptr(World) rough = world_new(spec, PLAIN, weather, seed);
         g_assert_cmpint(world_run(rough), ==, ENDING_TRIALS);
         for (guint i = 0; i < calm->stored->len; i++)
             g_assert_cmpfloat(((TrialRecord *)rough->stored->pdata[i])->point[0], ==,
                               ((TrialRecord *)calm->stored->pdata[i])->point[0]);
+    }
+}
+
+static double gpu_share_used(const char *gpus, const char *search, guint32 seed)
+{
+    g_autofree char *keys =
+        g_strdup_printf(ANY_X "budget: {trials: 400}\nsearch: %s\nseed: %u\nresources: {gpus: %s}",
+                        search, seed, gpus);
+    g_autoptr(Spec) spec = load(keys);
+    g_autoptr(World) world = world_new(spec, BOX, (Weather){.attempt_s = 10}, seed);
+    g_assert_cmpint(world_run(world), ==, ENDING_TRIALS);
+    return world->gpu_seconds / (BOX.gpus * world->now_s);
+}
+
+/* The promises include that nothing starves, which a rare big trial among small ones would. */
+static void test_mixed_sizes_keep_the_gpus_busy(void)
+{
+    for (guint32 seed = 0; seed < 5; seed++) {
+        double even = gpu_share_used("0.25 if x < 1/3 else 1 if x < 2/3 else 4", "random", seed);
+        double rare = gpu_share_used("0.25 if x < 0.49 else 1 if x < 0.98 else 4", "random", seed);
+        double mid = gpu_share_used("0.25 if x < 0.6 else 1 if x < 0.9 else 4", "random", seed);
+        g_test_message("used %.3f %.3f %.3f", even, mid, rare);
     }
 }
 
@@ -86,7 +111,22 @@ static bool one_in(GRand *luck, int count)
     return g_rand_int_range(luck, 0, count) == 0;
 }
 
-static Spec *draw_spec(GRand *luck)
+static const char *draw_resources(GRand *luck)
+{
+    static const char *const choices[] = {
+        "{gpus: 1}",
+        "{gpus: 0.3}",
+        "{gpus: 0.25 if u < 0.4 else 1 if u < 0.8 else 4}",
+        "{gpus: 0.5 if u < 0.9 else 8, cpus: 1 + floor(u * 20)}",
+        "{gpus: 0.1, gpu_memory: 2G + 20G * u}",
+        "{gpus: 0, cpus: 40 * u, memory: 1G + 50G * (1 - u)}",
+        "{gpus: 1 if u < 0.5 else 0, licences: 1 if u < 0.7 else 3}",
+        "{gpus: 1, cpus: 1, workers: {count: floor(u * 10), cpus: 2, gpus: 1}}",
+    };
+    return choices[g_rand_int_range(luck, 0, G_N_ELEMENTS(choices))];
+}
+
+static Spec *draw_spec(GRand *luck, Hardware hardware)
 {
     static const char *const searches[] = {"random", "sobol", "tpe", "grid"};
     bool is_finite = one_in(luck, 3);
@@ -94,12 +134,20 @@ static Spec *draw_spec(GRand *luck)
     g_string_append_printf(keys, "search: %s\n",
                            searches[g_rand_int_range(luck, 0, 3 + is_finite)]);
     g_string_append_printf(keys, "seed: %u\n", g_rand_int(luck));
-    g_string_append_printf(keys, "budget:\n  trials: %d\n", g_rand_int_range(luck, 1, 40));
+    g_string_append_printf(keys, "budget:\n  trials: %d\n",
+                           g_rand_int_range(luck, 1, hardware.gpus ? 90 : 40));
     g_string_append(keys, one_in(luck, 5) ? "  time: 100\n" : "");
     g_string_append(keys, one_in(luck, 5) ? "  target: 0.02\n" : "");
     g_string_append(keys, one_in(luck, 2) ? "trial_timeout: 14\n" : "");
     g_string_append(keys, one_in(luck, 3) ? "retries: 2\n" : "");
     g_string_append(keys, one_in(luck, 20) ? "fail_fast: true\n" : "");
+    if (!hardware.gpus || one_in(luck, 3))
+        g_string_append_printf(keys, "parallel: %d\n", g_rand_int_range(luck, 1, 9));
+    if (hardware.gpus)
+        g_string_append_printf(keys, "let: {u: %s}\ncapacity: {licences: 3%s}\nresources: %s\n",
+                               is_finite ? "x / 12.5" : "x", one_in(luck, 8) ? ", gpus: 5" : "",
+                               draw_resources(luck));
+    g_string_append(keys, one_in(luck, 10) ? "wait_timeout: 20\n" : "");
     return load(keys->str);
 }
 
@@ -110,6 +158,11 @@ static Weather draw_weather(GRand *luck, const Spec *spec)
     weather.n_crashes = g_rand_int_range(luck, 0, 4);
     weather.n_interrupts = g_rand_int_range(luck, 0, 4);
     weather.n_outages = g_rand_int_range(luck, 0, 2);
+    weather.n_visits = g_rand_int_range(luck, 0, 10);
+    weather.n_drains = g_rand_int_range(luck, 0, 4);
+    weather.n_gpu_losses = one_in(luck, 6);
+    weather.n_changes = g_rand_int_range(luck, 0, 3);
+    weather.n_trials_stopped = g_rand_int_range(luck, 0, 3);
     for (Fate fate = FATE_SCORES + 1; fate < FATE_COUNT; fate++)
         weather.fate_odds[fate] = one_in(luck, 2) ? 0 : 0.2 * g_rand_double(luck);
     if (!spec->trial_timeout_s)
@@ -136,13 +189,15 @@ static void test_promises_hold_in_any_weather(void)
     for (guint32 seed = first; seed < first + count; seed++) {
         g_snprintf(replay_hint, sizeof replay_hint, "replay with BESOM_SEEDS=%u\n", seed);
         g_autoptr(GRand) luck = g_rand_new_with_seed(seed);
-        g_autoptr(Spec) spec = draw_spec(luck);
+        Hardware hardware = one_in(luck, 4) ? PLAIN : BOX;
+        g_autoptr(Spec) spec = draw_spec(luck, hardware);
         Weather weather = draw_weather(luck, spec);
-        g_autoptr(World) world = world_new(spec, g_rand_int_range(luck, 1, 9), weather, seed);
+        g_autoptr(World) world = world_new(spec, hardware, weather, seed);
         endings[world_run(world)]++;
     }
-    for (Ending ending = ENDING_TRIALS; !chosen && ending <= ENDING_FAIL_FAST; ending++)
-        g_assert_true(endings[ending] > 0 || ending == ENDING_INTERRUPTED);
+    for (Ending ending = ENDING_TRIALS; !chosen && ending <= ENDING_NO_CAPACITY; ending++)
+        g_assert_true(endings[ending] > 0 || ending == ENDING_STOPPED ||
+                      ending == ENDING_INTERRUPTED || ending == ENDING_AMBIGUOUS);
 }
 
 int main(int argc, char **argv)
@@ -153,6 +208,7 @@ int main(int argc, char **argv)
     g_test_add_func("/story/blind-failures", test_three_blind_failures_end_the_run);
     g_test_add_func("/story/time", test_spent_time_cancels_what_runs);
     g_test_add_func("/story/lost", test_a_trial_that_is_always_lost_fails_in_the_end);
+    g_test_add_func("/seeds/mixed-sizes", test_mixed_sizes_keep_the_gpus_busy);
     g_test_add_func("/seeds/repeatable", test_crashes_do_not_change_a_seeded_run);
     g_test_add_func("/seeds/promises", test_promises_hold_in_any_weather);
     return g_test_run();

@@ -4,28 +4,8 @@
 
 enum { STEPS_MAX = 10000000 };
 
-typedef enum {
-    HAPPENS_SUGGESTION,
-    HAPPENS_START,
-    HAPPENS_EXIT,
-    HAPPENS_KILL,
-    HAPPENS_RELEASE,
-    HAPPENS_COMMIT,
-    HAPPENS_FIRST_OUTSIDE, /* the rest outlive a tuner */
-    HAPPENS_CRASH = HAPPENS_FIRST_OUTSIDE,
-    HAPPENS_INTERRUPT,
-    HAPPENS_DISK_FULL,
-    HAPPENS_DISK_FREED,
-} HappeningKind;
-
-typedef struct {
-    double at_s;
-    HappeningKind kind;
-    guint trial, serial;
-} Happening;
-
 /* The agenda is sorted, with the next at its end. */
-static void schedule(World *world, double after_s, HappeningKind kind, guint trial, guint serial)
+void world_schedule(World *world, double after_s, HappeningKind kind, guint trial, guint serial)
 {
     Happening happening = {world->now_s + after_s, kind, trial, serial};
     guint at = world->agenda->len;
@@ -79,12 +59,11 @@ static void end_process(World *world, Process *process, Outcome outcome)
 {
     process->is_ending = true;
     process->outcome = outcome;
-    schedule(world, lag_s(world), HAPPENS_RELEASE, process->trial, process->serial);
+    world_schedule(world, lag_s(world), HAPPENS_RELEASE, process->trial, process->serial);
 }
 
-static void start_process(World *world, const TrialRecord *record)
+static void start_process(World *world, const TrialRecord *record, GpuSet gpus)
 {
-    promises_check_start(world, record);
     trace(world, "start %u", record->id);
     Process *process = g_new(Process, 1);
     *process = (Process){
@@ -94,12 +73,15 @@ static void start_process(World *world, const TrialRecord *record)
         .is_deaf = g_rand_double(world->luck) < world->weather.deaf_odds,
         .killed_by_s = INFINITY,
         .score = world_score(world, record->point),
+        .gpus = gpus,
     };
+    g_assert_true(needs_at(world->spec, record->point, &process->needs, NULL));
+    promises_check_start(world, process);
     g_hash_table_insert(world->processes, GUINT_TO_POINTER(record->id), process);
     if (process->fate == FATE_IS_REFUSED)
         end_process(world, process, (Outcome){OUTCOME_REFUSED, .detail = "no room"});
     else
-        schedule(world, lag_s(world), HAPPENS_START, process->trial, process->serial);
+        world_schedule(world, lag_s(world), HAPPENS_START, process->trial, process->serial);
 }
 
 static void stop_process(World *world, guint trial, double grace_s)
@@ -109,7 +91,7 @@ static void stop_process(World *world, guint trial, double grace_s)
     if (!process)
         return;
     process->killed_by_s = fmin(process->killed_by_s, world->now_s + grace_s);
-    schedule(world, process->is_deaf ? grace_s : 0, HAPPENS_KILL, trial, process->serial);
+    world_schedule(world, process->is_deaf ? grace_s : 0, HAPPENS_KILL, trial, process->serial);
 }
 
 static void observe(World *world, const TrialRecord *record)
@@ -123,28 +105,32 @@ static void act(World *world, const Action *action)
     switch (action->kind) {
     case ACTION_SUGGEST:
         world->is_suggesting = true;
-        schedule(world, lag_s(world), HAPPENS_SUGGESTION, action->trial, 0);
+        world_schedule(world, lag_s(world), HAPPENS_SUGGESTION, action->trial, 0);
         break;
     case ACTION_OBSERVE:
         trace(world, "%s %u", trial_state_name(action->record->state), action->trial);
         observe(world, action->record);
         break;
     case ACTION_START:
-        start_process(world, action->record);
+        start_process(world, action->record, action->gpus);
         break;
     case ACTION_STOP:
         stop_process(world, action->trial, action->grace_s);
         break;
     case ACTION_RECORD:
+        if (action->record->state == TRIAL_WAITING)
+            g_tree_insert(world->waiting, GUINT_TO_POINTER(action->trial), NULL);
+        else
+            g_tree_remove(world->waiting, GUINT_TO_POINTER(action->trial));
         g_ptr_array_add(world->uncommitted, trial_record_copy(action->record, &world->spec->space));
         if (!world->is_committing)
-            schedule(world, lag_s(world), HAPPENS_COMMIT, 0, 0);
+            world_schedule(world, lag_s(world), HAPPENS_COMMIT, 0, 0);
         world->is_committing = true;
         break;
     }
 }
 
-static void tell(World *world, Event event)
+void world_tell(World *world, Event event)
 {
     core_handle(world->core, (Moment){world->now_s, world->now_s}, &event);
     for (Action action; core_next_action(world->core, &action);)
@@ -157,14 +143,14 @@ static void suggest(World *world, guint trial)
     g_autofree double *point = g_new(double, world->spec->space.n_params);
     bool is_found = searcher_suggest(world->searcher, trial, point);
     world->is_suggesting = false;
-    tell(world, (Event){EVENT_SUGGESTED, trial, .point = is_found ? point : NULL});
+    world_tell(world, (Event){EVENT_SUGGESTED, trial, .point = is_found ? point : NULL});
 }
 
 static void commit(World *world)
 {
     if (world->is_disk_full) {
-        schedule(world, 1, HAPPENS_COMMIT, 0, 0);
-        tell(world, (Event){EVENT_STORE_FAILED, .text = "the disk is full"});
+        world_schedule(world, 1, HAPPENS_COMMIT, 0, 0);
+        world_tell(world, (Event){EVENT_STORE_FAILED, .text = "the disk is full"});
         return;
     }
     for (guint i = 0; i < world->uncommitted->len; i++) {
@@ -177,19 +163,45 @@ static void commit(World *world)
     g_ptr_array_set_size(world->uncommitted, 0);
     world->stored_elapsed_s = core_status(world->core, world->now_s).elapsed_s;
     world->is_committing = false;
-    tell(world, (Event){EVENT_COMMITTED, .is_settled = true});
+    world_tell(world, (Event){EVENT_COMMITTED, .is_settled = true});
+}
+
+static bool shares_gpu(const World *world, const Process *process)
+{
+    GHashTableIter others;
+    g_hash_table_iter_init(&others, world->processes);
+    for (Process *other; g_hash_table_iter_next(&others, NULL, (void **)&other);)
+        if (other != process && other->gpus & process->gpus)
+            return true;
+    return false;
+}
+
+static bool has_gpu_that_is_not_free(const World *world, const Process *process)
+{
+    for (GpuSet held = process->gpus; held;)
+        if (world->machine.gpus[gpu_set_pop(&held)].condition != GPU_FREE)
+            return true;
+    return false;
 }
 
 static void exit_process(World *world, Process *process)
 {
-    Outcome outcome = {.kind = OUTCOME_EXITED, .code = process->fate == FATE_CRASHES};
+    if (process->fate == FATE_OVERFLOWS && !shares_gpu(world, process))
+        process->fate = FATE_SCORES;
+    Outcome outcome = {
+        .kind = OUTCOME_EXITED,
+        .code = process->fate == FATE_CRASHES || process->fate == FATE_OVERFLOWS,
+        .is_out_of_gpu_memory = process->fate == FATE_OVERFLOWS,
+    };
+    world->gpu_seconds +=
+        (world->now_s - process->started_s) * (double)process->needs.bundles[0].gpus / AMOUNT_WHOLE;
     if (process->fate == FATE_IS_LOST)
         outcome = (Outcome){OUTCOME_LOST, .detail = "its machine went away"};
     end_process(world, process, outcome);
     double value = process->fate == FATE_DIVERGES ? NAN : process->score;
     Report report = {.readings = {{.reports = 1, .last = value, .best = value}}, .has_news = true};
     if (process->fate == FATE_SCORES || process->fate == FATE_DIVERGES)
-        tell(world, (Event){EVENT_REPORTED, process->trial, .report = &report});
+        world_tell(world, (Event){EVENT_REPORTED, process->trial, .report = &report});
 }
 
 static void advance_process(World *world, const Happening *happening)
@@ -198,14 +210,17 @@ static void advance_process(World *world, const Happening *happening)
     if (!process || process->serial != happening->serial ||
         (process->is_ending && happening->kind != HAPPENS_RELEASE))
         return;
-    if (happening->kind == HAPPENS_START) {
+    if (happening->kind == HAPPENS_START && has_gpu_that_is_not_free(world, process)) {
+        end_process(world, process, (Outcome){.kind = OUTCOME_PUT_BACK});
+        outside_survey(world);
+    } else if (happening->kind == HAPPENS_START) {
         process->has_started = true;
         process->started_s = world->now_s;
         double spread = world->weather.is_even ? 1 : g_rand_double_range(world->luck, 0.5, 1.5);
         if (process->fate != FATE_HANGS)
-            schedule(world, world->weather.attempt_s * spread, HAPPENS_EXIT, process->trial,
-                     process->serial);
-        tell(world, (Event){EVENT_STARTED, .trial = process->trial});
+            world_schedule(world, world->weather.attempt_s * spread, HAPPENS_EXIT, process->trial,
+                           process->serial);
+        world_tell(world, (Event){EVENT_STARTED, .trial = process->trial});
     } else if (happening->kind == HAPPENS_EXIT) {
         exit_process(world, process);
     } else if (happening->kind == HAPPENS_KILL) {
@@ -213,7 +228,7 @@ static void advance_process(World *world, const Happening *happening)
     } else {
         Outcome outcome = process->outcome;
         g_hash_table_remove(world->processes, GUINT_TO_POINTER(happening->trial));
-        tell(world, (Event){EVENT_ENDED, happening->trial, .outcome = &outcome});
+        world_tell(world, (Event){EVENT_ENDED, happening->trial, .outcome = &outcome});
     }
 }
 
@@ -229,8 +244,15 @@ static void start_tuner(World *world)
     core_free(world->core);
     searcher_free(world->searcher);
 
-    world->core = core_new(world->spec, world->parallel, world->stored_elapsed_s);
+    g_tree_remove_all(world->waiting);
+    world->changed_s = world->now_s;
+
+    world->seen = world->machine;
+    sizing_decide(&world->sizing, world->spec, &world->offer, NULL);
+    world->sizing.offer = world->offer; /* the real tuner would not start if nothing fitted */
+    world->core = core_new(&world->sizing, world->stored_elapsed_s);
     world->searcher = searcher_new(world->spec);
+    sizing_filter(&world->sizing, world->searcher);
     for (guint i = 0; i < world->stored->len; i++) {
         const TrialRecord *record = world->stored->pdata[i];
         core_restore(world->core, record);
@@ -238,7 +260,7 @@ static void start_tuner(World *world)
         if (trial_state_is_spent(record->state))
             observe(world, record);
     }
-    tell(world, (Event){.kind = EVENT_TICK});
+    world_tell(world, (Event){.kind = EVENT_TICK});
 }
 
 static void happen(World *world, const Happening *happening)
@@ -255,14 +277,17 @@ static void happen(World *world, const Happening *happening)
         start_tuner(world);
         break;
     case HAPPENS_INTERRUPT:
-        tell(world, (Event){.kind = EVENT_INTERRUPT});
+        world_tell(world, (Event){.kind = EVENT_INTERRUPT});
         break;
     case HAPPENS_DISK_FULL:
     case HAPPENS_DISK_FREED:
         world->is_disk_full = happening->kind == HAPPENS_DISK_FULL;
         break;
     default:
-        advance_process(world, happening);
+        if (happening->kind < HAPPENS_COMMIT)
+            advance_process(world, happening);
+        else
+            outside_happen(world, happening);
     }
 }
 
@@ -278,7 +303,7 @@ static void step(World *world)
 
     world->now_s = fmax(world->now_s, fmin(next.at_s, deadline_s));
     if (deadline_s <= next.at_s) {
-        tell(world, (Event){.kind = EVENT_TICK});
+        world_tell(world, (Event){.kind = EVENT_TICK});
     } else {
         g_array_set_size(agenda, agenda->len - 1);
         happen(world, &next);
@@ -303,12 +328,17 @@ Ending world_run(World *world)
     g_error("the run never ends");
 }
 
-World *world_new(const Spec *spec, guint parallel, Weather weather, guint32 seed)
+static int compare_ids(const void *a, const void *b)
+{
+    return GPOINTER_TO_INT(a) - GPOINTER_TO_INT(b);
+}
+
+World *world_new(Spec *spec, Hardware hardware, Weather weather, guint32 seed)
 {
     World *world = g_new(World, 1);
     *world = (World){
         .spec = spec,
-        .parallel = parallel,
+        .waiting = g_tree_new(compare_ids),
         .weather = weather,
         .luck = g_rand_new_with_seed(seed),
         .agenda = g_array_new(FALSE, FALSE, sizeof(Happening)),
@@ -317,14 +347,15 @@ World *world_new(const Spec *spec, guint parallel, Weather weather, guint32 seed
         .stored = g_ptr_array_new_with_free_func((GDestroyNotify)trial_record_free),
     };
     for (guint i = 0; i < weather.n_crashes + weather.n_interrupts; i++)
-        schedule(world, g_rand_double(world->luck) * weather.troubled_s,
-                 i < weather.n_crashes ? HAPPENS_CRASH : HAPPENS_INTERRUPT, 0, 0);
+        world_schedule(world, g_rand_double(world->luck) * weather.troubled_s,
+                       i < weather.n_crashes ? HAPPENS_CRASH : HAPPENS_INTERRUPT, 0, 0);
     for (guint i = 0; i < weather.n_outages; i++) {
         double from_s = g_rand_double(world->luck) * weather.troubled_s;
-        schedule(world, from_s, HAPPENS_DISK_FULL, 0, 0);
-        schedule(world, from_s + g_rand_double(world->luck) * 4 * weather.attempt_s,
-                 HAPPENS_DISK_FREED, 0, 0);
+        world_schedule(world, from_s, HAPPENS_DISK_FULL, 0, 0);
+        world_schedule(world, from_s + g_rand_double(world->luck) * 4 * weather.attempt_s,
+                       HAPPENS_DISK_FREED, 0, 0);
     }
+    outside_begin(world, hardware);
     return world;
 }
 
@@ -332,6 +363,7 @@ void world_free(World *world)
 {
     core_free(world->core);
     searcher_free(world->searcher);
+    g_tree_unref(world->waiting);
     g_rand_free(world->luck);
     g_array_unref(world->agenda);
     g_ptr_array_unref(world->uncommitted);

@@ -14,6 +14,7 @@ typedef enum {
     FATE_HANGS,
     FATE_IS_LOST,
     FATE_IS_REFUSED,
+    FATE_OVERFLOWS, /* out of GPU memory, if it shares a GPU */
     FATE_COUNT,
 } Fate;
 
@@ -24,7 +25,8 @@ typedef struct {
     bool is_even;                 /* ... or exactly that long */
     double lag_s;                 /* the most that a start, release, suggestion or commit takes */
     guint n_crashes, n_interrupts, n_outages;
-    double troubled_s; /* those three come at random before this time */
+    guint n_visits, n_drains, n_gpu_losses, n_changes, n_trials_stopped;
+    double troubled_s; /* all those come at random before this time */
 } Weather;
 
 typedef struct {
@@ -33,21 +35,36 @@ typedef struct {
     bool is_deaf, has_started, is_ending;
     double score, started_s, killed_by_s;
     Outcome outcome;
+    Needs needs;
+    GpuSet gpus;
 } Process;
 
 typedef struct {
-    const Spec *spec;
-    guint parallel;
+    guint cpus, gpus;
+} Hardware;
+
+typedef struct {
+    Spec *spec;
     Weather weather;
     GRand *luck;
     double now_s;
     GArray *agenda;
     GString *trace; /* the core's decisions, one a line; NULL unless wanted */
 
+    Machine machine; /* as it truly is */
+    Machine seen;    /* as the tuner last saw it */
+    Offer offer;
+    Sizing sizing;
+    double changed_s;     /* when either, or the store, last changed under the tuner */
+    double front_since_s; /* since when `front` has been the oldest trial that waits */
+    guint front;
+    double gpu_seconds;
+
     /* The tuner, all of which a crash loses. */
     Core *core;
     Searcher *searcher;
     GPtrArray *uncommitted;
+    GTree *waiting; /* the ids of those that it has said are waiting */
     bool is_suggesting, is_committing;
 
     GHashTable *processes; /* trial to Process */
@@ -58,7 +75,7 @@ typedef struct {
     bool is_disk_full;
 } World;
 
-World *world_new(const Spec *spec, guint parallel, Weather weather, guint32 seed);
+World *world_new(Spec *spec, Hardware hardware, Weather weather, guint32 seed);
 void world_free(World *world);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(World, world_free)
 
@@ -70,8 +87,45 @@ Ending world_run(World *world);
 double world_score(const World *world, const double *point);
 guint world_count(const World *world, TrialState state);
 
+/* For the files of the simulator itself. */
+typedef enum {
+    HAPPENS_SUGGESTION,
+    HAPPENS_START,
+    HAPPENS_EXIT,
+    HAPPENS_KILL,
+    HAPPENS_RELEASE,
+    HAPPENS_COMMIT,
+    HAPPENS_SURVEY,
+    HAPPENS_FIRST_OUTSIDE, /* the rest outlive a tuner */
+    HAPPENS_CRASH = HAPPENS_FIRST_OUTSIDE,
+    HAPPENS_INTERRUPT,
+    HAPPENS_DISK_FULL,
+    HAPPENS_DISK_FREED,
+    HAPPENS_VISIT,
+    HAPPENS_LEAVE,
+    HAPPENS_DRAIN,
+    HAPPENS_ADD,
+    HAPPENS_GPU_LOSS,
+    HAPPENS_CHANGE,
+    HAPPENS_TRIAL_STOP,
+} HappeningKind;
+
+typedef struct {
+    double at_s;
+    HappeningKind kind;
+    guint trial, serial; /* for what happens to a GPU, `serial` is its index */
+} Happening;
+
+void world_schedule(World *world, double after_s, HappeningKind kind, guint trial, guint serial);
+void world_tell(World *world, Event event);
+
+/* outside.c: the machine, its other users, and the run's owner. */
+void outside_begin(World *world, Hardware hardware);
+void outside_happen(World *world, const Happening *happening);
+void outside_survey(World *world);
+
 /* promises.c. Each aborts when a promise is broken. */
-void promises_check_start(const World *world, const TrialRecord *record);
+void promises_check_start(const World *world, const Process *process);
 void promises_check_commit(const World *world, const TrialRecord *was, const TrialRecord *now);
-void promises_check_step(const World *world);
+void promises_check_step(World *world);
 void promises_check_end(const World *world);

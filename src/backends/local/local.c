@@ -185,7 +185,7 @@ static void local_start(Backend *backend, const Launch *launch)
     slot->trial = launch->trial;
     wire_put_start(&slot->wire, launch);
     wire_flush(&slot->wire);
-    listener->started(listener->data, launch->trial);
+    listener->started(listener->data, launch->trial, slot->pid);
 }
 
 static void local_stop(Backend *backend, guint trial, double grace_s)

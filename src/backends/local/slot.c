@@ -19,6 +19,9 @@
 /* With the tuner gone nobody can use a result, and whoever killed it wants the machine back. */
 static const double ORPHAN_GRACE_S = 0.5;
 static const double ANSWER_S = 300e-6;
+/* An attempt this short may end before its memory is measured. The kernel's own figure then stands
+ * in, though it counts mapped files too. */
+static const double UNMEASURED_S = 3;
 
 enum { READ_BYTES = 256 * 1024, PIPE_BYTES_DEFAULT = 65536, LAST_READS_MAX = 64 };
 
@@ -28,6 +31,7 @@ typedef struct {
     Output *output;
     guint n_wanted;
     bool is_attempting, is_orphaned;
+    double began_s;
     int pipes[STREAM_COUNT];
     char *program_name, *program_path; /* the last look-up in PATH */
 } Slot;
@@ -62,7 +66,7 @@ static void stay_awake_for_answer(const Slot *slot)
         sched_yield();
 }
 
-static void end_attempt(Slot *slot, const Outcome *outcome)
+static void end_attempt(Slot *slot, Outcome *outcome)
 {
     /* Bounded, as a pipe may have been handed to a process that is not ours, such as ssh's. */
     for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
@@ -70,7 +74,8 @@ static void end_attempt(Slot *slot, const Outcome *outcome)
             continue;
         close_pipe(slot, stream);
     }
-    output_end(slot->output);
+    output_end(slot->output, outcome);
+    wire_close_locks(&slot->wire);
     slot->is_attempting = false;
     wire_put_report(&slot->wire, output_report(slot->output), slot->n_wanted);
     /* A dismissed keeper just goes, and the tuner takes the attempt as lost. */
@@ -150,6 +155,7 @@ static void begin_attempt(Slot *slot, const Launch *launch)
     g_autoptr(GError) error = NULL;
     Outcome outcome = {.kind = OUTCOME_REFUSED};
     slot->is_attempting = true;
+    slot->began_s = clock_steady_s();
     if (output_begin(slot->output, launch, &error)) {
         if (launch_command(slot, launch))
             return;
@@ -218,6 +224,8 @@ static void serve_once(Slot *slot)
         keeper_stop(&slot->keeper, slot->keeper.grace_s);
     if (!slot->keeper.is_busy) {
         Outcome outcome = outcome_of(&slot->keeper);
+        if (clock_steady_s() - slot->began_s < UNMEASURED_S)
+            outcome.peak_memory = slot->keeper.peak_kib * 1024;
         end_attempt(slot, &outcome);
     } else if (clock_steady_s() >= output_report_due_s(slot->output)) {
         wire_put_report(&slot->wire, output_report(slot->output), slot->n_wanted);

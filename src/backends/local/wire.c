@@ -7,7 +7,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { ALIGNMENT = 8, RECEIVE_BYTES = 65536 };
+enum { ALIGNMENT = 8, RECEIVE_BYTES = 65536, FDS_MAX = 64 };
+
+typedef union {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(FDS_MAX * sizeof(int))];
+} Enclosure;
 
 typedef struct {
     guint32 size; /* with the header */
@@ -16,7 +21,11 @@ typedef struct {
 
 void wire_open(Wire *wire, int fd)
 {
-    *wire = (Wire){.fd = fd, .outbox = g_byte_array_new(), .inbox = g_byte_array_new()};
+    *wire = (Wire){.fd = fd,
+                   .outbox = g_byte_array_new(),
+                   .inbox = g_byte_array_new(),
+                   .fds_to_send = g_array_new(FALSE, FALSE, sizeof(int)),
+                   .received_fds = g_array_new(FALSE, FALSE, sizeof(int))};
 }
 
 void wire_close(Wire *wire)
@@ -24,6 +33,8 @@ void wire_close(Wire *wire)
     close(wire->fd);
     g_byte_array_unref(wire->outbox);
     g_byte_array_unref(wire->inbox);
+    g_array_unref(wire->fds_to_send);
+    g_array_unref(wire->received_fds);
 }
 
 static guint begin(Wire *wire, MessageKind kind)
@@ -116,6 +127,7 @@ void wire_put_start(Wire *wire, const Launch *launch)
     put_words(wire, launch->command);
     put_words(wire, launch->variables);
     put_text(wire, launch->folder);
+    g_array_append_vals(wire->fds_to_send, launch->locks, launch->n_locks);
     end(wire, message);
 }
 
@@ -126,7 +138,15 @@ Launch wire_take_start(Wire *wire)
     launch.command = take_words(wire);
     launch.variables = take_words(wire);
     launch.folder = take(wire);
+    launch.locks = (int *)wire->received_fds->data;
     return launch;
+}
+
+void wire_close_locks(Wire *wire)
+{
+    for (guint i = 0; i < wire->received_fds->len; i++)
+        close(g_array_index(wire->received_fds, int, i));
+    g_array_set_size(wire->received_fds, 0);
 }
 
 void wire_put_stop(Wire *wire, double grace_s)
@@ -184,16 +204,32 @@ Outcome wire_take_ended(Wire *wire)
     return outcome;
 }
 
+static ssize_t send_with_fds(Wire *wire, guint from)
+{
+    Enclosure enclosure = {0};
+    struct iovec bytes = {wire->outbox->data + from, wire->outbox->len - from};
+    struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
+    size_t size = wire->fds_to_send->len * sizeof(int);
+    if (from == 0 && size > 0) {
+        g_assert(wire->fds_to_send->len <= FDS_MAX);
+        message.msg_control = &enclosure;
+        message.msg_controllen = CMSG_SPACE(size);
+        enclosure.header = (struct cmsghdr){CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS};
+        memcpy(enclosure.bytes + CMSG_LEN(0), wire->fds_to_send->data, size);
+    }
+    return TEMP_FAILURE_RETRY(sendmsg(wire->fd, &message, MSG_NOSIGNAL));
+}
+
 void wire_flush(Wire *wire)
 {
     for (guint sent = 0; sent < wire->outbox->len;) {
-        ssize_t size = TEMP_FAILURE_RETRY(
-            send(wire->fd, wire->outbox->data + sent, wire->outbox->len - sent, MSG_NOSIGNAL));
+        ssize_t size = send_with_fds(wire, sent);
         if (size < 0)
             break;
         sent += size;
     }
     g_byte_array_set_size(wire->outbox, 0);
+    g_array_set_size(wire->fds_to_send, 0);
 }
 
 bool wire_receive(Wire *wire)
@@ -201,7 +237,15 @@ bool wire_receive(Wire *wire)
     g_byte_array_remove_range(wire->inbox, 0, wire->next_at);
     wire->next_at = 0;
     guint8 bytes[RECEIVE_BYTES];
-    ssize_t size = recv(wire->fd, bytes, sizeof bytes, MSG_DONTWAIT);
+    Enclosure enclosure;
+    struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof bytes},
+                             .msg_iovlen = 1,
+                             .msg_control = &enclosure,
+                             .msg_controllen = sizeof enclosure};
+    ssize_t size = recvmsg(wire->fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (size > 0 && CMSG_FIRSTHDR(&message))
+        g_array_append_vals(wire->received_fds, enclosure.bytes + CMSG_LEN(0),
+                            (enclosure.header.cmsg_len - CMSG_LEN(0)) / sizeof(int));
     if (size > 0)
         g_byte_array_append(wire->inbox, bytes, size);
     return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));

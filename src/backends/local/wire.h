@@ -18,8 +18,9 @@ typedef enum {
 typedef struct {
     int fd;
     GByteArray *outbox, *inbox;
-    guint cursor;  /* in the message that is being read */
-    guint next_at; /* where the message after it starts */
+    GArray *fds_to_send, *received_fds; /* int */
+    guint cursor;                       /* in the message that is being read */
+    guint next_at;                      /* where the message after it starts */
 } Wire;
 
 typedef struct {
@@ -46,8 +47,10 @@ bool wire_receive(Wire *wire);
 bool wire_next(Wire *wire, MessageKind *kind);
 
 SlotSetup wire_take_setup(Wire *wire);
-/* The caller frees the two arrays, but not their strings. */
+/* The caller frees the two arrays, but not their strings. The locks stay open until
+ * wire_close_locks. */
 Launch wire_take_start(Wire *wire);
+void wire_close_locks(Wire *wire);
 double wire_take_stop(Wire *wire);
 Report wire_take_report(Wire *wire, guint n_readings);
 Outcome wire_take_ended(Wire *wire);

@@ -62,7 +62,7 @@ static bool may_print_more(const char *folder, guint trial)
     if (!experiment || experiment->state != RUN_RUNNING)
         return false;
     g_autoptr(TrialRecord) record = experiment_trial(experiment, trial, NULL);
-    return !record || !(trial_state_is_spent(record->state) || record->state == TRIAL_CANCELLED);
+    return !record || !trial_state_is_over(record->state);
 }
 
 /* The experiment's folder, or NULL. Its store is shut again, so following holds nothing open. */

@@ -4,6 +4,8 @@
 #include "cli/drive.h"
 #include "cli/show/describe.h"
 #include "cli/show/json_view.h"
+#include "cli/show/needs_view.h"
+#include "core/shortage.h"
 #include "search/searcher.h"
 #include "spec/render.h"
 #include "store/home.h"
@@ -16,7 +18,8 @@ enum { SAMPLES = 5 };
 typedef struct {
     const Spec *spec;
     char *name;
-    Concurrency concurrency;
+    Capacity *capacity;
+    bool fits;
     guint n_samples;
     double *points[SAMPLES];
     char **commands[SAMPLES];
@@ -28,6 +31,7 @@ static void plan_clear(Plan *plan)
         g_free(plan->points[i]);
         g_strfreev(plan->commands[i]);
     }
+    capacity_free(plan->capacity);
     g_free(plan->name);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
@@ -35,6 +39,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
 static void draw_samples(Plan *plan)
 {
     g_autoptr(Searcher) searcher = searcher_new(plan->spec);
+    if (plan->fits)
+        sizing_filter(&plan->capacity->sizing, searcher);
     g_autofree char *home = home_path();
     g_autofree char *folder = g_build_filename(home, plan->name, NULL);
     for (guint i = 0; i < fmin(SAMPLES, describe_total(plan->spec)); i++) {
@@ -55,22 +61,35 @@ static double longest_run_s(const Plan *plan)
     double trial_s = spec->trial_timeout_s
                          ? (spec->trial_timeout_s + spec->grace_s) * (spec->retries + 1)
                          : INFINITY;
-    return fmin(ceil(describe_total(spec) / plan->concurrency.parallel) * trial_s,
+    return fmin(ceil(describe_total(spec) / plan->capacity->sizing.parallel) * trial_s,
                 spec->budget.time_s ? spec->budget.time_s + spec->grace_s : INFINITY);
 }
 
 static void print_text(const Plan *plan)
 {
-    describe_experiment(stdout, plan->name, plan->spec, &plan->concurrency);
+    describe_experiment(stdout, plan->name, plan->capacity);
     if (isfinite(longest_run_s(plan)))
         printf("it takes at most %s\n", number_duration(longest_run_s(plan)).text);
     else
         puts("nothing limits how long it takes; --time or --trial-timeout would");
+    const Offer *offer = &plan->capacity->offer;
     puts("\ncommands such as these would run:");
     for (guint i = 0; i < plan->n_samples; i++) {
         g_autofree char *line = text_shell_line((const char *const *)plan->commands[i]);
         g_autofree char *shown = text_printable(line);
         printf("  %s\n", shown);
+        Demand demand;
+        if (offer->resources->varies &&
+            demand_at(plan->spec, offer, plan->points[i], &demand, NULL)) {
+            g_autofree char *needs = demand_describe(offer, &demand);
+            printf("      needs %s\n", *needs ? needs : "nothing that is counted");
+        }
+    }
+    const Resources *given = offer->resources;
+    if (plan->n_samples > 0 && (given->gives_cpus || given->gives_gpus || given->gives_memory ||
+                                given->gives_gpu_memory || given->n_pools > POOL_FIRST_CUSTOM)) {
+        puts("\nthe needs of the first, and why:");
+        needs_view_print_rules(plan->spec, plan->points[0]);
     }
 }
 
@@ -80,8 +99,8 @@ static void print_json(const Plan *plan)
     json_put_text_at(out, "name", plan->name);
     json_view_aims(out, plan->spec);
     json_put_number_at(out, "points", space_size(&plan->spec->space));
-    json_put_number_at(out, "parallel", plan->concurrency.parallel);
-    json_put_number_at(out, "threads", plan->concurrency.threads);
+    json_put_number_at(out, "parallel", plan->capacity->sizing.parallel);
+    json_put_number_at(out, "threads", plan->capacity->sizing.threads);
     json_put_number_at(out, "longest", longest_run_s(plan));
     g_string_append(out, ", \"samples\": [");
     for (guint i = 0; i < plan->n_samples; i++) {
@@ -91,7 +110,9 @@ static void print_json(const Plan *plan)
             g_string_append(out, word == plan->commands[i] ? "" : ", ");
             json_put_text(out, *word);
         }
-        g_string_append(out, "]}");
+        g_string_append_c(out, ']');
+        needs_view_put_json(out, plan->spec, &plan->capacity->offer, plan->points[i]);
+        g_string_append_c(out, '}');
     }
     printf("%s]}\n", out->str);
 }
@@ -100,13 +121,15 @@ static int show_plan(const Call *call, GError **error)
 {
     g_autoptr(Spec) spec = call_load_spec(call, error);
     g_auto(Plan) plan = {.spec = spec};
-    if (!spec || !drive_size(spec, &plan.concurrency, error))
+    if (!spec || !(plan.capacity = capacity_open(spec, NULL, error)))
         return ERROR_MISTAKE;
+    /* A program may want the needs even so, to look for a machine that they fit. */
+    plan.fits = capacity_size(plan.capacity, error);
     plan.name = call_experiment_name(call, spec);
     draw_samples(&plan);
     if (call_flag(call, "json"))
         print_json(&plan);
-    else
+    else if (plan.fits)
         print_text(&plan);
     return 0;
 }
@@ -118,7 +141,7 @@ const Command command_plan = {
     .examples =
         "  besom plan digits.yaml\n"
         "  besom plan --minimize loss --trials 20 -p lr=log:1e-4..1e-1 -- python train.py\n",
-    .flags = (const Flag[]){FLAG_JSON, FLAG_QUIET, {0}},
+    .flags = (const Flag[]){FLAG_JSON, FLAG_DETACH, FLAG_QUIET, {0}},
     .arguments_max = 1,
     .defines_experiment = true,
     .run = show_plan,

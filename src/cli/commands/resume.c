@@ -38,6 +38,15 @@ static Spec *load_changed_spec(const Call *call, const Experiment *experiment, g
     return g_steal_pointer(&spec);
 }
 
+/* A new --gpu-ids replaces what `besom gpu` changed. */
+static bool names_gpus(const Call *call)
+{
+    for (guint i = 0; i < call->settings->len; i++)
+        if (g_str_equal(g_array_index(call->settings, SpecSetting, i).flag, "gpu-ids"))
+            return true;
+    return false;
+}
+
 static int resume(const Call *call, GError **error)
 {
     g_autoptr(Experiment) experiment = call_open_experiment(call_argument(call, 0), error);
@@ -48,15 +57,21 @@ static int resume(const Call *call, GError **error)
     bool reruns_failed = experiment->state == RUN_FAILED && !tally.best;
     g_autoptr(Spec) spec =
         load_changed_spec(call, experiment, reruns_failed ? 0 : tally.spent, error);
-    RunSetup setup = {.spec = spec, .is_resumed = true, .reruns_failed = reruns_failed};
-    if (!spec || !enter_directory(experiment, error) || !spec_check_command(spec, error) ||
-        !drive_size(spec, &setup.concurrency, error))
+    if (!spec || !enter_directory(experiment, error) || !spec_check_command(spec, error))
         return ERROR_MISTAKE;
     g_autofree char *folder = g_strdup(experiment->folder);
-    setup.folder = folder;
-    setup.elapsed_s = experiment->elapsed_s;
-    g_clear_pointer(&experiment, experiment_free);
-    return drive(call, setup, error);
+    g_autofree char *gpu_changes = names_gpus(call) ? NULL : g_strdup(experiment->gpu_changes);
+    double elapsed_s = experiment->elapsed_s;
+    g_clear_pointer(&experiment, experiment_free); /* a database must not be open across a fork */
+
+    g_autoptr(Capacity) capacity = drive_prepare(call, spec, gpu_changes, error);
+    RunSetup setup = {.spec = spec,
+                      .folder = folder,
+                      .capacity = capacity,
+                      .is_resumed = true,
+                      .reruns_failed = reruns_failed,
+                      .elapsed_s = elapsed_s};
+    return capacity ? drive(call, setup, error) : ERROR_CAPACITY;
 }
 
 const Command command_resume = {
@@ -65,9 +80,10 @@ const Command command_resume = {
     .summary = "Go on after a stop or a crash, or extend a finished run",
     .examples = "  besom resume                        the newest experiment, where it left off\n"
                 "  besom resume digits --trials 100    on to 100 trials in all\n",
-    .flags = (const Flag[]){FLAG_QUIET, {0}},
+    .flags = (const Flag[]){FLAG_DETACH, FLAG_QUIET, {0}},
     .arguments_max = 1,
-    .settings = (const char *const[]){"trials", "time", "target", "parallel", "cpus", "retries",
+    .settings = (const char *const[]){"trials", "time", "target", "parallel", "cpus", "gpus",
+                                      "memory", "gpu-memory", "gpu-ids", "wait-timeout", "retries",
                                       "trial-timeout", "grace", NULL},
     .run = resume,
 };

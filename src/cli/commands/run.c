@@ -4,12 +4,12 @@
 static int run(const Call *call, GError **error)
 {
     g_autoptr(Spec) spec = call_load_spec(call, error);
-    RunSetup setup = {.spec = spec};
-    if (!spec || !drive_size(spec, &setup.concurrency, error))
+    g_autoptr(Capacity) capacity = spec ? drive_prepare(call, spec, NULL, error) : NULL;
+    if (!capacity)
         return ERROR_MISTAKE;
     g_autofree char *name = call_experiment_name(call, spec);
     g_autofree char *folder = home_make(name, !spec->name, error);
-    setup.folder = folder;
+    RunSetup setup = {.spec = spec, .folder = folder, .capacity = capacity};
     return folder ? drive(call, setup, error) : ERROR_FAILED;
 }
 
@@ -22,7 +22,7 @@ const Command command_run = {
         "      -p lr=log:1e-5..1e-1 -p layers=1..4 -p act=relu,tanh -- python train.py\n"
         "  besom run digits.yaml --time 2h -j 4\n"
         "  besom run --maximize auc -p depth=2..10 -- ./fit -d {depth} -o {trial_dir}/model\n",
-    .flags = (const Flag[]){FLAG_QUIET, {0}},
+    .flags = (const Flag[]){FLAG_DETACH, FLAG_QUIET, {0}},
     .arguments_max = 1,
     .defines_experiment = true,
     .run = run,

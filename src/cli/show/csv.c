@@ -50,7 +50,7 @@ static void put_time(double unix_s)
 static void put_param(const Param *param, double value)
 {
     g_autofree char *text = render_value(param, value);
-    if (param_is_range(param) || param->choices[(guint)value].type == CHOICE_NUMBER)
+    if (isnan(value) || param_is_range(param) || param->choices[(guint)value].type == CHOICE_NUMBER)
         printf(",%s", text);
     else
         put_text(text);

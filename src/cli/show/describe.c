@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/show/table.h"
+#include "core/shortage.h"
 #include "search/searcher.h"
 #include "spec/render.h"
 
@@ -24,7 +25,7 @@ char *describe_params(const Space *space, const double *point)
 {
     GString *out = g_string_new(NULL);
     for (guint i = 0; i < space->n_params; i++) {
-        if (space->params[i].kind == PARAM_CONSTANT)
+        if (space->params[i].kind == PARAM_CONSTANT || isnan(point[i]))
             continue;
         g_autofree char *value = describe_value(&space->params[i], point[i]);
         g_string_append_printf(out, "%s%s=%s", out->len ? " " : "", space->params[i].name, value);
@@ -62,6 +63,13 @@ char *describe_active(const Spec *spec, const TrialRecord *record, double silent
     g_string_append_printf(out, "%s%s  %s%s%s", *score ? ": " : "", score, style->faint, params,
                            style->off);
     return g_string_free(out, FALSE);
+}
+
+char *describe_wait(guint trial, const char *reason, const Style *style)
+{
+    g_autofree char *who = trial ? g_strdup_printf("trial %u", trial) : g_strdup("the next trial");
+    g_autofree char *shown = text_printable(reason);
+    return g_strdup_printf("%s %swaits:%s %s", who, style->warning, style->off, shown);
 }
 
 char *describe_counts(const guint counts[TRIAL_STATE_COUNT])
@@ -111,9 +119,36 @@ char *describe_budget(const Spec *spec)
     return g_string_free(out, FALSE);
 }
 
-void describe_experiment(FILE *out, const char *name, const Spec *spec,
-                         const Concurrency *concurrency)
+static void describe_needs(FILE *out, const Capacity *capacity)
 {
+    const Offer *offer = &capacity->offer;
+    const Resources *resources = offer->resources;
+    for (char **used = capacity->spec->used; used && *used; used++) {
+        g_autofree char *file = text_printable(*used);
+        fprintf(out, "using the rules in %s\n", file);
+    }
+    if (devices_remark(capacity->devices))
+        fprintf(out, "no GPU can be used: %s\n", devices_remark(capacity->devices));
+    for (int pool = 0; pool < POOL_FIRST_CUSTOM; pool++)
+        if (resources->capacity[pool] > capacity->sizing.best.pools[pool])
+            fprintf(out, "capacity cannot raise %s above what this machine has\n",
+                    resources->pool_names[pool]);
+
+    const Demand *smallest = &capacity->sizing.smallest;
+    g_autofree char *needs = demand_describe(offer, smallest);
+    g_autofree char *gpus = machine_name_gpus(offer->machine, offer->gpus & ~offer->drained);
+    if (!resources->gives_gpus && !resources->gives_gpu_memory && demand_gpus(smallest) > 0)
+        fputs("this machine has GPUs, so each trial gets one; --gpus changes that\n", out);
+    if (*needs)
+        fprintf(out, "each trial needs %s%s%s", resources->varies ? "as little as " : "", needs,
+                resources->learns_gpu_memory ? ", with as much memory as earlier ones used" : "");
+    if (*needs)
+        fprintf(out, "%s%s\n", *gpus ? "; the GPUs to use are " : "", gpus);
+}
+
+void describe_experiment(FILE *out, const char *name, const Capacity *capacity)
+{
+    const Spec *spec = capacity->spec;
     const Style *style = style_for(out);
     g_autofree char *budget = describe_budget(spec);
     g_autofree char *shown_name = text_printable(name);
@@ -131,6 +166,11 @@ void describe_experiment(FILE *out, const char *name, const Spec *spec,
             table_end_row(&table);
         }
     }
-    fprintf(out, "%u at once (%s), with %u thread%s each\n", concurrency->parallel,
-            concurrency->reason, concurrency->threads, text_plural(concurrency->threads));
+    describe_needs(out, capacity);
+    const Sizing *sizing = &capacity->sizing;
+    fprintf(out, "%s%u at once (%s)", capacity->offer.resources->varies ? "up to " : "",
+            sizing->parallel, sizing->reason);
+    if (!capacity->offer.resources->gives_cpus)
+        fprintf(out, ", with %u thread%s each", sizing->threads, text_plural(sizing->threads));
+    fputc('\n', out);
 }

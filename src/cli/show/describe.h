@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/show/style.h"
-#include "core/concurrency.h"
+#include "runner/capacity.h"
 #include "store/reader.h"
 
 /* "lr=0.0031 act=relu", without the constants, and with floats cut short. */
@@ -15,6 +15,8 @@ char *describe_score(const Spec *spec, const TrialRecord *record);
 char *describe_best(const Spec *spec, const TrialRecord *record, const Style *style);
 char *describe_active(const Spec *spec, const TrialRecord *record, double silent_s,
                       const Style *style);
+/* `trial` is 0 for the next one. */
+char *describe_wait(guint trial, const char *reason, const Style *style);
 /* "50 trials or 2h00m". */
 char *describe_budget(const Spec *spec);
 /* "47 done, 2 running, 1 failed". */
@@ -28,5 +30,4 @@ char *describe_call(const char *verb, const Experiment *experiment);
 double describe_total(const Spec *spec);
 
 /* The first lines of a run: what is tuned, for how long, and how many at once. */
-void describe_experiment(FILE *out, const char *name, const Spec *spec,
-                         const Concurrency *concurrency);
+void describe_experiment(FILE *out, const char *name, const Capacity *capacity);

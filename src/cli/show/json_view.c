@@ -22,6 +22,9 @@ void json_view_open_trial(GString *out, const TrialRecord *record, const char *p
     json_put_number_at(out, "started", record->started);
     json_put_number_at(out, "ended", record->ended);
     json_put_text_at(out, "error", record->error);
+    json_put_number_at(out, "peak_memory", record->peak_memory ? (double)record->peak_memory : NAN);
+    json_put_number_at(out, "peak_gpu_memory",
+                       record->peak_gpu_memory ? (double)record->peak_gpu_memory : NAN);
 }
 
 static void put_trial_cb(const TrialRecord *record, const char *params_json, void *out)

@@ -15,6 +15,8 @@ enum { BAR_COLUMNS = 24, TRIAL_ROWS_MAX = 12 };
 /* Without a live view, a line now and then shows that the run is alive. Each gap is twice the last.
  */
 static const double REMINDER_FIRST_S = 60, REMINDER_GAP_MAX_S = 3600;
+/* A GPU can look taken for a moment after one of our own trials. */
+static const double WAIT_TOLD_S = 0.4;
 
 typedef struct {
     TrialRecord *record;
@@ -35,9 +37,10 @@ struct Progress {
     TrialRecord *best;
     Chart chart;
 
-    GString *lines; /* for the next refresh */
-    char *why_waiting;
-    double began; /* Unix time */
+    GString *lines;         /* for the next refresh */
+    double unusual_since_s; /* when the present unusual wait began; INFINITY without one */
+    char *told_reason;      /* without its digits */
+    double began;           /* Unix time */
     double began_s, spent_s, reminded_s;
 };
 
@@ -83,7 +86,7 @@ static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
     if (was)
         progress->counts[was->record->state]--;
     progress->counts[record->state]++;
-    if (!trial_state_is_spent(record->state) && record->state != TRIAL_CANCELLED) {
+    if (!trial_state_is_over(record->state)) {
         Unfinished now = {trial_record_copy(record, &spec->space), heard_s};
         g_tree_insert(progress->unfinished, id, g_memdup2(&now, sizeof now));
         return;
@@ -187,8 +190,22 @@ static void put_active(const Progress *progress, GString *out)
         g_string_append_printf(out, "  and %u more\n", active - TRIAL_ROWS_MAX);
 }
 
-static void draw_frame(const Progress *progress, const CoreStatus *status, guint columns,
-                       guint rows)
+static void put_wait(const Progress *progress, const Wait *wait, GString *out)
+{
+    g_autofree char *line = describe_wait(wait->trial, wait->reason, progress->style);
+    g_string_append_printf(out, "%s\n", line);
+}
+
+/* That the next trial waits for a running one to end goes without saying. */
+static void put_waits(const Progress *progress, const GArray *waits, GString *out)
+{
+    for (const Wait *wait = (Wait *)waits->data; wait < (Wait *)waits->data + waits->len; wait++)
+        if (wait->trial || !wait->is_routine)
+            put_wait(progress, wait, g_string_append(out, "  "));
+}
+
+static void draw_frame(const Progress *progress, const CoreStatus *status, const GArray *waits,
+                       guint columns, guint rows)
 {
     const Style *style = progress->style;
     g_autoptr(GString) whole = g_string_new("\n");
@@ -197,11 +214,9 @@ static void draw_frame(const Progress *progress, const CoreStatus *status, guint
         g_autofree char *best = describe_best(progress->spec, progress->best, style);
         g_string_append_printf(whole, "%s\n", best);
     }
-    if (progress->why_waiting)
-        g_string_append_printf(whole, "%swaiting:%s %s\n", style->warning, style->off,
-                               progress->why_waiting);
     if (rows > 3 * CHART_ROWS)
         chart_draw(&progress->chart, style, whole);
+    put_waits(progress, waits, whole);
     put_active(progress, whole);
 
     /* A line that wrapped, or scrolled away, could not be erased. */
@@ -214,7 +229,7 @@ static void draw_frame(const Progress *progress, const CoreStatus *status, guint
     screen_frame(progress->screen, frame->str);
 }
 
-static void remind(Progress *progress)
+static void remind(Progress *progress, const GArray *waits)
 {
     double gap_s = progress->reminded_s - progress->spent_s;
     if (clock_steady_s() <
@@ -222,38 +237,45 @@ static void remind(Progress *progress)
         return;
     progress->reminded_s = clock_steady_s();
     g_autofree char *counts = describe_counts(progress->counts);
-    g_string_append_printf(progress->lines, "so far %s%s%s\n", counts,
-                           progress->why_waiting ? "; waiting: " : "",
-                           progress->why_waiting ? progress->why_waiting : "");
+    g_string_append_printf(progress->lines, "so far %s\n", counts);
+    put_waits(progress, waits, progress->lines);
     put_active(progress, progress->lines);
 }
 
-static void refresh_cb(void *data, const CoreStatus *status, const char *why_waiting)
+/* Once for each reason, however its figures drift. */
+static void tell_of_wait(Progress *progress, const Wait *wait)
+{
+    progress->unusual_since_s = wait ? fmin(progress->unusual_since_s, clock_steady_s()) : INFINITY;
+    if (clock_steady_s() < progress->unusual_since_s + WAIT_TOLD_S || !wait)
+        return;
+    g_auto(GStrv) words = g_strsplit_set(wait->reason, G_CSET_DIGITS ".", -1);
+    g_autofree char *gist = g_strjoinv("", words);
+    if (g_strcmp0(gist, progress->told_reason) == 0)
+        return;
+    g_free(progress->told_reason);
+    progress->told_reason = g_steal_pointer(&gist);
+    put_wait(progress, wait, progress->lines);
+}
+
+static void refresh_cb(void *data, const CoreStatus *status, const GArray *waits)
 {
     Progress *progress = data;
-    char *why = why_waiting ? text_printable(why_waiting) : NULL;
-    bool is_new_reason = why && g_strcmp0(why, progress->why_waiting) != 0;
-    g_free(progress->why_waiting);
-    progress->why_waiting = why;
-
     guint columns, rows;
     if (!progress->is_quiet && screen_size(&columns, &rows)) {
-        draw_frame(progress, status, columns, rows);
+        draw_frame(progress, status, waits, columns, rows);
     } else {
         screen_frame(progress->screen, "");
-        if (is_new_reason && status->ending == ENDING_NONE)
-            g_string_append_printf(progress->lines, "waiting: %s\n", why);
+        tell_of_wait(progress, waits_first_unusual(waits));
         if (!progress->is_quiet && !progress->is_live)
-            remind(progress);
+            remind(progress, waits);
     }
     flush_lines(progress);
 }
 
-static void hung_up_cb(void *data)
+static void leave_terminal(Progress *progress, bool leaves_all)
 {
-    Progress *progress = data;
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (!progress->was_terminal[fd])
+        if (!progress->was_terminal[fd] && !leaves_all)
             continue;
         progress->was_terminal[fd] = false;
         int log = open(progress->log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
@@ -263,7 +285,17 @@ static void hung_up_cb(void *data)
     progress->is_live = false;
     progress->style = style_plain();
     screen_frame(progress->screen, "");
-    notice_cb(progress, "the terminal is gone; the run goes on");
+}
+
+void progress_detach(Progress *progress)
+{
+    leave_terminal(progress, true);
+}
+
+static void hung_up_cb(void *data)
+{
+    leave_terminal(data, false);
+    notice_cb(data, "the terminal is gone; the run goes on");
 }
 
 Progress *progress_new(const Spec *spec, const char *folder, bool is_quiet)
@@ -282,6 +314,7 @@ Progress *progress_new(const Spec *spec, const char *folder, bool is_quiet)
         .chart = {.objective = &spec->objectives[0]},
         .lines = g_string_new(NULL),
         .began = clock_unix_s(),
+        .unusual_since_s = INFINITY,
         .began_s = now_s,
         .spent_s = now_s,
         .reminded_s = now_s,
@@ -298,7 +331,7 @@ void progress_free(Progress *progress)
     g_tree_unref(progress->unfinished);
     trial_record_free(progress->best);
     g_string_free(progress->lines, TRUE);
-    g_free(progress->why_waiting);
+    g_free(progress->told_reason);
     g_free(progress->log_path);
     g_free(progress);
 }

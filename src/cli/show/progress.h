@@ -12,3 +12,5 @@ void progress_free(Progress *progress);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Progress, progress_free)
 
 RunWatcher progress_watcher(Progress *progress);
+/* From here on, standard output and error go to that file. */
+void progress_detach(Progress *progress);

@@ -4,11 +4,13 @@
 #include "base/text.h"
 #include "cli/show/describe.h"
 #include "cli/show/table.h"
+#include "spec/conditions.h"
 #include "spec/render.h"
 #include "store/home.h"
 #include "trial/log.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <string.h>
 
 enum { FAILURE_LINES = 15, NAMES_SHOWN_MAX = 30 };
@@ -59,7 +61,12 @@ static void print_defaults(const Experiment *experiment, const TrialRecord *best
     g_autofree double *point = g_new(double, space->n_params);
     if (!space_default_point(space, point))
         return;
+    conditions_settle(experiment->spec, point);
     g_autoptr(TrialRecord) first = experiment_trial(experiment, 1, NULL);
+    /* The defaults are skipped when they break a constraint or cannot fit. */
+    for (guint i = 0; i < space->n_params; i++)
+        if (!first || (!isnan(point[i]) && point[i] != first->point[i]))
+            return;
     if (best->id == 1)
         fputs(", with the defaults", stdout);
     else if (first && first->state == TRIAL_DONE)
@@ -80,6 +87,8 @@ bool results_print_best(const Experiment *experiment, guint trial, GError **erro
     for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
         table.indent = "  ";
         for (guint i = 0; i < spec->space.n_params; i++) {
+            if (isnan(best->point[i]))
+                continue;
             g_autofree char *value = render_value(&spec->space.params[i], best->point[i]);
             table_cell(&table, style->accent, "%s", spec->space.params[i].name);
             table_cell(&table, "", "%s", value);

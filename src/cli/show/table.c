@@ -26,6 +26,11 @@ bool table_pass(Table *table)
     return ++table->pass <= PASS_PRINT;
 }
 
+bool table_is_printing(const Table *table)
+{
+    return table->pass == PASS_PRINT;
+}
+
 void table_cell(Table *table, const char *colour, const char *format, ...)
 {
     va_list args;

@@ -21,6 +21,7 @@ void table_clear(Table *table);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
 
 bool table_pass(Table *table);
+bool table_is_printing(const Table *table);
 /* `colour` is one of the table's style, or "". The text may be anyone's. */
 void table_cell(Table *table, const char *colour, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* A cell for each of `titles`, which end with NULL. */

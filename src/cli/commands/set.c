@@ -1,0 +1,55 @@
+#include "base/text.h"
+#include "cli/steering.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static bool read_setting(json_t *settings, const char *word, GError **error)
+{
+    const char *equals = strchr(word, '=');
+    if (!equals || !g_utf8_validate(word, -1, NULL))
+        return fail(error, ERROR_MISTAKE, "expected KEY=VALUE, such as parallel=8, but got '%s'",
+                    word);
+    g_autofree char *key = g_strndup(word, equals - word);
+    g_autofree char *flag = g_strdelimit(g_strdup(key), "_", '-');
+    if (!g_strv_contains(spec_changeable_flags(), flag)) {
+        g_autofree char *hint = text_did_you_mean(flag, spec_changeable_flags());
+        g_autofree char *all = g_strjoinv(", ", (char **)spec_changeable_flags());
+        return fail(error, ERROR_MISTAKE, "'%s' cannot be set during a run%s%s", key,
+                    *hint ? hint : "; these can: ", *hint ? "" : all);
+    }
+    return json_object_set_new(settings, flag, json_string(equals + 1)) == 0;
+}
+
+static int set(const Call *call, GError **error)
+{
+    const char *first = call_argument(call, 0);
+    const char *name = first && !strchr(first, '=') && call->arguments->len > 1 ? first : NULL;
+    json_auto_t *settings = json_object();
+    for (guint i = name ? 1 : 0; i < MAX(call->arguments->len, 1); i++)
+        if (!read_setting(settings, first ? call_argument(call, i) : "", error))
+            return ERROR_MISTAKE;
+
+    g_autoptr(Tuner) tuner = tuner_find(name, error);
+    json_auto_t *reply =
+        tuner ? tuner_ask(tuner, json_pack("{ss sO}", "do", "set", "settings", settings), error)
+              : NULL;
+    if (reply)
+        printf("%s is changed, and runs up to %lld at once (%s)\n", tuner->name,
+               json_integer_value(json_object_get(reply, "parallel")),
+               json_text_at(reply, "reason"));
+    return 0;
+}
+
+const Command command_set = {
+    .name = "set",
+    .usage = "[NAME] KEY=VALUE...",
+    .summary = "Change a running experiment's budget or limits",
+    .examples = "  besom set parallel=8 trials=200\n"
+                "  besom set digits time=12h trial_timeout=30m\n"
+                "\nThe keys are parallel, trials, time, target, retries, trial_timeout, grace and\n"
+                "wait_timeout.\n",
+    .flags = (const Flag[]){{0}},
+    .arguments_max = 32,
+    .run = set,
+};

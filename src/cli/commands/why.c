@@ -1,0 +1,78 @@
+#include "base/text.h"
+#include "cli/show/describe.h"
+#include "cli/show/results.h"
+#include "cli/steering.h"
+#include "runner/control.h"
+
+/* From the store alone: for a run that is over, or is on another host or another user's. */
+static json_t *stored_waits(const Experiment *experiment, const Tally *tally)
+{
+    json_t *waits = json_array();
+    bool is_running = experiment->state == RUN_RUNNING;
+    if (is_running && experiment->note)
+        json_array_append_new(
+            waits, json_pack("{sn ss sn}", "trial", "reason", experiment->note, "remedy"));
+    else if (tally->counts[TRIAL_WAITING] > 0)
+        json_array_append_new(
+            waits,
+            json_pack("{sn ss ss}", "trial", "reason",
+                      is_running ? "the run's own trials hold what it needs"
+                                 : "the experiment is not running",
+                      "remedy", is_running ? "the end of a running trial" : "`besom resume`"));
+    return json_pack("{so}", "waits", waits);
+}
+
+static void print_waits(const json_t *reply)
+{
+    const Style *style = style_for(stdout);
+    const json_t *waits = json_object_get(reply, "waits");
+    json_int_t unlisted = json_integer_value(json_object_get(reply, "waiting"));
+    for (size_t i = 0; i < json_array_size(waits); i++) {
+        const json_t *wait = json_array_get(waits, i);
+        guint trial = json_integer_value(json_object_get(wait, "trial"));
+        g_autofree char *line = describe_wait(trial, json_text_at(wait, "reason"), style);
+        puts(line);
+        if (*json_text_at(wait, "remedy"))
+            printf("  %swhat would let it start: %s%s\n", style->faint,
+                   json_text_at(wait, "remedy"), style->off);
+        unlisted -= trial > 0;
+    }
+    if (unlisted > 0)
+        printf("and %lld more behind these\n", unlisted);
+    if (json_array_size(waits) == 0)
+        puts("no trial is waiting");
+}
+
+static int why(const Call *call, GError **error)
+{
+    g_autoptr(Experiment) experiment = call_open_experiment(call_argument(call, 0), error);
+    Tally tally;
+    if (!experiment || !experiment_tally(experiment, &tally, error))
+        return ERROR_MISTAKE;
+    json_auto_t *reply =
+        experiment->state == RUN_RUNNING
+            ? control_call(&experiment->driver, json_pack("{ss}", "do", "why"), NULL)
+            : NULL;
+    if (!reply)
+        reply = stored_waits(experiment, &tally);
+    if (call_flag(call, "json")) {
+        json_print_lines(json_object_get(reply, "waits"));
+        return 0;
+    }
+    if (experiment->state == RUN_RUNNING)
+        g_clear_pointer(&experiment->note, g_free); /* the waits say it, and more freshly */
+    results_print_standing(experiment, &tally);
+    print_waits(reply);
+    return 0;
+}
+
+const Command command_why = {
+    .name = "why",
+    .usage = "[NAME] [--json]",
+    .summary = "Say why each waiting trial waits, and what would let it start",
+    .examples = "  besom why\n"
+                "  besom why digits --json\n",
+    .flags = (const Flag[]){FLAG_JSON, {0}},
+    .arguments_max = 1,
+    .run = why,
+};

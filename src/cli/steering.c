@@ -1,0 +1,82 @@
+#include "cli/steering.h"
+
+#include "runner/control.h"
+#include "store/home.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { POLL_US = 50000 };
+
+static char *find_only_running(GError **error)
+{
+    g_autoptr(GPtrArray) folders = home_list();
+    g_autoptr(GString) names = g_string_new(NULL);
+    const char *running = NULL;
+    guint count = 0;
+    for (guint i = 0; i < folders->len; i++) {
+        if (!claim_driver(folders->pdata[i]).is_alive)
+            continue;
+        running = folders->pdata[i];
+        g_string_append_printf(names, "%s%s", count++ ? ", " : "", strrchr(running, '/') + 1);
+    }
+    g_autofree char *home = home_path();
+    if (count == 0)
+        error_set(error, ERROR_MISTAKE, "no experiment in %s is running", home);
+    else if (count > 1)
+        error_set(error, ERROR_MISTAKE, "several experiments are running; name one of %s",
+                  names->str);
+    return count == 1 ? g_strdup(running) : NULL;
+}
+
+Tuner *tuner_find(const char *name, GError **error)
+{
+    g_autoptr(Tuner) tuner = g_new0(Tuner, 1);
+    tuner->folder = name ? home_find(name, error) : find_only_running(error);
+    if (!tuner->folder)
+        return NULL;
+    tuner->name = strrchr(tuner->folder, '/') + 1;
+    tuner->driver = claim_driver(tuner->folder);
+    if (tuner->driver.is_alive)
+        return g_steal_pointer(&tuner);
+    error_set(error, ERROR_MISTAKE, "%s is not running; `besom resume` goes on with it",
+              tuner->name);
+    return NULL;
+}
+
+void tuner_free(Tuner *tuner)
+{
+    if (!tuner)
+        return;
+    g_free(tuner->folder);
+    g_free(tuner);
+}
+
+json_t *tuner_ask(const Tuner *tuner, json_t *request, GError **error)
+{
+    json_t *reply = control_call(&tuner->driver, request, error);
+    if (!reply)
+        g_prefix_error(error, "%s: ", tuner->name);
+    return reply;
+}
+
+bool tuner_is_still_running(const Tuner *tuner)
+{
+    g_usleep(POLL_US);
+    Driver driver = claim_driver(tuner->folder);
+    return driver.is_alive && g_str_equal(driver.token, tuner->driver.token);
+}
+
+const char *json_text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+void json_print_lines(const json_t *array)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        json_dumpf(json_array_get(array, i), stdout, 0);
+        putchar('\n');
+    }
+}

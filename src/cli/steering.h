@@ -1,0 +1,27 @@
+/* What the commands that talk to a running tuner share. */
+#pragma once
+
+#include "cli/command.h"
+
+#include <jansson.h>
+
+typedef struct {
+    char *folder;
+    const char *name;
+    Driver driver;
+} Tuner;
+
+/* The running experiment of that name or, when `name` is NULL, the only one that runs. */
+Tuner *tuner_find(const char *name, GError **error);
+void tuner_free(Tuner *tuner);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tuner, tuner_free)
+
+/* Takes `request`; see runner/requests.h. */
+json_t *tuner_ask(const Tuner *tuner, json_t *request, GError **error);
+/* Pauses for a moment, and tells whether that same tuner is still there. */
+bool tuner_is_still_running(const Tuner *tuner);
+
+/* "" when `object` has no such text. */
+const char *json_text_at(const json_t *object, const char *key);
+/* Each item of `array` on a line of its own. */
+void json_print_lines(const json_t *array);

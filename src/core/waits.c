@@ -1,0 +1,102 @@
+/* The first promise: whatever is not running has a reason that a person can read. */
+#include "core/state.h"
+
+#include "base/text.h"
+#include "core/shortage.h"
+
+static Wait wait_for(char *reason, const char *remedy, bool is_routine)
+{
+    return (Wait){.reason = reason, .remedy = remedy, .is_routine = is_routine};
+}
+
+/* What holds every trial alike; with a NULL reason when nothing does. */
+static Wait wait_of_run(const Core *core)
+{
+    if (obstacle_first(core)->reason)
+        return wait_for(g_strdup(obstacle_first(core)->reason), "it is tried again by itself",
+                        false);
+    if (core->ending != ENDING_NONE)
+        return wait_for(g_strdup("the run is stopping"), "`besom resume`", true);
+    if (run_is_failing_blindly(core))
+        return wait_for(g_strdup_printf("%u trials failed before any gave '%s'",
+                                        core->blind_failures, core->spec->objectives[0].name),
+                        "a running trial that prints it", false);
+    if (run_budget_left(core) == 0)
+        return wait_for(g_strdup("the budget has no room for it"), "`besom set trials=N`", true);
+    return (Wait){0};
+}
+
+static Wait wait_for_room(const Core *core, const Ledger *ledger, const Demand *demand,
+                          Shortage shortage)
+{
+    if (shortage == SHORT_OF_FREE_MEMORY && ledger->is_guessing)
+        return wait_for(g_strdup("ramping up, while the running trials' use of memory is measured"),
+                        "their use levelling off; giving `memory` skips this", true);
+    char *reason = shortage_describe(&core->offer, &ledger->room, demand, shortage);
+    if (shortage == SHORT_OF_FREE_MEMORY)
+        return wait_for(reason, "memory that trials or other programs give back", false);
+    GpuSet closed = shortage == SHORT_OF_GPUS ? core->offer.gpus & ~ledger->room.open : 0;
+    if (closed & core->offer.drained)
+        return wait_for(reason, "a GPU that comes free, or `besom gpu add`", false);
+    if (closed || core->active.length == 0)
+        return wait_for(reason, "a GPU that comes free, which is then used by itself", false);
+    return wait_for(reason, "the end of a running trial", true);
+}
+
+/* `trial` is 0 for the one that has yet to be asked for. */
+static Wait wait_of(const Core *core, const Ledger *ledger, guint trial, const Demand *declared)
+{
+    Wait wait = wait_of_run(core);
+    if (wait.reason)
+        return wait;
+    Demand demand = ledger_demand(core, ledger, declared);
+    Shortage shortage = room_try(&ledger->room, &demand);
+    if (shortage != SHORT_OF_NOTHING)
+        return wait_for_room(core, ledger, &demand, shortage);
+    if (core->active.length >= core->sizing.parallel)
+        return wait_for(g_strdup_printf("the run is at its limit of %u trial%s at once (%s)",
+                                        core->sizing.parallel, text_plural(core->sizing.parallel),
+                                        core->sizing.reason),
+                        "the end of a running trial, or `besom set parallel=N`", true);
+    if (core->starving && core->starving != trial)
+        return wait_for(g_strdup_printf("room is being kept for trial %u, which has waited longer",
+                                        core->starving),
+                        "the start of that trial", true);
+    return wait_for(g_strdup(core->is_suggesting && !trial ? "its values are being chosen"
+                                                           : "earlier trials are ahead of it"),
+                    "its turn", true);
+}
+
+static void wait_clear(void *wait)
+{
+    g_free(((Wait *)wait)->reason);
+}
+
+GArray *core_waits(const Core *core, guint most)
+{
+    GArray *waits = g_array_new(FALSE, FALSE, sizeof(Wait));
+    g_array_set_clear_func(waits, wait_clear);
+    Ledger ledger = ledger_now(core);
+    for (const GList *link = core->waiting.head; link && waits->len < most; link = link->next) {
+        const Trial *trial = link->data;
+        Wait wait = wait_of(core, &ledger, trial->record->id, &trial->demand);
+        wait.trial = trial->record->id;
+        g_array_append_val(waits, wait);
+    }
+    bool wants_more = core->ending == ENDING_NONE && !core->is_exhausted &&
+                      run_budget_left(core) > core->waiting.length &&
+                      core->last_id < space_size(&core->spec->space);
+    if (waits->len < most && (wants_more || (waits->len == 0 && core->store.reason))) {
+        Wait wait = wait_of(core, &ledger, 0, &core->sizing.smallest);
+        g_array_append_val(waits, wait);
+    }
+    return waits;
+}
+
+const Wait *waits_first_unusual(const GArray *waits)
+{
+    for (guint i = 0; i < waits->len; i++)
+        if (!g_array_index(waits, Wait, i).is_routine)
+            return &g_array_index(waits, Wait, i);
+    return NULL;
+}

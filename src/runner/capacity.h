@@ -1,0 +1,24 @@
+/* What an experiment may use of this machine, and how many of its trials that holds. */
+#pragma once
+
+#include "core/sizing.h"
+#include "devices/devices.h"
+
+typedef struct {
+    const Spec *spec;
+    Devices *devices;
+    GpuSet given; /* by the spec, before any `besom gpu add` */
+    Offer offer;
+    Sizing sizing;
+} Capacity;
+
+/* `gpu_changes` is what capacity_gpu_changes gave in an earlier run; or NULL. */
+Capacity *capacity_open(const Spec *spec, const char *gpu_changes, GError **error);
+void capacity_free(Capacity *capacity);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capacity, capacity_free)
+
+/* sizing_decide, at first and after any change to the spec or the offer. */
+bool capacity_size(Capacity *capacity, GError **error);
+
+/* The GPUs that were added and drained, by UUID, since numbers can change. The caller frees it. */
+char *capacity_gpu_changes(const Capacity *capacity);

@@ -1,0 +1,159 @@
+#include "runner/launcher.h"
+
+#include "runner/environment.h"
+#include "store/home.h"
+#include "trial/log.h"
+
+typedef enum { STAGE_CLAIMING, STAGE_RUNNING, STAGE_RECHECKING } Stage;
+
+typedef struct {
+    Action start;
+    Stage stage;
+    Outcome outcome; /* what it ends with, if the answer is no or never comes */
+} GpuAttempt;
+
+struct Launcher {
+    const Capacity *capacity;
+    const char *folder;
+    BackendListener listener;
+    Backend *backend;
+    GHashTable *on_gpus; /* trial to GpuAttempt */
+};
+
+static void gpu_attempt_free(GpuAttempt *attempt)
+{
+    if (!attempt)
+        return;
+    g_free((char *)attempt->outcome.detail);
+    g_free(attempt);
+}
+
+static GpuAttempt *find(const Launcher *launcher, guint trial)
+{
+    return g_hash_table_lookup(launcher->on_gpus, GUINT_TO_POINTER(trial));
+}
+
+static void end(Launcher *launcher, guint trial, const Outcome *outcome)
+{
+    GpuAttempt *attempt = find(launcher, trial);
+    g_hash_table_steal(launcher->on_gpus, GUINT_TO_POINTER(trial));
+    devices_on_ended(launcher->capacity->devices, trial);
+    launcher->listener.ended(launcher->listener.data, trial, outcome);
+    gpu_attempt_free(attempt);
+}
+
+static void started_cb(void *data, guint trial, pid_t root)
+{
+    const Launcher *launcher = data;
+    devices_on_started(launcher->capacity->devices, trial, root);
+    launcher->listener.started(launcher->listener.data, trial, root);
+}
+
+static void reported_cb(void *data, guint trial, const Report *report)
+{
+    const BackendListener *listener = &((Launcher *)data)->listener;
+    listener->reported(listener->data, trial, report);
+}
+
+/* A GPU may have been lost, or taken by someone else, since the last look. */
+static void ended_cb(void *data, guint trial, const Outcome *outcome)
+{
+    Launcher *launcher = data;
+    GpuAttempt *attempt = find(launcher, trial);
+    bool may_be_blameless =
+        outcome->kind == OUTCOME_SIGNALLED ||
+        (outcome->kind == OUTCOME_EXITED && (outcome->code != 0 || outcome->is_out_of_gpu_memory));
+    if (!attempt || !may_be_blameless) {
+        end(launcher, trial, outcome);
+        return;
+    }
+    attempt->stage = STAGE_RECHECKING;
+    attempt->outcome = *outcome;
+    attempt->outcome.detail = g_strdup(outcome->detail);
+    devices_recheck(launcher->capacity->devices, trial);
+}
+
+static void launch(const Launcher *launcher, const Action *start, const GArray *locks)
+{
+    const Capacity *capacity = launcher->capacity;
+    const TrialRecord *record = start->record;
+    g_autofree char *folder = home_trial_folder(launcher->folder, record->id);
+    g_autofree char *checkpoint = g_strconcat(folder, "/" TRIAL_CHECKPOINT_NAME, NULL);
+    TrialPlace place = {record->id, folder, checkpoint};
+
+    /* A trial that was given no GPU must not help itself to one. */
+    bool hides_gpus =
+        capacity->offer.machine->n_gpus > 0 || capacity->offer.resources->wants_no_gpu;
+    g_autofree char *gpus = start->gpus ? devices_visible_value(capacity->devices, start->gpus)
+                                        : g_strdup(hides_gpus ? "" : NULL);
+    g_auto(GStrv) command = render_command(capacity->spec, record->point, &place);
+    g_auto(GStrv) variables =
+        environment_of_trial(capacity->spec, record->point, &place, start->threads, gpus);
+    launcher->backend->start(launcher->backend, &(Launch){
+                                                    .trial = record->id,
+                                                    .attempt = record->attempts,
+                                                    .command = command,
+                                                    .variables = variables,
+                                                    .folder = folder,
+                                                    .locks = locks ? (int *)locks->data : NULL,
+                                                    .n_locks = locks ? locks->len : 0,
+                                                });
+}
+
+void launcher_start(Launcher *launcher, const Action *start)
+{
+    if (!start->gpus) {
+        launch(launcher, start, NULL);
+        return;
+    }
+    GpuAttempt attempt = {*start, STAGE_CLAIMING, {.kind = OUTCOME_PUT_BACK}};
+    g_hash_table_insert(launcher->on_gpus, GUINT_TO_POINTER(start->trial),
+                        g_memdup2(&attempt, sizeof attempt));
+    devices_claim(launcher->capacity->devices, start->trial, start->gpus);
+}
+
+void launcher_on_answer(Launcher *launcher, const Answer *answer)
+{
+    GpuAttempt *attempt = find(launcher, answer->trial);
+    if (!attempt || attempt->stage != (answer->is_claim ? STAGE_CLAIMING : STAGE_RECHECKING))
+        return;
+    if (answer->is_claim && answer->is_granted) {
+        attempt->stage = STAGE_RUNNING;
+        launch(launcher, &attempt->start, answer->locks);
+    } else {
+        end(launcher, answer->trial, &attempt->outcome);
+    }
+}
+
+void launcher_stop(Launcher *launcher, guint trial, double grace_s)
+{
+    const GpuAttempt *attempt = find(launcher, trial);
+    if (attempt && attempt->stage != STAGE_RUNNING)
+        end(launcher, trial, &attempt->outcome);
+    else
+        launcher->backend->stop(launcher->backend, trial, grace_s);
+}
+
+Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity, const char *folder)
+{
+    Launcher *launcher = g_new(Launcher, 1);
+    BackendSetup inner = *setup;
+    inner.listener = (BackendListener){started_cb, reported_cb, ended_cb, launcher};
+    *launcher = (Launcher){
+        .capacity = capacity,
+        .folder = folder,
+        .listener = setup->listener,
+        .backend = backend_new(&inner),
+        .on_gpus = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)gpu_attempt_free),
+    };
+    return launcher;
+}
+
+void launcher_free(Launcher *launcher)
+{
+    if (!launcher)
+        return;
+    launcher->backend->free(launcher->backend);
+    g_hash_table_unref(launcher->on_gpus);
+    g_free(launcher);
+}

@@ -1,0 +1,195 @@
+#include "runner/requests.h"
+
+#include "runner/state.h"
+
+enum { WAITS_MAX = 100 };
+
+static json_t *text_of(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}
+
+static json_t *why(Runner *runner, const json_t *request G_GNUC_UNUSED,
+                   GError **error G_GNUC_UNUSED)
+{
+    g_autoptr(GArray) waits = core_waits(runner->core, WAITS_MAX);
+    json_t *list = json_array();
+    for (const Wait *wait = (Wait *)waits->data; wait < (Wait *)waits->data + waits->len; wait++)
+        json_array_append_new(list,
+                              json_pack("{so so ss}", "trial",
+                                        wait->trial ? json_integer(wait->trial) : json_null(),
+                                        "reason", text_of(wait->reason), "remedy", wait->remedy));
+    return json_pack("{so sI}", "waits", list, "waiting",
+                     (json_int_t)core_status(runner->core, 0).waiting);
+}
+
+static const char *gpu_state(const Offer *offer, guint index, bool has_trials)
+{
+    const Gpu *gpu = &offer->machine->gpus[index];
+    if (gpu->is_hidden || !(offer->gpus & GPU_BIT(index)))
+        return gpu->is_hidden ? "hidden" : "left out";
+    if (gpu->condition == GPU_LOST)
+        return "lost";
+    if (offer->drained & GPU_BIT(index))
+        return has_trials ? "draining" : "drained";
+    if (gpu->condition == GPU_TAKEN)
+        return "taken";
+    return has_trials ? "in use" : "free";
+}
+
+json_t *requests_describe_gpus(const Offer *offer, const Core *core, GpuSet which)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < offer->machine->n_gpus; i++) {
+        if (!(which & GPU_BIT(i)))
+            continue;
+        const Gpu *gpu = &offer->machine->gpus[i];
+        g_autoptr(GArray) ids = core ? core_trials_on(core, i) : NULL;
+        json_t *trials = json_array();
+        for (guint j = 0; ids && j < ids->len; j++)
+            json_array_append_new(trials, json_integer(g_array_index(ids, guint, j)));
+        json_array_append_new(list, json_pack("{ss so so ss sI sI so so}", "id", gpu->id, "uuid",
+                                              text_of(gpu->uuid), "model", text_of(gpu->model),
+                                              "state", gpu_state(offer, i, json_array_size(trials)),
+                                              "memory_total", (json_int_t)gpu->memory_total,
+                                              "memory_free", (json_int_t)gpu->memory_free, "trials",
+                                              trials, "others",
+                                              *gpu->others ? text_of(gpu->others) : json_null()));
+    }
+    return list;
+}
+
+static json_t *reply_with_gpus(const Runner *runner, GpuSet which)
+{
+    return json_pack("{so}", "gpus",
+                     requests_describe_gpus(&runner->setup.capacity->offer, runner->core, which));
+}
+
+static json_t *gpus(Runner *runner, const json_t *request, GError **error)
+{
+    const char *ids = json_string_value(json_object_get(request, "gpus"));
+    GpuSet which = ~(GpuSet)0;
+    if (ids && !machine_select_gpus(runner->setup.capacity->offer.machine, ids, &which, error))
+        return NULL;
+    return reply_with_gpus(runner, which);
+}
+
+/* If nothing fits any more, the old sizing stands, and the core ends the run with the reason. */
+static void tell_core_of_changes(Runner *runner, GpuSet evict)
+{
+    Capacity *capacity = runner->setup.capacity;
+    capacity_size(capacity, NULL);
+    runner_handle(runner, (Event){EVENT_OFFERED, .offer = &capacity->offer,
+                                  .sizing = &capacity->sizing, .evict = evict});
+}
+
+static json_t *change_gpus(Runner *runner, const json_t *request, bool is_drain, GError **error)
+{
+    Offer *offer = &runner->setup.capacity->offer;
+    const char *ids = json_string_value(json_object_get(request, "gpus"));
+    GpuSet which = 0;
+    if (demand_gpus(&runner->setup.capacity->sizing.smallest) == 0 && !offer->gpus) {
+        error_set(error, ERROR_MISTAKE, "its trials use no GPU");
+        return NULL;
+    }
+    if (!machine_select_gpus(offer->machine, ids ? ids : "", &which, error))
+        return NULL;
+    offer->gpus |= is_drain ? 0 : which;
+    offer->drained = is_drain ? (offer->drained | which) & offer->gpus : offer->drained & ~which;
+    g_autofree char *names = machine_name_gpus(offer->machine, which);
+    runner_notice(runner, "%s GPU%s %s", is_drain ? "draining" : "adding",
+                  gpu_set_count(which) > 1 ? "s" : "", names);
+    tell_core_of_changes(runner,
+                         is_drain && json_is_true(json_object_get(request, "now")) ? which : 0);
+    return reply_with_gpus(runner, which);
+}
+
+static json_t *drain(Runner *runner, const json_t *request, GError **error)
+{
+    return change_gpus(runner, request, true, error);
+}
+
+static json_t *add(Runner *runner, const json_t *request, GError **error)
+{
+    return change_gpus(runner, request, false, error);
+}
+
+/* The budget is exact, so it cannot drop below the trials that have begun. */
+static bool check_budget(const Runner *runner, const GArray *settings, GError **error)
+{
+    g_autofree char *text = spec_to_yaml(runner->setup.spec);
+    SpecSource source = {runner->setup.folder, text, (SpecSetting *)settings->data, settings->len,
+                         NULL};
+    g_autoptr(Spec) changed = spec_load(&source, error);
+    CoreStatus status = core_status(runner->core, 0);
+    guint begun = status.spent + status.active;
+    if (changed && changed->budget.trials && changed->budget.trials < begun)
+        return fail(error, ERROR_MISTAKE,
+                    "%u trials have begun already; give at least that, or use `besom stop`", begun);
+    return changed;
+}
+
+static json_t *set(Runner *runner, const json_t *request, GError **error)
+{
+    g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(SpecSetting));
+    g_autoptr(GString) said = g_string_new(NULL);
+    json_t *given = json_object_get(request, "settings");
+    for (void *at = json_object_iter(given); at; at = json_object_iter_next(given, at)) {
+        SpecSetting setting = {json_object_iter_key(at),
+                               json_string_value(json_object_iter_value(at))};
+        if (!setting.value || !g_strv_contains(spec_changeable_flags(), setting.flag)) {
+            error_set(error, ERROR_MISTAKE, "'%s' cannot change during a run", setting.flag);
+            return NULL;
+        }
+        g_array_append_val(settings, setting);
+        g_string_append_printf(said, " %s=%s", setting.flag, setting.value);
+    }
+    if (!check_budget(runner, settings, error) ||
+        !spec_change(runner->setup.spec, (SpecSetting *)settings->data, settings->len, error))
+        return NULL;
+    runner_notice(runner, "set%s", said->str);
+    tell_core_of_changes(runner, 0);
+    const Sizing *sizing = &runner->setup.capacity->sizing;
+    return json_pack("{si ss}", "parallel", sizing->parallel, "reason", sizing->reason);
+}
+
+static json_t *stop(Runner *runner, const json_t *request, GError **error)
+{
+    guint trial = json_integer_value(json_object_get(request, "trial"));
+    if (trial && !core_has_trial(runner->core, trial)) {
+        error_set(error, ERROR_MISTAKE, "trial %u is neither running nor waiting", trial);
+        return NULL;
+    }
+    runner_handle(runner, (Event){EVENT_STOP, .trial = trial});
+    return json_object();
+}
+
+json_t *requests_handle(void *data, const json_t *request, guint64 *ticket, GError **error)
+{
+    static const struct {
+        const char *name;
+        json_t *(*handle)(Runner *runner, const json_t *request, GError **error);
+        bool is_change; /* and so is answered only once it is stored */
+    } kinds[] = {
+        {"why", why, false}, {"gpus", gpus, false},  {"stop", stop, false},
+        {"add", add, true},  {"drain", drain, true}, {"set", set, true},
+    };
+    Runner *runner = data;
+    const char *name = json_string_value(json_object_get(request, "do"));
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (g_strcmp0(name, kinds[i].name) != 0)
+            continue;
+        if (kinds[i].is_change && core_status(runner->core, 0).ending != ENDING_NONE) {
+            error_set(error, ERROR_MISTAKE,
+                      "it is already ending; `besom resume` can go on with it");
+            return NULL;
+        }
+        json_t *reply = kinds[i].handle(runner, request, error);
+        if (reply && kinds[i].is_change)
+            *ticket = runner_store_changes(runner);
+        return reply;
+    }
+    error_set(error, ERROR_MISTAKE, "its tuner does not know this request; is it an older besom?");
+    return NULL;
+}

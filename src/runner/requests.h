@@ -1,0 +1,20 @@
+/* What a running tuner can be asked. A request is an object whose "do" is one of:
+ *
+ *     why                              {"waits": [{"trial", "reason", "remedy"}], "waiting"}
+ *     gpus         "gpus", or none     {"gpus": as requests_describe_gpus}
+ *     drain, add   "gpus", "now"       the same
+ *     set          "settings": {flag: value}       {"parallel", "reason"}
+ *     stop         "trial", or none for the run    {}
+ */
+#pragma once
+
+#include "core/core.h"
+
+#include <jansson.h>
+
+/* A ControlHandler, for a Runner. */
+json_t *requests_handle(void *runner, const json_t *request, guint64 *ticket, GError **error);
+
+/* An array with an object for each of `which`, as docs/commands.md describes. `core` is NULL when
+ * no run is meant. */
+json_t *requests_describe_gpus(const Offer *offer, const Core *core, GpuSet which);

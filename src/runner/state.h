@@ -1,0 +1,36 @@
+/* The runner's insides, shared by its loop and its requests, and by nothing else. */
+#pragma once
+
+#include "runner/clashes.h"
+#include "runner/control.h"
+#include "runner/launcher.h"
+#include "runner/runner.h"
+#include "search/searcher.h"
+#include "store/writer.h"
+
+struct Runner {
+    RunSetup setup;
+    Core *core;
+    Searcher *searcher;
+    StoreWriter *store;
+    Launcher *launcher;
+    Control *control;
+    Clashes *clashes;
+
+    struct event_base *loop;
+    GPtrArray *events;
+    struct event *deadline;
+    double deadline_s;
+
+    bool is_acting, has_launched, has_told_of_rivals, has_told_of_nvml, is_eager;
+    double *point; /* room for a suggestion */
+    char *note;    /* why it starts nothing, as stored */
+    int signal;
+    double signalled_s;
+};
+
+/* Gives the core an event, and carries out all that follows. */
+void runner_handle(Runner *runner, Event event);
+/* Stores the spec and the changes to GPUs as they now are. Returns the store's ticket for that. */
+guint64 runner_store_changes(Runner *runner);
+void runner_notice(const Runner *runner, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,0 +1,101 @@
+/* The simulated machine, the other people on it, and the run's owner changing their mind. */
+#include "world.h"
+
+#define GIB ((gint64)1 << 30)
+
+static const double SURVEY_S = 0.5;
+
+static guint any_gpu(World *world)
+{
+    return g_rand_int_range(world->luck, 0, (int)world->machine.n_gpus);
+}
+
+static void schedule_spells(World *world, guint count, HappeningKind begins, HappeningKind ends)
+{
+    for (guint i = 0; i < count && world->machine.n_gpus; i++) {
+        double from_s = g_rand_double(world->luck) * world->weather.troubled_s;
+        double for_s = g_rand_double(world->luck) * 8 * world->weather.attempt_s;
+        guint gpu = any_gpu(world);
+        world_schedule(world, from_s, begins, 0, gpu);
+        world_schedule(world, from_s + for_s, ends, 0, gpu);
+    }
+}
+
+void outside_begin(World *world, Hardware hardware)
+{
+    /* So much memory that no guess about it ever holds a trial back. */
+    gint64 memory = spec_resources(world->spec)->gives_memory ? 64 * GIB : GIB << 20;
+    Machine *machine = &world->machine;
+    *machine = (Machine){.cpus = hardware.cpus, .memory_total = memory, .memory_free = memory};
+    for (; machine->n_gpus < hardware.gpus; machine->n_gpus++) {
+        Gpu *gpu = &machine->gpus[machine->n_gpus];
+        *gpu = (Gpu){.others = "someone", .memory_total = 24 * GIB, .memory_free = 24 * GIB};
+        g_snprintf(gpu->id, sizeof gpu->id, "%u", machine->n_gpus);
+    }
+    world->seen = *machine;
+    world->offer =
+        (Offer){spec_resources(world->spec), &world->seen, GPU_BIT(hardware.gpus) - 1, 0};
+    g_assert_true(sizing_decide(&world->sizing, world->spec, &world->offer, NULL));
+
+    const Weather *weather = &world->weather;
+    schedule_spells(world, weather->n_visits, HAPPENS_VISIT, HAPPENS_LEAVE);
+    schedule_spells(world, weather->n_drains, HAPPENS_DRAIN, HAPPENS_ADD);
+    schedule_spells(world, weather->n_gpu_losses, HAPPENS_GPU_LOSS, HAPPENS_GPU_LOSS);
+    for (guint i = 0; i < weather->n_changes + weather->n_trials_stopped; i++)
+        world_schedule(world, g_rand_double(world->luck) * weather->troubled_s,
+                       i < weather->n_changes ? HAPPENS_CHANGE : HAPPENS_TRIAL_STOP, 0, 0);
+}
+
+void outside_survey(World *world)
+{
+    world->seen = world->machine;
+    world_tell(world, (Event){EVENT_SURVEYED, .sighting = &(Sighting){.machine = &world->seen}});
+}
+
+static void set_condition(World *world, guint index, GpuCondition condition)
+{
+    Gpu *gpu = &world->machine.gpus[index];
+    if (gpu->condition != GPU_LOST)
+        gpu->condition = condition;
+    world_schedule(world, g_rand_double(world->luck) * SURVEY_S, HAPPENS_SURVEY, 0, 0);
+}
+
+static void tell_of_changes(World *world, GpuSet evict)
+{
+    sizing_decide(&world->sizing, world->spec, &world->offer, NULL);
+    world->changed_s = world->now_s;
+    world_tell(world, (Event){EVENT_OFFERED, .offer = &world->offer, .sizing = &world->sizing,
+                              .evict = evict});
+}
+
+void outside_happen(World *world, const Happening *happening)
+{
+    guint gpu = happening->serial;
+    GpuSet this_and_above = world->offer.gpus & ~(GPU_BIT(gpu) - 1);
+    switch (happening->kind) {
+    case HAPPENS_VISIT:
+    case HAPPENS_LEAVE:
+        set_condition(world, gpu, happening->kind == HAPPENS_VISIT ? GPU_TAKEN : GPU_FREE);
+        break;
+    case HAPPENS_GPU_LOSS:
+        set_condition(world, gpu, GPU_LOST);
+        break;
+    case HAPPENS_DRAIN:
+        world->offer.drained |= this_and_above;
+        tell_of_changes(world, g_rand_boolean(world->luck) ? this_and_above : 0);
+        break;
+    case HAPPENS_ADD:
+        world->offer.drained &= ~this_and_above;
+        tell_of_changes(world, 0);
+        break;
+    case HAPPENS_CHANGE:
+        world->spec->parallel = g_rand_int_range(world->luck, 1, 20);
+        tell_of_changes(world, 0);
+        break;
+    case HAPPENS_TRIAL_STOP:
+        world_tell(world, (Event){EVENT_STOP, .trial = MAX(world->stored->len, 1)});
+        break;
+    default:
+        outside_survey(world);
+    }
+}

@@ -1,20 +1,25 @@
 #include "search/history.h"
 
 #include "search/rng.h"
+#include "spec/conditions.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static guint point_hash(gconstpointer key)
+static guint64 sample_hash(const Sample *sample)
 {
-    const Sample *sample = key;
     guint64 hash = 0;
     for (guint i = 0; i < sample->n_values; i++) {
         guint64 bits;
         memcpy(&bits, &sample->point[i], sizeof bits);
         hash = rng_mix(hash + bits);
     }
-    return (guint)hash;
+    return hash;
+}
+
+static guint point_hash(gconstpointer key)
+{
+    return (guint)sample_hash(key);
 }
 
 static gboolean point_equal(gconstpointer a, gconstpointer b)
@@ -32,32 +37,58 @@ static Sample *sample_new(const Space *space, guint trial)
 
 static void sample_set_point(Sample *sample, const double *point)
 {
-    /* Points are compared by their bits, and adding 0 turns -0 into 0. */
+    /* Points are compared by their bits: there are many NANs, and adding 0 turns -0 into 0. */
     for (guint i = 0; i < sample->n_values; i++)
-        sample->point[i] = point[i] + 0.0;
+        sample->point[i] = isnan(point[i]) ? NAN : point[i] + 0.0;
 }
 
-void history_init(History *history, const Space *space)
+void history_init(History *history, const Spec *spec)
 {
     *history = (History){
-        .space = space,
+        .spec = spec,
+        .space = &spec->space,
+        .has_conditions = conditions_exist(spec),
         .samples = g_ptr_array_new_with_free_func(g_free),
         .seen = g_hash_table_new(point_hash, point_equal),
-        .probe = sample_new(space, 0),
+        .judged = sample_new(&spec->space, 0),
     };
+    tally_init(&history->skipped);
 }
 
 void history_clear(History *history)
 {
     g_hash_table_unref(history->seen);
     g_ptr_array_unref(history->samples);
-    g_free(history->probe);
+    g_free(history->judged);
+    tally_clear(&history->skipped);
 }
 
-bool history_admits(const History *history, const double *point)
+bool history_has_rules(const History *history)
 {
-    sample_set_point(history->probe, point);
-    return !g_hash_table_contains(history->seen, history->probe);
+    return history->has_conditions || history->filter;
+}
+
+Verdict history_judge(History *history, const double *point)
+{
+    Sample *judged = history->judged;
+    sample_set_point(judged, point);
+    if (history->has_conditions) {
+        conditions_settle(history->spec, judged->point);
+        if (!conditions_allow(history->spec, judged->point))
+            return VERDICT_FORBIDDEN;
+        sample_set_point(judged, judged->point);
+    }
+    if (history->filter && !history->filter(judged->point, history->filter_data))
+        return VERDICT_UNFIT;
+    return g_hash_table_contains(history->seen, judged) ? VERDICT_TRIED : VERDICT_LAWFUL;
+}
+
+Verdict history_choose(History *history, const double *point)
+{
+    Verdict verdict = history_judge(history, point);
+    if (verdict == VERDICT_UNFIT)
+        tally_add(&history->skipped, sample_hash(history->judged));
+    return verdict;
 }
 
 void history_add(History *history, guint trial, const double *point)

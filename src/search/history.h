@@ -1,7 +1,9 @@
-/* Every point that was tried, and what came of it. Private to search/. */
+/* Every point that was tried, what came of it, and which may be tried next.
+ * Private to search/. */
 #pragma once
 
-#include "spec/spec.h"
+#include "search/searcher.h"
+#include "search/tally.h"
 
 typedef struct {
     guint number;
@@ -11,18 +13,34 @@ typedef struct {
 } Sample;
 
 typedef struct {
+    const Spec *spec;
     const Space *space;
+    bool has_conditions;
+    PointFilter *filter; /* or NULL */
+    void *filter_data;
+
     GPtrArray *samples; /* by rising number; a Sample never moves */
     GHashTable *seen;   /* the same, as a set of points */
-    Sample *probe;      /* the key of a look-up */
+    Sample *judged;     /* the point that was last judged, settled */
+    Tally skipped;      /* points that were chosen, but unfit */
 } History;
 
-void history_init(History *history, const Space *space);
+/* The first two keep every rule. A point that is refused once is refused for good. */
+typedef enum {
+    VERDICT_LAWFUL, /* it may be suggested */
+    VERDICT_TRIED,
+    VERDICT_FORBIDDEN, /* by a constraint */
+    VERDICT_UNFIT,     /* the filter refuses it */
+} Verdict;
+
+void history_init(History *history, const Spec *spec);
 void history_clear(History *history);
 
-/* Whether `point` may be suggested. Every reason to refuse a point belongs here. A point that is
- * refused once is refused for good. */
-bool history_admits(const History *history, const double *point);
+bool history_has_rules(const History *history);
+/* `point` has a value for every parameter. Every reason to refuse a point belongs here. */
+Verdict history_judge(History *history, const double *point);
+/* The same, for a point that is a strategy's choice, and so counts as skipped if it is unfit. */
+Verdict history_choose(History *history, const double *point);
 
 /* Records a running trial, whose number is the highest so far. */
 void history_add(History *history, guint trial, const double *point);

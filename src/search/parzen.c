@@ -48,9 +48,9 @@ void parzen_draw(const Parzen *parzen, Rng *rng, Lanes *points, guint lane)
     for (guint a = 0; a < parzen->n_axes; a++) {
         const ParzenAxis *axis = &parzen->axes[a];
         double unit = parzen->centres[kernel][a];
-        if (axis->ordered) /* mirrored at both ends */
+        if (axis->ordered && !isnan(unit)) /* mirrored at both ends */
             unit = fabs(1 - fabs(1 - fabs(unit + axis->width * rng_bell(rng))));
-        else if (rng_unit(rng) < axis->width)
+        else if (isnan(unit) || rng_unit(rng) < axis->width)
             unit = rng_unit(rng);
         points[a][lane] = unit;
     }
@@ -64,7 +64,8 @@ VECTORISED static void subtract_distances(const Parzen *parzen, guint axis, Shap
 #pragma omp simd
         for (guint lane = 0; lane < PARZEN_LANES; lane++) {
             float distance = units[lane] - centre;
-            terms[k][lane] -= MIN(shape.slope * distance * distance, shape.cap);
+            float cost = MIN(shape.slope * distance * distance, shape.cap);
+            terms[k][lane] -= isnan(distance) ? shape.log_peak : cost;
         }
     }
 }

@@ -1,5 +1,8 @@
 /* A density on the unit cube: a uniform prior, plus one joint kernel for each of some points.
- * Private to search/. */
+ * Private to search/.
+ *
+ * A coordinate may be NAN. A kernel is uniform along such an axis, and a point is scored without
+ * it. */
 #pragma once
 
 #include "search/rng.h"

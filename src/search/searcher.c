@@ -3,15 +3,17 @@
 #include "search/searcher.h"
 
 #include "search/strategy.h"
+#include "spec/conditions.h"
 
-enum { CHAIN_MAX = 4 };
+enum { CHAIN_MAX = 5 };
 
 /* Each ends with NULL. */
 static const Strategy *const chains[][CHAIN_MAX + 1] = {
     [SEARCH_GRID] = {&grid_strategy},
-    [SEARCH_RANDOM] = {&random_strategy, &grid_strategy},
-    [SEARCH_SOBOL] = {&sobol_strategy, &random_strategy, &grid_strategy},
-    [SEARCH_TPE] = {&tpe_strategy, &sobol_strategy, &random_strategy, &grid_strategy},
+    [SEARCH_RANDOM] = {&random_strategy, &niche_strategy, &grid_strategy},
+    [SEARCH_SOBOL] = {&sobol_strategy, &random_strategy, &niche_strategy, &grid_strategy},
+    [SEARCH_TPE] = {&tpe_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
+                    &grid_strategy},
 };
 
 struct Searcher {
@@ -36,7 +38,7 @@ Searcher *searcher_new(const Spec *spec)
     Searcher *searcher = g_new0(Searcher, 1);
     searcher->spec = spec;
     searcher->chain = chains[search_resolve(spec)];
-    history_init(&searcher->history, &spec->space);
+    history_init(&searcher->history, spec);
     for (guint i = 0; searcher->chain[i]; i++)
         if (searcher->chain[i]->create)
             searcher->states[i] = searcher->chain[i]->create(spec);
@@ -54,16 +56,34 @@ void searcher_free(Searcher *searcher)
     g_free(searcher);
 }
 
+void searcher_set_filter(Searcher *searcher, PointFilter *filter, void *data)
+{
+    searcher->history.filter = filter;
+    searcher->history.filter_data = data;
+}
+
+double searcher_skipped(const Searcher *searcher)
+{
+    guint grid = 0;
+    while (searcher->chain[grid] != &grid_strategy)
+        grid++;
+    return grid_skipped(searcher->states[grid], tally_count(&searcher->history.skipped));
+}
+
 bool searcher_suggest(Searcher *searcher, guint trial, double *point)
 {
     const Spec *spec = searcher->spec;
     Request request = {&searcher->history, trial, rng_stream(spec->seed, trial)};
-    bool found = trial == 1 && space_default_point(&spec->space, point);
+    bool found = trial == 1 && space_default_point(&spec->space, point) &&
+                 history_choose(&searcher->history, point) == VERDICT_LAWFUL;
     for (guint i = 0; !found && searcher->chain[i]; i++)
         found = searcher->chain[i]->propose(searcher->states[i], &request, point);
-    if (found)
-        searcher_add(searcher, trial, point);
-    return found;
+    if (!found)
+        return false;
+    if (searcher->history.has_conditions)
+        conditions_settle(spec, point);
+    searcher_add(searcher, trial, point);
+    return true;
 }
 
 void searcher_add(Searcher *searcher, guint trial, const double *point)

@@ -1,8 +1,9 @@
 /* Proposes points. Pure numerics: no I/O, no clock, no global state.
  *
  * The contract, which one suite checks for every kind:
- * - A point is legal for the space, and differs from every point suggested or added before.
- * - The space's default point, if it has one, is trial 1.
+ * - A point is legal for the space, is settled (NAN where inactive), meets the constraints and the
+ *   filter, and differs from every point suggested or added before.
+ * - The space's default point, if it has one that may be suggested, is trial 1.
  * - A suggestion depends only on the seed, the trial's number, and the points and results given so
  *   far. So a searcher that is rebuilt by searcher_add and searcher_observe, in the order of the
  *   trials, goes on exactly as one that ran them one at a time. */
@@ -20,9 +21,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Searcher, searcher_free)
 /* Whether a settled point that meets the constraints can run at all. It depends only on the
  * parameters that are `ruling`. */
 typedef bool PointFilter(const double *point, void *data);
-/* Points that it refuses are never suggested. */
+/* Points that it refuses are never suggested. Set it before the first suggestion. */
 void searcher_set_filter(Searcher *searcher, PointFilter *filter, void *data);
-/* How many distinct points would have been suggested but for the filter. */
+/* How many distinct points would have been suggested but for the filter. Once a finite space is
+ * used up, that is all which meet the constraints and fail the filter. A rebuilt searcher counts
+ * anew. Cheap. */
 double searcher_skipped(const Searcher *searcher);
 
 /* The kind that `spec->search` stands for: never SEARCH_AUTO. */
@@ -30,7 +33,8 @@ SearchKind search_resolve(const Spec *spec);
 /* Whether that kind's suggestions depend on results. */
 bool search_learns(const Spec *spec);
 
-/* Fills `point`, which counts as running from now on. False when the space is used up.
+/* Fills `point`, which counts as running from now on. False when the space is used up, or when
+ * its ruling parameters have too many combinations to try and a bounded search finds no point.
  * Here and in searcher_add, trials' numbers rise from 1, and may skip some. */
 bool searcher_suggest(Searcher *searcher, guint trial, double *point);
 /* As searcher_suggest, for a point that was chosen earlier. */

@@ -178,7 +178,7 @@ static bool sobol_propose(void *state, Request *request, double *point)
         double unit = varies ? coordinate(state, dimension++, request->trial - 1) : 0;
         point[i] = param_from_unit(param, unit);
     }
-    return history_admits(request->history, point);
+    return history_choose(request->history, point) == VERDICT_LAWFUL;
 }
 
 const Strategy sobol_strategy = {

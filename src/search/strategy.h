@@ -8,13 +8,13 @@
 #include "search/rng.h"
 
 typedef struct {
-    const History *history;
+    History *history;
     guint trial;
     Rng rng; /* this trial's own stream */
 } Request;
 
 typedef struct {
-    /* Fills `point` with one that the history admits. False leaves the trial to a simpler
+    /* Fills `point` with a lawful one, not yet settled. False leaves the trial to a simpler
      * strategy. */
     bool (*propose)(void *state, Request *request, double *point);
 
@@ -24,8 +24,12 @@ typedef struct {
     void (*observe)(void *state, const Sample *finished);
 } Strategy;
 
-/* Fails only when no point is left. */
+/* Fails only when no point is left, or none can be found. */
 extern const Strategy grid_strategy;
+/* How many points were skipped, given how many the other strategies drew in vain. */
+double grid_skipped(const void *state, double drawn);
+
+extern const Strategy niche_strategy;
 extern const Strategy random_strategy;
 extern const Strategy sobol_strategy;
 extern const Strategy tpe_strategy;

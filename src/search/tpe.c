@@ -6,8 +6,7 @@
  * suggestion is flat in the number of trials. */
 #include "search/parzen.h"
 #include "search/strategy.h"
-
-#include <string.h>
+#include "spec/conditions.h"
 
 enum {
     STARTUP_RESULTS = 8,
@@ -173,7 +172,30 @@ static void draw_candidates(Tpe *tpe, Rng *rng)
     }
 }
 
-static bool pick_candidate(const Tpe *tpe, const History *history, double *point)
+/* For a parameter that is inactive or has no axis, the first value will do. */
+static void read_candidate(const Tpe *tpe, guint lane, double *point)
+{
+    for (guint i = 0, a = 0; i < tpe->space->n_params; i++) {
+        bool has_axis = a < tpe->n_axes && tpe->param_of_axis[a] == i;
+        double unit = has_axis ? tpe->candidates[a++][lane] : 0;
+        point[i] = param_from_unit(&tpe->space->params[i], isnan(unit) ? 0 : unit);
+    }
+}
+
+/* So that no candidate wins on a value which its trial would not see. `point` is scratch. */
+static void settle_candidates(Tpe *tpe, const Spec *spec, double *point)
+{
+    for (guint lane = 0; lane < PARZEN_LANES; lane++) {
+        read_candidate(tpe, lane, point);
+        conditions_settle(spec, point);
+        for (guint a = 0; a < tpe->n_axes; a++)
+            if (isnan(point[tpe->param_of_axis[a]]))
+                tpe->candidates[a][lane] = NAN;
+    }
+}
+
+/* Of the candidates that are unfit, only the first would have been chosen: `skipped` notes it. */
+static bool pick_candidate(const Tpe *tpe, History *history, bool *skipped, double *point)
 {
     Lanes good, bad;
     parzen_score(&tpe->good, tpe->candidates, good);
@@ -183,12 +205,11 @@ static bool pick_candidate(const Tpe *tpe, const History *history, double *point
         for (guint lane = 1; lane < PARZEN_LANES; lane++)
             if (good[lane] - bad[lane] > good[best] - bad[best])
                 best = lane;
-        for (guint a = 0; a < tpe->n_axes; a++) {
-            guint i = tpe->param_of_axis[a];
-            point[i] = param_from_unit(&tpe->space->params[i], tpe->candidates[a][best]);
-        }
-        if (history_admits(history, point))
+        read_candidate(tpe, best, point);
+        Verdict verdict = *skipped ? history_judge(history, point) : history_choose(history, point);
+        if (verdict == VERDICT_LAWFUL)
             return true;
+        *skipped |= verdict == VERDICT_UNFIT;
         good[best] = -INFINITY;
     }
     return false;
@@ -204,12 +225,13 @@ static bool tpe_propose(void *state, Request *request, double *point)
         return false;
 
     gather_sets(tpe, request->history->samples, n_good);
-    /* The parameters that have no axis are the same in every trial. */
-    memcpy(point, tpe->leaders[0]->point, tpe->space->n_params * sizeof *point);
+    bool skipped = false;
     for (guint round = 0; round < ROUNDS_MAX; round++) {
         set_widths(tpe, 1U << round);
         draw_candidates(tpe, &request->rng);
-        if (pick_candidate(tpe, request->history, point))
+        if (request->history->has_conditions)
+            settle_candidates(tpe, request->history->spec, point);
+        if (pick_candidate(tpe, request->history, &skipped, point))
             return true;
     }
     return false;

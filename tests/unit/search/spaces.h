@@ -2,6 +2,8 @@
 #pragma once
 
 #include "search/searcher.h"
+#include "spec/conditions.h"
+#include "spec/needs.h"
 
 #include <math.h>
 
@@ -18,4 +20,32 @@
 static inline Spec spec_of(SearchKind kind, Space space, guint64 seed)
 {
     return (Spec){.search = kind, .space = space, .seed = seed, .n_objectives = 1};
+}
+
+/* A space with rules. `parameters` and `rules` are the insides of YAML mappings. */
+static inline Spec *spec_with_rules(SearchKind kind, const char *parameters, const char *rules)
+{
+    g_autofree char *text = g_strdup_printf(
+        "{command: [train], minimize: loss, seed: 1, parameters: {%s}, %s}", parameters, rules);
+    g_autoptr(GError) error = NULL;
+    Spec *spec = spec_load(&(SpecSource){.path = "test.yaml", .text = text}, &error);
+    g_assert_no_error(error);
+    spec->search = kind;
+    return spec;
+}
+
+static inline bool fits_8_cpus(const double *point, void *spec)
+{
+    Needs needs;
+    g_assert_true(needs_at(spec, point, &needs, NULL));
+    return needs.bundles[0].pools[POOL_CPUS] <= 8 * AMOUNT_WHOLE;
+}
+
+/* Only a spec that was loaded has needs to filter by. */
+static inline Searcher *searcher_of(const Spec *spec)
+{
+    Searcher *searcher = searcher_new(spec);
+    if (spec->document)
+        searcher_set_filter(searcher, fits_8_cpus, (void *)spec);
+    return searcher;
 }

@@ -24,7 +24,7 @@ static double bowl(const Space *space, const double *point)
 {
     double sum = 0;
     for (guint i = 0; i < space->n_params; i++)
-        sum += pow(param_to_unit(&space->params[i], point[i]) - 0.3, 2);
+        sum += isnan(point[i]) ? 0.1 : pow(param_to_unit(&space->params[i], point[i]) - 0.3, 2);
     return sum;
 }
 
@@ -59,6 +59,8 @@ static void assert_legal(const Space *space, const double *point)
 {
     for (guint i = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
+        if (isnan(point[i]) && param->conditional)
+            continue;
         if (isinf(param_count(param))) {
             g_assert_true(point[i] >= param->low && point[i] <= param->high);
             continue;
@@ -69,10 +71,22 @@ static void assert_legal(const Space *space, const double *point)
     }
 }
 
-/* Runs up to `n_trials`, `n_running` at a time, and checks that each is legal and new. */
-static GArray *run(const Spec *spec, Score score, guint n_trials, guint n_running)
+static void assert_lawful(const Spec *spec, const double *point)
 {
-    g_autoptr(Searcher) searcher = searcher_new(spec);
+    const Space *space = &spec->space;
+    Point settled;
+    for (guint i = 0; i < space->n_params; i++)
+        settled[i] = isnan(point[i]) ? param_from_unit(&space->params[i], 1) : point[i];
+    conditions_settle(spec, settled);
+    g_assert_cmpmem(settled, space->n_params * sizeof *point, point,
+                    space->n_params * sizeof *point);
+    g_assert_true(conditions_allow(spec, point) && fits_8_cpus(point, (void *)spec));
+}
+
+/* Runs up to `n_trials`, `n_running` at a time, and checks that each is legal and new. */
+static GArray *drive(Searcher *searcher, const Spec *spec, Score score, guint n_trials,
+                     guint n_running)
+{
     g_autoptr(GHashTable) seen =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     GArray *points = g_array_new(false, false, sizeof(Point));
@@ -86,10 +100,18 @@ static GArray *run(const Spec *spec, Score score, guint n_trials, guint n_runnin
             break;
         }
         assert_legal(&spec->space, point);
+        if (spec->document)
+            assert_lawful(spec, point);
         g_assert_true(g_hash_table_add(seen, g_bytes_new(point, sizeof point)));
         g_array_append_vals(points, point, 1);
     }
     return points;
+}
+
+static GArray *run(const Spec *spec, Score score, guint n_trials, guint n_running)
+{
+    g_autoptr(Searcher) searcher = searcher_of(spec);
+    return drive(searcher, spec, score, n_trials, n_running);
 }
 
 static guint count_trials(SearchKind kind, Space space, Score score, guint n_trials,
@@ -185,7 +207,7 @@ static void assert_rebuilds(const Spec *spec, guint n_trials, guint n_running)
     g_autoptr(GArray) run_points = run(spec, rough_bowl, n_trials, n_running);
     Point *points = &g_array_index(run_points, Point, 0);
     for (guint cut = 0; cut < n_trials; cut++) {
-        g_autoptr(Searcher) searcher = searcher_new(spec);
+        g_autoptr(Searcher) searcher = searcher_of(spec);
         for (guint trial = 1; trial <= cut; trial++)
             searcher_add(searcher, trial, points[trial - 1]);
         for (guint trial = cut + 1 - MIN(cut + 1, n_running); trial > 0; trial--)
@@ -216,6 +238,123 @@ static void test_numbers_may_skip(gconstpointer data)
     g_assert_cmpfloat(sum, ==, 50 * 51 / 2.0);
 }
 
+#define OPT "opt: [sgd, adam]"
+#define IF_SGD(values) "{range: " values ", when: opt == 'sgd'}"
+#define CPUS(rule) "resources: {cpus: \"" rule "\"}"
+#define ONLY(rule) "constraints: [\"" rule "\"]"
+#define NO_SGD CPUS("9 if opt == 'sgd' else 1")
+#define BILLION "1..1000000000"
+
+enum { RULED_TRIALS = 200 };
+
+typedef struct {
+    const char *parameters, *rules;
+    guint n_trials;
+    double skipped; /* NAN where it is only what happened to be drawn */
+} RuledCase;
+
+static void assert_cases(SearchKind kind, const RuledCase *cases, guint n_cases, guint n_trials)
+{
+    for (const RuledCase *c = cases; c < cases + n_cases; c++) {
+        g_test_message("%s; %s", c->parameters, c->rules);
+        g_autoptr(Spec) spec = spec_with_rules(kind, c->parameters, c->rules);
+        g_autoptr(Searcher) searcher = searcher_of(spec);
+        g_autoptr(GArray) points = drive(searcher, spec, rough_bowl, n_trials, 2);
+        g_assert_cmpuint(points->len, ==, c->n_trials);
+        g_assert_true(isfinite(searcher_skipped(searcher)));
+        if (!isnan(c->skipped))
+            g_assert_cmpfloat(searcher_skipped(searcher), ==, c->skipped);
+    }
+}
+
+static void test_ruled_spaces_are_used_up(gconstpointer data)
+{
+    const RuledCase cases[] = {
+        {OPT ", m: " IF_SGD("1..5") ", k: 1..4", "", 24, 0},
+        {"m: " IF_SGD("1..5") ", k: 1..4, " OPT, "", 24, 0},
+        {OPT ", m: " IF_SGD("1..5") ", n: {range: 1..3, when: m > 3}", "", 10, 0},
+        {OPT ", c: {choices: [7], when: opt == 'sgd'}, k: 1..20", "", 40, 0},
+        {"a: 1..10, k: 1..3, b: 1..10", ONLY("a < b"), 135, 0},
+        {"k: 1..3, a: 1..12, j: 1..5", CPUS("a"), 120, 60},
+        {"a: 1..12, k: 1..2, b: 1..12", ONLY("a <= b") "," CPUS("b"), 72, 84},
+        {"k: 1..4, m: " IF_SGD("1..5") ", " OPT, NO_SGD, 4, 20},
+        {"a: 1..100, b: 1..100", CPUS("1 if a == 37 and b == 61 else 9"), 1, 9999},
+        /* Too large to walk. */
+        {OPT ", m: " IF_SGD(BILLION) ", k: 1..4", NO_SGD, 4, 4e9},
+        {"m: " IF_SGD(BILLION) ", k: 1..4, " OPT, NO_SGD, 4, 4e9},
+        {"a: " BILLION ", k: 1..2", ONLY("a > 999999990"), 20, 0},
+        {"k: 1..2, a: " BILLION, ONLY("a < 3 or a > 999999998"), 8, 0},
+        /* Finite only in practice. */
+        {OPT ", m: " IF_SGD("0.0..1.0") ", k: 1..4", NO_SGD, 4, NAN},
+        {"k: 1..4, " OPT ", m: " IF_SGD("0.0..1.0"), CPUS("9 + m if opt == 'sgd' else 1"), 4, NAN},
+        {"x: 0.0..1.0, k: 1..3", ONLY("x <= 0 or x >= 1"), 6, 0},
+    };
+    assert_cases(kind_of(data), cases, G_N_ELEMENTS(cases), RULED_TRIALS);
+}
+
+static void test_hopeless_spaces_end(gconstpointer data)
+{
+    const RuledCase cases[] = {
+        {"", CPUS("9"), 0, 1},
+        {"k: " BILLION ", a: 9..12, j: 1..1000", CPUS("a"), 0, 4e12},
+        {"x: 0.0..1.0, a: 9..12", CPUS("a"), 0, NAN},
+        {"x: 0.0..1.0, y: 0.0..1.0", ONLY("x + y > 3"), 0, 0},
+        {"a: " BILLION ", b: " BILLION, CPUS("9 + a + b"), 0, NAN},
+    };
+    assert_cases(kind_of(data), cases, G_N_ELEMENTS(cases), 1);
+}
+
+static void test_niches_are_searched(gconstpointer data)
+{
+    enum { TRIALS = 12 };
+    const RuledCase cases[] = {
+        {"x: 0.0..1.0, y: 0.0..1.0", ONLY("0.3 < x < 0.31 and 0.6 < y < 0.61"), TRIALS, 0},
+        {"x: 0.0..1.0, y: 0.0..1.0, z: 0.0..1.0", ONLY("x + y - z > 1.9999"), TRIALS, 0},
+        {"a: " BILLION ", b: " BILLION ", x: 0.0..1.0", CPUS("a + b"), TRIALS, NAN},
+        {OPT ", k: " BILLION, NO_SGD, TRIALS, NAN},
+    };
+    assert_cases(kind_of(data), cases, G_N_ELEMENTS(cases), TRIALS);
+}
+
+static void test_defaults_obey_rules(gconstpointer data)
+{
+    const char *parameters = "opt: {choices: [sgd, adam], default: adam}, m: " IF_SGD(
+        "1..5") ", a: {range: 1..9, default: 9}";
+    g_autoptr(Spec) allowed = spec_with_rules(kind_of(data), parameters, "");
+    g_autoptr(GArray) points = run(allowed, bowl, RULED_TRIALS, 1);
+    g_assert_cmpmem(points->data, sizeof(Point), ((Point){1, NAN, 9}), sizeof(Point));
+    g_assert_cmpuint(points->len, ==, 54);
+
+    g_autoptr(Spec) refused = spec_with_rules(kind_of(data), parameters, CPUS("a"));
+    g_autoptr(Searcher) searcher = searcher_of(refused);
+    g_autoptr(GArray) first = drive(searcher, refused, bowl, 1, 1);
+    g_assert_cmpuint(first->len, ==, 1);
+    g_assert_cmpfloat(searcher_skipped(searcher), >=, 1);
+}
+
+static void test_rebuilds_with_rules(gconstpointer data)
+{
+    const char *rules = ONLY("m != a") "," CPUS("a");
+    g_autoptr(Spec) finite =
+        spec_with_rules(kind_of(data), "m: " IF_SGD("1..5") ", k: 1..2, a: 1..12, " OPT, rules);
+    g_autoptr(Spec) endless = spec_with_rules(
+        kind_of(data), OPT ", m: " IF_SGD("0.0..1.0") ", a: 1..12, x: 0.0..1.0", rules);
+    g_autoptr(Spec) niche = spec_with_rules(kind_of(data), "a: " BILLION, ONLY("a > 999999995"));
+    assert_rebuilds(finite, 86, 1);
+    assert_rebuilds(endless, 60, 4);
+    assert_rebuilds(niche, 5, 1);
+}
+
+/* A NAN that comes back from storage may have other bits. */
+static void test_every_nan_is_inactive(gconstpointer data)
+{
+    g_autoptr(Spec) spec = spec_with_rules(kind_of(data), OPT ", m: " IF_SGD("1..5"), NO_SGD);
+    g_autoptr(Searcher) searcher = searcher_of(spec);
+    Point point = {1, -NAN};
+    searcher_add(searcher, 1, point);
+    g_assert_false(searcher_suggest(searcher, 2, point));
+}
+
 int main(int argc, char **argv)
 {
     static const char *const kinds[] = {[SEARCH_RANDOM] = "random",
@@ -234,6 +373,12 @@ int main(int argc, char **argv)
         {"maximize-mirrors-minimize", test_maximize_mirrors_minimize},
         {"rebuilds-at-every-cut", test_rebuilds_at_every_cut},
         {"numbers-may-skip", test_numbers_may_skip},
+        {"ruled-spaces-are-used-up", test_ruled_spaces_are_used_up},
+        {"hopeless-spaces-end", test_hopeless_spaces_end},
+        {"niches-are-searched", test_niches_are_searched},
+        {"defaults-obey-rules", test_defaults_obey_rules},
+        {"rebuilds-with-rules", test_rebuilds_with_rules},
+        {"every-nan-is-inactive", test_every_nan_is_inactive},
     };
     g_test_init(&argc, &argv, NULL);
     for (guint kind = SEARCH_RANDOM; kind < G_N_ELEMENTS(kinds); kind++) {

@@ -1,6 +1,9 @@
 /* What sets each kind apart. */
 #include "spaces.h"
 
+#include "search/rng.h"
+#include "search/tally.h"
+
 enum { SEEDS = 15, PARAMS_MAX = 8 };
 
 /* The first points in a unit cube: [point][dimension]. */
@@ -129,23 +132,34 @@ static double categorical_loss(const double *x)
     return (x[0] != 3) + (x[1] != 0) + (x[2] != 2) + (x[3] != 1) + (x[4] != 3) + (x[5] != 1);
 }
 
-/* The best loss after `n_trials`, as a mean over seeds. */
-static double mean_best(SearchKind kind, Space space, Loss loss_of, guint n_trials)
+/* Means over seeds. */
+typedef struct {
+    double best, failed_share, skipped;
+} Outcome;
+
+static Outcome outcome_of(Spec spec, Loss loss_of, guint n_trials)
 {
-    double sum = 0;
+    Outcome mean = {0};
     for (guint seed = 0; seed < SEEDS; seed++) {
-        Spec spec = spec_of(kind, space, seed);
-        g_autoptr(Searcher) searcher = searcher_new(&spec);
+        spec.seed = seed;
+        g_autoptr(Searcher) searcher = searcher_of(&spec);
         double best = INFINITY, point[PARAMS_MAX];
         for (guint trial = 1; trial <= n_trials; trial++) {
             g_assert_true(searcher_suggest(searcher, trial, point));
             double loss = loss_of(point);
             searcher_observe(searcher, trial, isnan(loss) ? NULL : &loss);
             best = fmin(best, loss);
+            mean.failed_share += isnan(loss) ? 1.0 / n_trials / SEEDS : 0;
         }
-        sum += best;
+        mean.best += best / SEEDS;
+        mean.skipped += searcher_skipped(searcher) / SEEDS;
     }
-    return sum / SEEDS;
+    return mean;
+}
+
+static double mean_best(SearchKind kind, Space space, Loss loss_of, guint n_trials)
+{
+    return outcome_of(spec_of(kind, space, 0), loss_of, n_trials).best;
 }
 
 static void test_tpe_learns(void)
@@ -185,6 +199,87 @@ static void test_tpe_leaves_a_local_optimum(void)
     g_assert_cmpfloat(mean_best(SEARCH_TPE, space, deceptive_loss, 1500), ==, 0);
 }
 
+/* Each branch has its own parameters, and the second holds the optimum. */
+static double branching_loss(const double *x)
+{
+    double shared = pow(x[5] - 0.6, 2);
+    if (x[0] == 0)
+        return shared + 0.1 + pow(x[1] - 0.9, 2) + pow(x[2] - 0.9, 2);
+    return shared + (x[0] == 1 ? pow(x[3] - 0.2, 2) + pow(x[4] - 0.7, 2) : 0.3);
+}
+
+static void test_tpe_learns_with_conditions(void)
+{
+    g_autoptr(Spec) spec = spec_with_rules(
+        SEARCH_TPE,
+        "opt: [a, b, c], a1: {range: 0.0..1.0, when: opt == 'a'}, "
+        "a2: {range: 0.0..1.0, when: opt == 'a'}, b1: {range: 0.0..1.0, when: opt == 'b'}, "
+        "b2: {range: 0.0..1.0, when: opt == 'b'}, x: 0.0..1.0",
+        "");
+    double tpe = outcome_of(*spec, branching_loss, 150).best;
+    spec->search = SEARCH_RANDOM;
+    g_assert_cmpfloat(tpe, <, outcome_of(*spec, branching_loss, 150).best / 2);
+}
+
+/* Larger is better, until width times batch runs out of memory. */
+static double memory_loss(const double *x)
+{
+    return x[0] * x[1] > 1 << 14 ? NAN
+                                 : 18 / log2(x[0] * x[0] * x[1]) + pow(log10(x[2]) + 3, 2) / 10;
+}
+
+static void test_tpe_avoids_failures(void)
+{
+    Space space = SPACE(INTS(32, 2048, .log = true), INTS(16, 512, .log = true),
+                        FLOATS(1e-5, 0.1, .log = true));
+    Outcome tpe = outcome_of(spec_of(SEARCH_TPE, space, 0), memory_loss, 100);
+    Outcome random = outcome_of(spec_of(SEARCH_RANDOM, space, 0), memory_loss, 100);
+    g_test_message("failed: %g against %g", tpe.failed_share, random.failed_share);
+    g_assert_cmpfloat(tpe.failed_share, <, random.failed_share / 2);
+    g_assert_cmpfloat(tpe.best, <, random.best);
+}
+
+static double larger_is_better(const double *x)
+{
+    return -x[0];
+}
+
+/* Half of the space is unfit, and the optimum is at its edge. */
+static void test_only_choices_are_skipped(void)
+{
+    enum { TRIALS = 100 };
+    g_autoptr(Spec) spec = spec_with_rules(SEARCH_RANDOM, "a: 4.0..12.0", "resources: {cpus: a}");
+    g_assert_cmpfloat_with_epsilon(outcome_of(*spec, larger_is_better, TRIALS).skipped, TRIALS, 15);
+    spec->search = SEARCH_TPE;
+    Outcome tpe = outcome_of(*spec, larger_is_better, TRIALS);
+    g_assert_cmpfloat(tpe.skipped, >, 0);
+    g_assert_cmpfloat(tpe.skipped, <, 1.2 * TRIALS);
+    g_assert_cmpfloat(tpe.best, <, -7.99);
+}
+
+static void test_grid_skips_only_what_it_passes(void)
+{
+    g_autoptr(Spec) spec =
+        spec_with_rules(SEARCH_GRID, "k: 1..9, a: 8..9, j: 1..3", "resources: {cpus: a}");
+    g_assert_cmpfloat(outcome_of(*spec, larger_is_better, 3).skipped, ==, 0);
+    g_assert_cmpfloat_with_epsilon(outcome_of(*spec, larger_is_better, 7).skipped, 6, 1e-9);
+}
+
+static void test_tally_is_exact_then_close(void)
+{
+    const guint counts[] = {TALLY_EXACT_MAX, 10 * TALLY_EXACT_MAX};
+    for (guint i = 0; i < G_N_ELEMENTS(counts); i++) {
+        Tally tally;
+        tally_init(&tally);
+        for (guint n = 0; n < 2 * counts[i]; n++)
+            tally_add(&tally, rng_mix(n % counts[i]));
+        g_assert_cmpfloat_with_epsilon(tally_count(&tally), counts[i],
+                                       i == 0 ? 0.5 : 0.02 * counts[i]);
+        g_assert_cmpuint(g_hash_table_size(tally.kept), <=, TALLY_EXACT_MAX);
+        tally_clear(&tally);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -198,5 +293,10 @@ int main(int argc, char **argv)
     g_test_add_func("/search/tpe/learns", test_tpe_learns);
     g_test_add_func("/search/tpe/learns-past-its-caps", test_tpe_learns_past_its_caps);
     g_test_add_func("/search/tpe/leaves-a-local-optimum", test_tpe_leaves_a_local_optimum);
+    g_test_add_func("/search/tpe/learns-with-conditions", test_tpe_learns_with_conditions);
+    g_test_add_func("/search/tpe/avoids-failures", test_tpe_avoids_failures);
+    g_test_add_func("/search/only-choices-are-skipped", test_only_choices_are_skipped);
+    g_test_add_func("/search/grid/skips-only-what-it-passes", test_grid_skips_only_what_it_passes);
+    g_test_add_func("/search/tally-is-exact-then-close", test_tally_is_exact_then_close);
     return g_test_run();
 }

@@ -30,6 +30,12 @@ static Shape shape_of(const ParzenAxis *axis)
     return (Shape){G_MAXFLOAT, log(peak / width), log(peak)};
 }
 
+void parzen_empty(Parzen *parzen)
+{
+    parzen->n_kernels = 0;
+    parzen->total_weight = 0;
+}
+
 void parzen_add(Parzen *parzen, const float *centre, double weight)
 {
     g_assert(parzen->n_kernels < PARZEN_KERNELS_MAX);

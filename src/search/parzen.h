@@ -33,6 +33,7 @@ typedef struct {
     double total_weight;
 } Parzen;
 
+void parzen_empty(Parzen *parzen);
 /* `centre` is borrowed. */
 void parzen_add(Parzen *parzen, const float *centre, double weight);
 /* Draws near one of the centres, into that lane of `points`: [axis][lane]. */

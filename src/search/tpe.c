@@ -2,6 +2,7 @@
  *
  * The best few trials make a good density, and the others, running and failed ones included, a bad
  * one. Candidates are drawn from the good, and the one with the highest ratio of good to bad wins.
+ * Where trials have failed, that ratio is discounted by the odds of failing again.
  * Only the ranks of losses count, so outliers do no harm. Both sets are capped, so the cost of a
  * suggestion is flat in the number of trials. */
 #include "search/parzen.h"
@@ -29,6 +30,9 @@ enum {
 #define WIDTH_MAX 0.5       /* so that one mirroring brings a draw back into the cube */
 /* Narrower bad kernels push candidates off tried spots without hiding the good region. */
 #define BAD_WIDTH_SHARE 0.6
+/* A candidate's ratio is multiplied by this power of its chance not to fail. It is steep, since the
+ * ratio favours untried ground, which next to an optimum at a failing edge lies beyond the edge. */
+#define CAUTION_POWER 8
 
 typedef struct {
     const Space *space;
@@ -45,7 +49,8 @@ typedef struct {
     float *units; /* [slot][axis] */
 
     Parzen good, bad;
-    Lanes *candidates; /* [axis][lane] */
+    Parzen failed, scored; /* the bad trials that are over, on the axes of `good` */
+    Lanes *candidates;     /* [axis][lane] */
 } Tpe;
 
 static void *tpe_create(const Spec *spec)
@@ -67,6 +72,7 @@ static void *tpe_create(const Spec *spec)
         tpe->param_of_axis[tpe->n_axes++] = i;
     }
     tpe->good.n_axes = tpe->bad.n_axes = tpe->n_axes;
+    tpe->failed = tpe->scored = tpe->good;
     tpe->units = g_new(float, (gsize)SLOTS * tpe->n_axes);
     tpe->candidates = g_new(Lanes, tpe->n_axes);
     return tpe;
@@ -127,14 +133,20 @@ static const float *units_of(Tpe *tpe, const Sample *sample, guint slot)
 static void add_unless_good(Tpe *tpe, const Sample *sample, guint slot)
 {
     const Sample *last_good = tpe->leaders[tpe->good.n_kernels - 1];
-    if (sample != last_good && !ranks_before(sample, last_good))
-        parzen_add(&tpe->bad, units_of(tpe, sample, slot), 1);
+    if (sample == last_good || ranks_before(sample, last_good))
+        return;
+    const float *units = units_of(tpe, sample, slot);
+    parzen_add(&tpe->bad, units, 1);
+    if (!isnan(sample->loss))
+        parzen_add(isinf(sample->loss) ? &tpe->failed : &tpe->scored, units, 1);
 }
 
 static void gather_sets(Tpe *tpe, const GPtrArray *samples, guint n_good)
 {
-    tpe->good.n_kernels = tpe->bad.n_kernels = 0;
-    tpe->good.total_weight = tpe->bad.total_weight = 0;
+    parzen_empty(&tpe->good);
+    parzen_empty(&tpe->bad);
+    parzen_empty(&tpe->failed);
+    parzen_empty(&tpe->scored);
     for (guint rank = 0; rank < n_good; rank++)
         parzen_add(&tpe->good, units_of(tpe, tpe->leaders[rank], rank), pow(n_good - rank, 2));
 
@@ -194,23 +206,40 @@ static void settle_candidates(Tpe *tpe, const Spec *spec, double *point)
     }
 }
 
+/* In logs. */
+static void score_candidates(const Tpe *tpe, Lanes scores)
+{
+    Lanes bad, failed, scored;
+    parzen_score(&tpe->good, tpe->candidates, scores);
+    parzen_score(&tpe->bad, tpe->candidates, bad);
+    for (guint lane = 0; lane < PARZEN_LANES; lane++)
+        scores[lane] -= bad[lane];
+    if (tpe->failed.n_kernels == 0 || tpe->scored.n_kernels == 0)
+        return;
+
+    parzen_score(&tpe->failed, tpe->candidates, failed);
+    parzen_score(&tpe->scored, tpe->candidates, scored);
+    double odds = tpe->failed.total_weight / tpe->scored.total_weight;
+    for (guint lane = 0; lane < PARZEN_LANES; lane++)
+        scores[lane] -= CAUTION_POWER * log1p(odds * exp((double)failed[lane] - scored[lane]));
+}
+
 /* Of the candidates that are unfit, only the first would have been chosen: `skipped` notes it. */
 static bool pick_candidate(const Tpe *tpe, History *history, bool *skipped, double *point)
 {
-    Lanes good, bad;
-    parzen_score(&tpe->good, tpe->candidates, good);
-    parzen_score(&tpe->bad, tpe->candidates, bad);
+    Lanes scores;
+    score_candidates(tpe, scores);
     for (guint refused = 0; refused < PARZEN_LANES; refused++) {
         guint best = 0;
         for (guint lane = 1; lane < PARZEN_LANES; lane++)
-            if (good[lane] - bad[lane] > good[best] - bad[best])
+            if (scores[lane] > scores[best])
                 best = lane;
         read_candidate(tpe, best, point);
         Verdict verdict = *skipped ? history_judge(history, point) : history_choose(history, point);
         if (verdict == VERDICT_LAWFUL)
             return true;
         *skipped |= verdict == VERDICT_UNFIT;
-        good[best] = -INFINITY;
+        scores[best] = -INFINITY;
     }
     return false;
 }

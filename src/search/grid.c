@@ -16,12 +16,12 @@
 enum {
     GAP_STEPS_MAX = 1 << 17,
     FLOAT_STEP_COST = 1 << 10, /* in steps: it takes a bisection, and gets almost nowhere */
-    LEAP_DRAWS = 1 << 13,
 };
 
 typedef struct {
     double count;
     double place; /* an index, or a unit for a float that has no step */
+    double fruit; /* its place at the last lawful original; NAN before the first */
     bool matters; /* its later rounds may hold a lawful original */
 } Loop;
 
@@ -31,6 +31,7 @@ typedef struct {
     double *point;    /* at the cursor */
     guint first_tail; /* no parameter from here on is ruling */
     guint gap_steps;  /* since the last lawful original */
+    bool alone;       /* no other strategy has drawn uniformly before a leap */
     bool used_up, leapt;
 
     /* Originals that the filter refuses: those known to be behind the cursor, and all that share
@@ -56,10 +57,12 @@ static void *grid_create(const Spec *spec)
     const Space *space = &spec->space;
     Grid *grid = g_new0(Grid, 1);
     grid->space = space;
+    grid->alone = spec->search == SEARCH_GRID;
     grid->loops = g_new0(Loop, space->n_params);
     grid->point = g_new(double, space->n_params);
     for (guint i = 0; i < space->n_params; i++) {
         grid->loops[i].count = param_count(&space->params[i]);
+        grid->loops[i].fruit = NAN;
         move_loop(grid, i, 0);
         if (space->params[i].ruling)
             grid->first_tail = i + 1;
@@ -127,8 +130,8 @@ static bool is_landing(const Grid *grid, History *history, double *places, doubl
     for (guint i = 0; i < n_params; i++) {
         if (isnan(history->judged->point[i]))
             places[i] = 0;
-        if (lead == 0)
-            lead = places[i] - grid->loops[i].place;
+        if (lead == 0) /* by value, since many units stand for one float */
+            lead = value_at(grid, i, places[i]) - grid->point[i];
     }
     return lead > 0;
 }
@@ -152,14 +155,17 @@ static void pull_back(const Grid *grid, History *history, double *landing, doubl
     }
 }
 
-/* The outer loops stay at the cursor, and the others are drawn. */
-static void draw_places(const Grid *grid, Rng *rng, double *places)
+/* Unless it is uniform, some outer loops stay at the cursor, and the others go near a corner or
+ * near the last lawful point. */
+static void draw_places(const Grid *grid, Rng *rng, bool uniform, double *places)
 {
-    guint n_kept = rng_bits(rng) % grid->space->n_params;
-    Niche niche = niche_draw(rng);
+    guint n_kept = uniform ? 0 : rng_bits(rng) % grid->space->n_params;
+    Niche niche = uniform ? (Niche){.loose_share = 1} : niche_draw(rng);
+    bool near_fruit = rng_unit(rng) < 0.5;
     for (guint i = 0; i < grid->space->n_params; i++) {
         const Loop *loop = &grid->loops[i];
-        double unit = niche_unit(&niche, rng, NAN);
+        double centre = isinf(loop->count) ? loop->fruit : (loop->fruit + 0.5) / loop->count;
+        double unit = niche_unit(&niche, rng, near_fruit ? centre : NAN);
         double place = isinf(loop->count) ? unit : fmin(floor(unit * loop->count), loop->count - 1);
         places[i] = i < n_kept ? loop->place : place;
     }
@@ -181,8 +187,11 @@ static bool leap(Grid *grid, History *history, double *point)
     Rng rng = {0};
     bool found = false;
     grid->leapt = true;
-    for (guint draw = 0; draw < LEAP_DRAWS; draw++) {
-        draw_places(grid, &rng, places);
+    for (guint draw = 0; draw < NICHE_DRAWS_MAX + UNIFORM_DRAWS_MAX; draw++) {
+        bool uniform = draw >= NICHE_DRAWS_MAX;
+        if (uniform && (found || !grid->alone))
+            break;
+        draw_places(grid, &rng, uniform, places);
         if (is_landing(grid, history, places, point) &&
             (!found || comes_before(places, landing, n_params))) {
             pull_back(grid, history, places, point);
@@ -219,8 +228,12 @@ static void pass(Grid *grid, Verdict verdict, const double *settled)
     for (guint i = 0; i < grid->space->n_params; i++)
         original &= !isnan(settled[i]) || grid->loops[i].place == 0;
     bool fruitful = original && verdict == VERDICT_TRIED;
-    for (guint i = 0; i < grid->space->n_params; i++)
-        grid->loops[i].matters |= !isnan(settled[i]) && (fruitful || grid->space->params[i].ruling);
+    for (guint i = 0; i < grid->space->n_params; i++) {
+        Loop *loop = &grid->loops[i];
+        loop->matters |= !isnan(settled[i]) && (fruitful || grid->space->params[i].ruling);
+        if (fruitful)
+            loop->fruit = loop->place;
+    }
     if (fruitful)
         grid->gap_steps = 0;
     if (original && verdict == VERDICT_UNFIT)

@@ -4,8 +4,12 @@
 
 #include "search/rng.h"
 
-/* The least reach is finer than a float's resolution. */
-enum { NICHE_HALVINGS_MAX = 40 };
+enum {
+    NICHE_DRAWS_MAX = 1 << 13,
+    NICHE_HALVINGS_MAX = 40, /* the least reach is finer than a float's resolution */
+    /* For a niche that lies anywhere: enough to hit one point in 10,000 all but surely. */
+    UNIFORM_DRAWS_MAX = 100000,
+};
 
 /* What the coordinates of one draw have in common. */
 typedef struct {

@@ -3,13 +3,8 @@
 #include "search/niche.h"
 #include "search/strategy.h"
 
-enum {
-    /* So many tried points in a row mean that little of the space is left. */
-    REPEATS_MAX = 32,
-    /* Enough to find one point in 10,000 all but surely. */
-    UNIFORM_DRAWS_MAX = 100000,
-    NICHE_DRAWS_MAX = 4096,
-};
+/* So many tried points in a row mean that little of the space is left. */
+enum { REPEATS_MAX = 32 };
 
 static void draw_uniform(Request *request, bool only_ruling, double *point)
 {

@@ -17,16 +17,13 @@
 
 #define SPACE(...) ((Space){(Param[]){__VA_ARGS__}, G_N_ELEMENTS(((Param[]){__VA_ARGS__}))})
 
-static inline Spec spec_of(SearchKind kind, Space space, guint64 seed)
-{
-    return (Spec){.search = kind, .space = space, .seed = seed, .n_objectives = 1};
-}
-
 /* A space with rules. `parameters` and `rules` are the insides of YAML mappings. */
 static inline Spec *spec_with_rules(SearchKind kind, const char *parameters, const char *rules)
 {
-    g_autofree char *text = g_strdup_printf(
-        "{command: [train], minimize: loss, seed: 1, parameters: {%s}, %s}", parameters, rules);
+    g_autofree char *text =
+        g_strdup_printf("{command: [train], minimize: loss, seed: 1, budget: {trials: 1}, "
+                        "parameters: {%s}, %s}",
+                        parameters, rules);
     g_autoptr(GError) error = NULL;
     Spec *spec = spec_load(&(SpecSource){.path = "test.yaml", .text = text}, &error);
     g_assert_no_error(error);
@@ -34,11 +31,20 @@ static inline Spec *spec_with_rules(SearchKind kind, const char *parameters, con
     return spec;
 }
 
+static inline Spec spec_of(SearchKind kind, Space space, guint64 seed)
+{
+    static Spec *plain; /* lends its empty set of rules */
+    if (!plain)
+        plain = spec_with_rules(kind, "", "");
+    return (Spec){
+        .search = kind, .space = space, .seed = seed, .n_objectives = 1, .rules = plain->rules};
+}
+
 static inline bool fits_8_cpus(const double *point, void *spec)
 {
     Needs needs;
-    g_assert_true(needs_at(spec, point, &needs, NULL));
-    return needs.bundles[0].pools[POOL_CPUS] <= 8 * AMOUNT_WHOLE;
+    return needs_at(spec, point, &needs, NULL) &&
+           needs.bundles[0].pools[POOL_CPUS] <= 8 * AMOUNT_WHOLE;
 }
 
 /* Only a spec that was loaded has needs to filter by. */

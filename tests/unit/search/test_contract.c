@@ -284,6 +284,7 @@ static void test_ruled_spaces_are_used_up(gconstpointer data)
         {"m: " IF_SGD(BILLION) ", k: 1..4, " OPT, NO_SGD, 4, 4e9},
         {"a: " BILLION ", k: 1..2", ONLY("a > 999999990"), 20, 0},
         {"k: 1..2, a: " BILLION, ONLY("a < 3 or a > 999999998"), 8, 0},
+        {"a: 1..1000000, b: 1..1000000", ONLY("a < 4 and 1000 < b < 1003"), 6, 0},
         /* Finite only in practice. */
         {OPT ", m: " IF_SGD("0.0..1.0") ", k: 1..4", NO_SGD, 4, NAN},
         {"k: 1..4, " OPT ", m: " IF_SGD("0.0..1.0"), CPUS("9 + m if opt == 'sgd' else 1"), 4, NAN},
@@ -299,7 +300,7 @@ static void test_hopeless_spaces_end(gconstpointer data)
         {"k: " BILLION ", a: 9..12, j: 1..1000", CPUS("a"), 0, 4e12},
         {"x: 0.0..1.0, a: 9..12", CPUS("a"), 0, NAN},
         {"x: 0.0..1.0, y: 0.0..1.0", ONLY("x + y > 3"), 0, 0},
-        {"a: " BILLION ", b: " BILLION, CPUS("9 + a + b"), 0, NAN},
+        {"a: " BILLION ", b: " BILLION, CPUS("9 + (a > b)"), 0, NAN},
     };
     assert_cases(kind_of(data), cases, G_N_ELEMENTS(cases), 1);
 }

@@ -72,8 +72,8 @@ static void consider(Core *core, Pass *pass, Trial *trial)
     }
 }
 
-/* A point is asked for as late as can be, so that it profits from every result so far. Only when
- * needs follow from the values must they be chosen before there is room. */
+/* A point is asked for as late as can be, so that it profits from every result so far. It is chosen
+ * before there is room only when needs follow from the values, or no result is still to come. */
 static bool wants_suggestion(Core *core, const Ledger *ledger)
 {
     if (core->is_suggesting || core->is_exhausted || !run_may_start(core) ||
@@ -83,7 +83,8 @@ static bool wants_suggestion(Core *core, const Ledger *ledger)
     Shortage shortage = room_try(&ledger->room, &smallest);
     core->is_ramping |= shortage == SHORT_OF_FREE_MEMORY && ledger->is_guessing;
     return shortage == SHORT_OF_NOTHING ||
-           (core->offer.resources->varies && core->waiting.length == 0);
+           (core->waiting.length == 0 &&
+            (core->offer.resources->varies || core->active.length == 0));
 }
 
 void queue_advance(Core *core)

@@ -81,7 +81,7 @@ struct Core {
 /* Only the front of the queue is looked at, so a step costs the same however long it is. */
 enum { QUEUE_FRONT = 64 };
 /* A trial that this much later work has passed has room kept for it. */
-#define OVERTAKEN_MAX 3.0
+#define OVERTAKEN_MAX 2.0
 
 /* trials.c: the life of one trial. */
 void trial_admit(Core *core, TrialRecord *record);

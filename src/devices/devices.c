@@ -207,7 +207,8 @@ static void serve(Gpus *gpus, const Request *request, GArray *answers)
         gpus_release(gpus, request->trial);
         return;
     }
-    Answer answer = {.trial = request->trial, .is_claim = request->kind == REQUEST_CLAIM};
+    Answer answer = {
+        .trial = request->trial, .gpus = request->gpus, .is_claim = request->kind == REQUEST_CLAIM};
     if (answer.is_claim)
         answer.locks = gpus_claim(gpus, request->trial, request->gpus);
     else

@@ -41,6 +41,7 @@ void devices_set_eager(Devices *devices, bool is_eager);
 
 typedef struct {
     guint trial;
+    GpuSet gpus;     /* that were claimed */
     bool is_claim;   /* else it answers devices_recheck */
     bool is_granted; /* if not, the survey shows one of the GPUs as taken or lost */
     GArray *locks;   /* int: descriptors that keep the granted GPUs locked while a copy is open */

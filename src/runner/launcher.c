@@ -115,8 +115,9 @@ void launcher_start(Launcher *launcher, const Action *start)
 void launcher_on_answer(Launcher *launcher, const Answer *answer)
 {
     GpuAttempt *attempt = find(launcher, answer->trial);
-    if (!attempt || attempt->stage != (answer->is_claim ? STAGE_CLAIMING : STAGE_RECHECKING))
-        return;
+    if (!attempt || attempt->stage != (answer->is_claim ? STAGE_CLAIMING : STAGE_RECHECKING) ||
+        (answer->is_claim && answer->gpus != attempt->start.gpus))
+        return; /* it was for an attempt that was stopped meanwhile */
     if (answer->is_claim && answer->is_granted) {
         attempt->stage = STAGE_RUNNING;
         launch(launcher, &attempt->start, answer->locks);

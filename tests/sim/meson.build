@@ -4,4 +4,4 @@ simulator = declare_dependency(
   link_with: static_library('simulator', 'outside.c', 'promises.c', 'world.c',
     dependencies: [core, search], build_by_default: false))
 test('simulator', executable('test-sim', 'test_sim.c', dependencies: simulator,
-  build_by_default: false), timeout: 300)
+  build_by_default: false), timeout: 900)

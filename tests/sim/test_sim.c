@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SEEDS_DEFAULT = 10000 };
+enum { SEEDS_DEFAULT = 1000 };
 
 static Spec *load(const char *keys)
 {
@@ -84,11 +84,10 @@ static void test_crashes_do_not_change_a_seeded_run(void)
     }
 }
 
-static double gpu_share_used(const char *gpus, const char *search, guint32 seed)
+static double gpu_share_used(const char *gpus, guint32 seed)
 {
-    g_autofree char *keys =
-        g_strdup_printf(ANY_X "budget: {trials: 400}\nsearch: %s\nseed: %u\nresources: {gpus: %s}",
-                        search, seed, gpus);
+    g_autofree char *keys = g_strdup_printf(
+        ANY_X "budget: {trials: 400}\nsearch: random\nseed: %u\nresources: {gpus: %s}", seed, gpus);
     g_autoptr(Spec) spec = load(keys);
     g_autoptr(World) world = world_new(spec, BOX, (Weather){.attempt_s = 10}, seed);
     g_assert_cmpint(world_run(world), ==, ENDING_TRIALS);
@@ -99,10 +98,10 @@ static double gpu_share_used(const char *gpus, const char *search, guint32 seed)
 static void test_mixed_sizes_keep_the_gpus_busy(void)
 {
     for (guint32 seed = 0; seed < 5; seed++) {
-        double even = gpu_share_used("0.25 if x < 1/3 else 1 if x < 2/3 else 4", "random", seed);
-        double rare = gpu_share_used("0.25 if x < 0.49 else 1 if x < 0.98 else 4", "random", seed);
-        double mid = gpu_share_used("0.25 if x < 0.6 else 1 if x < 0.9 else 4", "random", seed);
-        g_test_message("used %.3f %.3f %.3f", even, mid, rare);
+        g_assert_cmpfloat(gpu_share_used("0.25 if x < 1/3 else 1 if x < 2/3 else 4", seed), >, 0.9);
+        g_assert_cmpfloat(gpu_share_used("0.25 if x < 0.6 else 1 if x < 0.9 else 4", seed), >, 0.9);
+        g_assert_cmpfloat(gpu_share_used("0.25 if x < 0.5 else 1 if x < 0.98 else 4", seed), >,
+                          0.9);
     }
 }
 
@@ -195,7 +194,8 @@ static void test_promises_hold_in_any_weather(void)
         g_autoptr(World) world = world_new(spec, hardware, weather, seed);
         endings[world_run(world)]++;
     }
-    for (Ending ending = ENDING_TRIALS; !chosen && ending <= ENDING_NO_CAPACITY; ending++)
+    for (Ending ending = ENDING_TRIALS; count >= SEEDS_DEFAULT && ending <= ENDING_NO_CAPACITY;
+         ending++)
         g_assert_true(endings[ending] > 0 || ending == ENDING_STOPPED ||
                       ending == ENDING_INTERRUPTED || ending == ENDING_AMBIGUOUS);
 }

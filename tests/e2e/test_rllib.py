@@ -92,11 +92,10 @@ def finish(process):
 
 
 def samples(besom, algorithm, flags=""):
-    """Whether or not they fit this machine."""
+    """With a need that no point meets, since otherwise only those that fit here are drawn."""
     line = f"plan --json --use rllib/{algorithm} --maximize reward -p lr=1e-5..1e-3 {flags}"
-    plan = besom(f"{line} --search random --trials {SAMPLES_PER_PLAN} -- true", status=None)
-    assert plan.popen.returncode in (0, 3), plan.err
-    return plan.json["samples"]
+    line += f" --memory 500T --search random --trials {SAMPLES_PER_PLAN} -- true"
+    return besom(line, status=3).json["samples"]
 
 
 def processes(sample):
@@ -134,6 +133,7 @@ def test_the_rules_ask_for_what_rllib_asks_for(besom, with_ray):
     finish(with_ray.spawn("python", "-c", ASK_RLLIB))
     answer = json.loads((besom.folder / "answer.json").read_text())
     assert set(answer["registry"]) <= set(ALGORITHMS)
+    assert len(set(map(str, answer["requests"]))) > len(cases) / 2, "the cases are too alike"
     for (algorithm, sample), request in zip(cases, answer["requests"], strict=True):
         assert processes(sample) == request, f"{algorithm} with {sample['params']}"
 

@@ -126,16 +126,24 @@ char *shortage_describe(const Offer *offer, const Room *room, const Demand *dema
     return g_string_free(out, FALSE);
 }
 
+/* Names every resource that falls short, since any one of them may be the one that no point has. */
 char *shortage_describe_for_good(const Offer *offer, const Demand *demand)
 {
     Room room = room_at_best(offer);
-    Shortage shortage = room_try(&room, demand);
-    if (shortage >= POOLS_MAX)
-        return shortage_describe(offer, &room, demand, shortage);
-    GString *out = g_string_new("needs ");
-    put_amount(out, offer, shortage, demand_total(demand, shortage));
-    bool is_capped = room.pools[shortage] == offer->resources->capacity[shortage];
-    g_string_append_printf(out, ", but %s %s", is_capped ? "capacity gives" : "this machine offers",
-                           bare_amount(shortage, room.pools[shortage]).text);
+    GString *out = g_string_new(NULL);
+    for (int pool = 0; pool < POOLS_MAX; pool++) {
+        if (demand_total(demand, pool) <= room.pools[pool])
+            continue;
+        put_amount(g_string_append(out, out->len ? "; and " : "needs "), offer, pool,
+                   demand_total(demand, pool));
+        bool is_capped = room.pools[pool] == offer->resources->capacity[pool];
+        g_string_append_printf(out, ", but %s %s",
+                               is_capped ? "capacity gives" : "this machine offers",
+                               bare_amount(pool, room.pools[pool]).text);
+    }
+    if (room_try(&room, demand) == SHORT_OF_GPUS) {
+        put_gpu_need(g_string_append(out, out->len ? "; and " : "needs "), demand);
+        put_gpu_states(g_string_append(out, ": "), offer, &room, largest_gpu_memory(demand));
+    }
     return g_string_free(out, FALSE);
 }

@@ -36,6 +36,7 @@ def test_reading_commands_agree(besom):
     besom.run("--name e --search grid -p x=1..4", sh("echo epoch=1 loss=0.{x}; [ {x} != 1 ]"))
     best = besom("best --json").json
     assert best.pop("started") <= best.pop("ended")
+    assert best.pop("peak_memory") > 0 and best.pop("peak_gpu_memory") is None
     assert best == {
         "id": best["id"],
         "state": "done",

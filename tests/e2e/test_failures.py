@@ -55,7 +55,7 @@ def test_a_script_that_always_fails_runs_three_times_and_its_error_is_shown(beso
 def test_after_three_blind_failures_the_running_trial_decides(besom, last_words, status, total):
     script = f"[ {{trial}} = 1 ] || exit 1; {hold('go')}; {last_words}"
     tuner = besom.start_run("-j 2 --trials 8 -p x=1..99", sh(script))
-    tuner.await_err("no more start unless a running one does")
+    tuner.await_err("3 trials failed before any gave")
     besom.await_trials(failed=3, running=1)
     besom.touch("go")
     tuner.wait(status)

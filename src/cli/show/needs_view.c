@@ -7,9 +7,19 @@
 
 #include <math.h>
 
+typedef struct {
+    Table *table;
+    bool is_absent; /* the workers whose rules these are have a count of 0 */
+} Listing;
+
 static void put_rule_cb(const NeedRule *rule, void *data)
 {
-    Table *table = data;
+    Listing *listing = data;
+    Table *table = listing->table;
+    if (g_str_equal(rule->name, "count"))
+        listing->is_absent = rule->value == 0;
+    else if (listing->is_absent)
+        return;
     NumberText value = rule->is_size ? number_bytes(rule->value) : number_brief(rule->value);
     bool is_main = g_str_equal(rule->bundle, "main");
     bool is_plain = isnan(rule->value) || g_str_equal(rule->rule, value.text);
@@ -29,7 +39,7 @@ void needs_view_print_rules(const Spec *spec, const double *point)
 {
     for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
         table.indent = "  ";
-        needs_explain(spec, point, put_rule_cb, &table);
+        needs_explain(spec, point, put_rule_cb, &(Listing){.table = &table});
     }
 }
 

@@ -26,3 +26,4 @@ subdir('src')
 besom = executable('besom', cli_sources, dependencies: runner, install: true)
 
 subdir('tests')
+subdir('bench')

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import report
 from bench.lab import BUILD, BenchError, Lab
-from bench.parts import footprint, output, scale, startup, throughput
+from bench.parts import footprint, output, scale, scheduling, startup, throughput
 
 PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "throughput": throughput.measure,
@@ -17,6 +17,7 @@ PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "footprint": footprint.measure,
     "output": output.measure,
     "scale": scale.measure,
+    "scheduling": scheduling.measure,
 }
 
 

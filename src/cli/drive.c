@@ -9,14 +9,49 @@
 #include "store/home.h"
 
 #include <signal.h>
+#include <unistd.h>
 
-enum { SIGNAL_STATUS_BASE = 128 };
+enum { SIGNAL_STATUS_BASE = 128, DRIVER_PATIENCE_S = 3 };
+
+typedef struct {
+    GAsyncQueue *opened;
+    double timeout_s;
+} Vigil;
+
+/* A call to a sick driver cannot be taken back, so another thread speaks up, and ends the wait. */
+static void *keep_vigil(void *data)
+{
+    const Vigil *vigil = data;
+    double quiet_s =
+        vigil->timeout_s ? MIN(vigil->timeout_s, DRIVER_PATIENCE_S) : DRIVER_PATIENCE_S;
+    if (g_async_queue_timeout_pop(vigil->opened, (guint64)(quiet_s * G_USEC_PER_SEC)))
+        return NULL;
+    fputs("besom: waiting for the GPU driver to answer; --gpus 0 does without it\n", stderr);
+    guint64 rest_us = (guint64)(MAX(vigil->timeout_s - quiet_s, 0) * G_USEC_PER_SEC);
+    if (vigil->timeout_s && !g_async_queue_timeout_pop(vigil->opened, rest_us)) {
+        fputs("besom: the GPU driver did not answer within wait_timeout\n", stderr);
+        _exit(ERROR_CAPACITY);
+    }
+    return NULL;
+}
+
+Capacity *drive_open_capacity(const Spec *spec, const char *gpu_changes, GError **error)
+{
+    g_autoptr(GAsyncQueue) opened = g_async_queue_new();
+    Vigil vigil = {opened, spec->wait_timeout_s};
+    GThread *thread = g_thread_try_new("vigil", keep_vigil, &vigil, NULL);
+    Capacity *capacity = capacity_open(spec, gpu_changes, error);
+    g_async_queue_push(opened, &vigil);
+    if (thread)
+        g_thread_join(thread);
+    return capacity;
+}
 
 Capacity *drive_prepare(const Call *call, const Spec *spec, const char *gpu_changes, GError **error)
 {
     if (call_flag(call, "detach") && !detach_begin(error))
         return NULL;
-    g_autoptr(Capacity) capacity = capacity_open(spec, gpu_changes, error);
+    g_autoptr(Capacity) capacity = drive_open_capacity(spec, gpu_changes, error);
     return capacity && capacity_size(capacity, error) ? g_steal_pointer(&capacity) : NULL;
 }
 

@@ -14,6 +14,8 @@
         "detach", 'd', NULL, "Run in the background, and return at once"                           \
     }
 
+/* capacity_open, but not in silence if the GPU driver hangs. */
+Capacity *drive_open_capacity(const Spec *spec, const char *gpu_changes, GError **error);
 /* Detaches if the call says so, and finds what the spec may use. Fails when nothing can run. */
 Capacity *drive_prepare(const Call *call, const Spec *spec, const char *gpu_changes,
                         GError **error);

@@ -6,14 +6,15 @@
 Core *core_new(const Sizing *sizing, double elapsed_s)
 {
     const Offer *offer = &sizing->offer;
+    Amount memory = MIN(offer->machine->memory_free, sizing->best.pools[POOL_MEMORY]);
     Core *core = g_new(Core, 1);
     *core = (Core){
         .spec = sizing->spec,
         .sizing = *sizing,
         .machine = *offer->machine,
         .offer = {offer->resources, &core->machine, offer->gpus, offer->drained},
-        .memory_room = offer->machine->memory_free,
-        .memory_room_max = offer->machine->memory_free,
+        .memory_room = memory,
+        .memory_room_max = memory,
         .appetite = appetite_unknown(),
         .began_s = NAN,
         .earlier_elapsed_s = elapsed_s,

@@ -41,7 +41,8 @@ void ledger_on_surveyed(Core *core, const Sighting *sighting)
             on_usage(core, trial, usage);
     }
     if (sighting->has_memory) {
-        core->memory_room = core->machine.memory_free + ours;
+        core->memory_room =
+            MIN(core->machine.memory_free + ours, core->sizing.best.pools[POOL_MEMORY]);
         core->memory_room_max = MAX(core->memory_room_max, core->memory_room);
     }
     if (sighting->has_memory && sighting->n_usages > 0)

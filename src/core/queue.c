@@ -2,26 +2,25 @@
  * that has been passed too often has room kept for it, so a big one is never starved. */
 #include "core/state.h"
 
-/* Finds where the trial would fit soonest: on the fewest of the least loaded GPUs. False when the
- * end of this run's own trials would not be enough, and so nothing is worth keeping for it. */
-static bool plan_room(Core *core, const Ledger *ledger, const Demand *demand)
+/* Finds where the trial would fit soonest: on the fewest of the least loaded GPUs. It must fit
+ * `idle`. */
+static void plan_room(Core *core, const Ledger *ledger, Room idle, const Demand *demand)
 {
-    Room idle = room_when_idle(&core->offer);
-    idle.memory_free = core->memory_room;
-    if (room_try(&idle, demand) != SHORT_OF_NOTHING)
-        return false;
+    const Room *now = &ledger->room;
     GpuSet candidates = idle.open;
     for (idle.open = 0; room_take(&idle, demand, &core->kept) != SHORT_OF_NOTHING;) {
+        /* At the limit on GPUs in use, an idle one is no help until a busy one has emptied. */
         GpuSet left = candidates & ~idle.open;
+        if ((int)gpu_set_count(now->used | idle.open) >= now->gpus_max && left & now->used)
+            left &= now->used;
         guint lightest = gpu_set_pop(&left);
         while (left) {
             guint index = gpu_set_pop(&left);
-            if (ledger->room.on[index].share > ledger->room.on[lightest].share)
+            if (now->on[index].share > now->on[lightest].share)
                 lightest = index;
         }
         idle.open |= GPU_BIT(lightest);
     }
-    return true;
 }
 
 void queue_keep_room(const Core *core, const Ledger *ledger, Room *room)
@@ -34,16 +33,17 @@ void queue_keep_room(const Core *core, const Ledger *ledger, Room *room)
 
 typedef struct {
     Ledger ledger;
+    Room idle; /* what there would be if all of the run's own trials ended */
     Trial *passed[QUEUE_FRONT];
     guint n_passed;
+    guint n_stalled; /* of those, the ones that not even `idle` would hold */
 } Pass;
 
 static void count_overtaking(const Core *core, const Pass *pass, const Demand *demand)
 {
     if (pass->n_passed == 0)
         return;
-    Room idle = room_when_idle(&core->offer);
-    double part = MAX(room_part(&idle, demand), 1.0 / core->sizing.parallel);
+    double part = MAX(room_part(&pass->idle, demand), 1.0 / core->sizing.parallel);
     for (guint i = 0; i < pass->n_passed; i++)
         pass->passed[i]->overtaken += part;
 }
@@ -65,26 +65,37 @@ static void consider(Core *core, Pass *pass, Trial *trial)
         }
         return;
     }
+    bool is_stalled = room_try(&pass->idle, &demand) != SHORT_OF_NOTHING;
+    if (is_stalled && room_try(&core->sizing.best, &trial->demand) != SHORT_OF_NOTHING) {
+        trial_cancel(core, trial, "it no longer fits on this machine");
+        return;
+    }
     pass->passed[pass->n_passed++] = trial;
-    if (!core->starving && trial->overtaken >= OVERTAKEN_MAX && plan_room(core, ledger, &demand)) {
+    pass->n_stalled += is_stalled;
+    if (!is_stalled && !core->starving && trial->overtaken >= OVERTAKEN_MAX) {
         core->starving = trial->record->id;
+        plan_room(core, ledger, pass->idle, &demand);
         queue_keep_room(core, ledger, &ledger->room);
     }
 }
 
 /* A point is asked for as late as can be, so that it profits from every result so far. It is chosen
  * before there is room only when needs follow from the values, or no result is still to come. */
-static bool wants_suggestion(Core *core, const Ledger *ledger)
+static bool wants_suggestion(Core *core, const Pass *pass)
 {
+    /* Trials that wait for other people must not keep the search from using what is free. */
+    guint most = core->sizing.lookahead + (core->sizing.parallel > 1 ? pass->n_stalled : 0);
     if (core->is_suggesting || core->is_exhausted || !run_may_start(core) ||
-        core->waiting.length >= MIN(core->sizing.lookahead, run_budget_left(core)))
+        core->waiting.length >= MIN(MIN(most, QUEUE_FRONT), run_budget_left(core)))
         return false;
-    Demand smallest = ledger_demand(core, ledger, &core->sizing.smallest);
-    Shortage shortage = room_try(&ledger->room, &smallest);
-    core->is_ramping |= shortage == SHORT_OF_FREE_MEMORY && ledger->is_guessing;
-    return shortage == SHORT_OF_NOTHING ||
-           (core->waiting.length == 0 &&
-            (core->offer.resources->varies || core->active.length == 0));
+    for (guint i = 0; i < core->sizing.n_smallest; i++) {
+        Demand small = ledger_demand(core, &pass->ledger, &core->sizing.smallest[i]);
+        Shortage shortage = room_try(&pass->ledger.room, &small);
+        core->is_ramping |= shortage == SHORT_OF_FREE_MEMORY && pass->ledger.is_guessing;
+        if (shortage == SHORT_OF_NOTHING)
+            return true;
+    }
+    return core->waiting.length == 0 && (core->offer.resources->varies || core->active.length == 0);
 }
 
 void queue_advance(Core *core)
@@ -93,31 +104,29 @@ void queue_advance(Core *core)
     core->is_ramping = false;
     if (!run_may_start(core))
         return;
-    Pass pass = {.ledger = ledger_now(core)};
+    Pass pass; /* not zeroed, for its size */
+    pass.ledger = ledger_now(core);
+    pass.idle = room_when_idle(&core->offer);
+    pass.idle.memory_free = core->memory_room;
+    pass.n_passed = pass.n_stalled = 0;
     for (GList *link = core->waiting.head, *next;
          link && pass.n_passed < QUEUE_FRONT && run_may_start(core); link = next) {
         next = link->next;
         consider(core, &pass, link->data);
     }
-    if (wants_suggestion(core, &pass.ledger)) {
+    if (wants_suggestion(core, &pass)) {
         core->is_suggesting = true;
         Action suggest = {ACTION_SUGGEST, .trial = core->last_id + 1};
         g_array_append_val(core->actions, suggest);
     }
 }
 
+/* As long as any point fits, `sizing` is kept up to date, and trials that do not are cancelled. */
 const Demand *queue_dead_end(const Core *core)
 {
     Room best = room_at_best(&core->offer);
-    bool may_suggest = !core->is_exhausted &&
-                       core->waiting.length < MIN(core->sizing.lookahead, run_budget_left(core));
-    if (may_suggest && room_try(&best, &core->sizing.smallest) == SHORT_OF_NOTHING)
-        return NULL;
-    const GList *link = core->waiting.head;
-    for (guint seen = 0; link && seen < QUEUE_FRONT; link = link->next, seen++)
-        if (room_try(&best, &((Trial *)link->data)->demand) == SHORT_OF_NOTHING)
+    for (guint i = 0; i < core->sizing.n_smallest; i++)
+        if (room_try(&best, &core->sizing.smallest[i]) == SHORT_OF_NOTHING)
             return NULL;
-    if (core->waiting.head)
-        return &((Trial *)core->waiting.head->data)->demand;
-    return may_suggest ? &core->sizing.smallest : NULL;
+    return core->sizing.smallest;
 }

@@ -65,7 +65,7 @@ static Room room_of(const Offer *offer, bool is_now)
     for (GpuSet left = offer->gpus & ~(is_now ? offer->drained : 0); left;) {
         guint index = gpu_set_pop(&left);
         const Gpu *gpu = &machine->gpus[index];
-        if (gpu->condition == GPU_FREE || (gpu->condition == GPU_TAKEN && !is_now))
+        if (gpu->condition == GPU_FREE || (gpu->condition != GPU_LOST && !is_now))
             room.open |= GPU_BIT(index);
         Amount for_good = gpu->condition == GPU_FREE ? gpu->memory_others : 0;
         room.on[index] = (GpuAmount){AMOUNT_WHOLE, gpu->memory_total - for_good};

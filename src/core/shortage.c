@@ -74,7 +74,7 @@ static void put_group(GString *out, const Machine *machine, GpuSet group, const 
 static void put_gpu_states(GString *out, const Offer *offer, const Room *room, Amount memory)
 {
     const Machine *machine = offer->machine;
-    GpuSet hidden = 0, left_out = 0, drained = 0, busy = 0, idle = 0, slices = 0;
+    GpuSet silent = 0, hidden = 0, left_out = 0, drained = 0, busy = 0, idle = 0, slices = 0;
     for (guint i = 0; i < machine->n_gpus; i++) {
         const Gpu *gpu = &machine->gpus[i];
         bool is_open = room->open & GPU_BIT(i);
@@ -82,6 +82,8 @@ static void put_gpu_states(GString *out, const Offer *offer, const Room *room, A
             *(gpu->is_hidden ? &hidden : &left_out) |= GPU_BIT(i);
         else if (gpu->condition == GPU_LOST)
             g_string_append_printf(out, "GPU %s is lost (%s), ", gpu->id, gpu->others);
+        else if (!is_open && gpu->condition == GPU_SILENT)
+            silent |= GPU_BIT(i);
         else if (!is_open && offer->drained & GPU_BIT(i))
             drained |= GPU_BIT(i);
         else if (!is_open && gpu->condition == GPU_TAKEN)
@@ -92,6 +94,7 @@ static void put_gpu_states(GString *out, const Offer *offer, const Room *room, A
         else
             *(room->used & GPU_BIT(i) ? &busy : gpu->is_slice ? &slices : &idle) |= GPU_BIT(i);
     }
+    put_group(out, machine, silent, "out of reach, as the driver is not answering");
     put_group(out, machine, drained, "drained");
     put_group(out, machine, busy, "busy with this run's trials");
     put_group(out, machine, idle, "usable");

@@ -17,9 +17,8 @@ static void bound(Sizing *sizing, double most, const char *why)
     g_strlcpy(sizing->reason, why, sizeof sizing->reason);
 }
 
-static guint count_that_fit(const Sizing *sizing)
+static guint count_that_fit(const Sizing *sizing, Demand demand)
 {
-    Demand demand = sizing->smallest;
     if (sizing->offer.resources->learns_gpu_memory)
         appetite_share_gpu(&demand, 0);
     if (room_part(&sizing->best, &demand) == 0)
@@ -32,12 +31,22 @@ static guint count_that_fit(const Sizing *sizing)
     return count;
 }
 
-static const Demand *smallest_of(const Room *room, const GArray *demands)
+static Amount amount_of(const Demand *demand, Shortage resource)
+{
+    return resource < POOLS_MAX        ? demand_total(demand, resource)
+           : resource == SHORT_OF_GPUS ? demand_gpus(demand)
+                                       : 0;
+}
+
+/* The one that takes least of `resource`, if that names one, and then least of the room. */
+static const Demand *smallest_of(const Room *room, const GArray *demands, Shortage resource)
 {
     const Demand *smallest = (Demand *)demands->data;
-    for (guint i = 1; i < demands->len; i++)
-        if (room_part(room, &g_array_index(demands, Demand, i)) < room_part(room, smallest))
-            smallest = &g_array_index(demands, Demand, i);
+    for (const Demand *at = smallest + 1; at < (Demand *)demands->data + demands->len; at++) {
+        Amount more = amount_of(at, resource) - amount_of(smallest, resource);
+        if (more < 0 || (more == 0 && room_part(room, at) < room_part(room, smallest)))
+            smallest = at;
+    }
     return smallest;
 }
 
@@ -83,8 +92,8 @@ static bool fail_to_fit(Sizing *sizing, GError **error)
     if (demands->len == 0)
         return fail(error, ERROR_MISTAKE, "%s",
                     unsound ? unsound->message : "no point meets the constraints; loosen them");
-    g_autofree char *why =
-        shortage_describe_for_good(&sizing->offer, smallest_of(&sizing->best, demands));
+    g_autofree char *why = shortage_describe_for_good(
+        &sizing->offer, smallest_of(&sizing->best, demands, SHORT_OF_NOTHING));
     return fail(error, ERROR_CAPACITY, "%s %s",
                 sizing->offer.resources->varies
                     ? "no point of the space can run here; the smallest found"
@@ -95,7 +104,7 @@ static bool fail_to_fit(Sizing *sizing, GError **error)
 static void decide_parallel(Sizing *sizing, const GArray *demands)
 {
     const Spec *spec = sizing->spec;
-    const Demand *smallest = &sizing->smallest;
+    const Demand *smallest = sizing->smallest;
     double cpus = (double)sizing->best.pools[POOL_CPUS] / AMOUNT_WHOLE;
     bool uses_gpus = false;
     for (guint i = 0; i < demands->len; i++)
@@ -108,7 +117,10 @@ static void decide_parallel(Sizing *sizing, const GArray *demands)
     else if (demand_gpus(smallest) == 0 && demand_total(smallest, POOL_CPUS) == 0)
         bound(sizing, fmax(floor(cpus), uses_gpus ? gpu_set_count(sizing->offer.gpus) : 1),
               "one a CPU");
-    bound(sizing, count_that_fit(sizing), "as many as fit");
+    guint fit = 0;
+    for (guint i = 0; i < sizing->n_smallest; i++)
+        fit = (guint)fmax(fit, count_that_fit(sizing, sizing->smallest[i]));
+    bound(sizing, fit, "as many as fit");
     if (!spec->parallel && search_learns(spec) && trials && !uses_gpus)
         bound(sizing, MAX(trials / LEARNING_ROUNDS_MIN, LEARNING_PARALLEL_MIN),
               "a fifth of the budget, so that the search can learn; -j raises it");
@@ -124,7 +136,11 @@ bool sizing_decide(Sizing *sizing, const Spec *spec, const Offer *offer, GError 
     g_autoptr(GArray) demands = draw_demands(&decided, NULL);
     if (demands->len == 0)
         return fail_to_fit(&decided, error);
-    decided.smallest = *smallest_of(&decided.best, demands);
+    static const Shortage resources[SMALLEST_MAX] = {SHORT_OF_NOTHING, SHORT_OF_GPUS, POOL_CPUS,
+                                                     POOL_MEMORY};
+    decided.n_smallest = offer->resources->varies ? SMALLEST_MAX : 1;
+    for (guint i = 0; i < decided.n_smallest; i++)
+        decided.smallest[i] = *smallest_of(&decided.best, demands, resources[i]);
     decide_parallel(&decided, demands);
 
     guint for_learning =

@@ -4,12 +4,16 @@
 #include "core/room.h"
 #include "search/searcher.h"
 
+enum { SMALLEST_MAX = 4 };
+
 typedef struct {
     guint parallel;
     char reason[128]; /* what decided `parallel`, for the first lines of a run */
     guint threads;    /* for the numerical libraries of a trial that names no CPUs */
     guint lookahead;  /* the most trials to keep waiting in search of one that fits */
-    Demand smallest;
+    /* Of some points that fit: the smallest demand, and those that take least of one resource. */
+    Demand smallest[SMALLEST_MAX];
+    guint n_smallest;
 
     /* What a point must fit to be suggested. */
     const Spec *spec;

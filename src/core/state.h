@@ -79,7 +79,7 @@ struct Core {
 };
 
 /* Only the front of the queue is looked at, so a step costs the same however long it is. */
-enum { QUEUE_FRONT = 64 };
+enum { QUEUE_FRONT = 256 };
 /* A trial that this much later work has passed has room kept for it. */
 #define OVERTAKEN_MAX 2.0
 
@@ -121,5 +121,5 @@ Demand ledger_demand(const Core *core, const Ledger *ledger, const Demand *decla
 void queue_advance(Core *core);
 /* Takes what is kept for the starving trial out of `room`. */
 void queue_keep_room(const Core *core, const Ledger *ledger, Room *room);
-/* A demand that can never be met, if there is nothing else to run; else NULL. */
+/* The smallest demand, when not even that can ever be met any more; else NULL. */
 const Demand *queue_dead_end(const Core *core);

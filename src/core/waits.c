@@ -87,7 +87,7 @@ GArray *core_waits(const Core *core, guint most)
                       run_budget_left(core) > core->waiting.length &&
                       core->last_id < space_size(&core->spec->space);
     if (waits->len < most && (wants_more || (waits->len == 0 && core->store.reason))) {
-        Wait wait = wait_of(core, &ledger, 0, &core->sizing.smallest);
+        Wait wait = wait_of(core, &ledger, 0, core->sizing.smallest);
         g_array_append_val(waits, wait);
     }
     return waits;

@@ -11,9 +11,10 @@ typedef guint64 GpuSet;
 #define GPU_BIT(index) ((GpuSet)1 << (index))
 
 typedef enum {
-    GPU_FREE,  /* nobody but this run is computing on it */
-    GPU_TAKEN, /* someone else is, or another besom has it */
-    GPU_LOST,  /* it no longer answers, or may not be computed on at all */
+    GPU_FREE,   /* nobody but this run is computing on it */
+    GPU_TAKEN,  /* someone else is, or another besom has it */
+    GPU_SILENT, /* the driver has been asked, and has not answered for a while */
+    GPU_LOST,   /* it no longer answers, or may not be computed on at all */
 } GpuCondition;
 
 /* A whole GPU, or a MIG slice, which then stands in place of its parent. */

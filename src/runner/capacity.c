@@ -2,15 +2,19 @@
 
 #include <string.h>
 
-static void apply_gpu_changes(Offer *offer, const char *changes)
+static void apply_gpu_changes(Capacity *capacity, const char *changes)
 {
+    Offer *offer = &capacity->offer;
     g_auto(GStrv) words = g_strsplit(changes ? changes : "", " ", -1);
-    for (char **word = words; *word; word++) {
-        for (guint i = 0; **word && i < offer->machine->n_gpus; i++) {
-            const Gpu *gpu = &offer->machine->gpus[i];
-            if (!gpu->is_hidden && g_str_equal(*word + 1, gpu->uuid))
-                *(**word == '+' ? &offer->gpus : &offer->drained) |= GPU_BIT(i);
-        }
+    for (char **word = words; *word && **word; word++) {
+        GpuSet named = 0;
+        for (guint i = 0; i < offer->machine->n_gpus; i++)
+            if (!offer->machine->gpus[i].is_hidden &&
+                g_str_equal(*word + 1, offer->machine->gpus[i].uuid))
+                named = GPU_BIT(i);
+        *(**word == '+' ? &offer->gpus : &offer->drained) |= named;
+        if (!named)
+            g_string_append_printf(capacity->changes_unseen, "%s ", *word);
     }
     offer->drained &= offer->gpus;
 }
@@ -18,7 +22,7 @@ static void apply_gpu_changes(Offer *offer, const char *changes)
 char *capacity_gpu_changes(const Capacity *capacity)
 {
     const Offer *offer = &capacity->offer;
-    GString *changes = g_string_new(NULL);
+    GString *changes = g_string_new(capacity->changes_unseen->str);
     for (guint i = 0; i < offer->machine->n_gpus; i++) {
         if (offer->gpus & ~capacity->given & GPU_BIT(i))
             g_string_append_printf(changes, "+%s ", offer->machine->gpus[i].uuid);
@@ -62,12 +66,13 @@ Capacity *capacity_open(const Spec *spec, const char *gpu_changes, GError **erro
     const Resources *resources = spec_resources(spec);
     g_autoptr(Capacity) capacity = g_new0(Capacity, 1);
     capacity->spec = spec;
+    capacity->changes_unseen = g_string_new(NULL);
     capacity->devices = devices_open(!resources->wants_no_gpu);
     capacity->offer =
         (Offer){.resources = resources, .machine = devices_machine(capacity->devices)};
     if (!choose_gpus(capacity, error))
         return NULL;
-    apply_gpu_changes(&capacity->offer, gpu_changes);
+    apply_gpu_changes(capacity, gpu_changes);
     return g_steal_pointer(&capacity);
 }
 
@@ -76,6 +81,7 @@ void capacity_free(Capacity *capacity)
     if (!capacity)
         return;
     devices_free(capacity->devices);
+    g_string_free(capacity->changes_unseen, TRUE);
     g_free(capacity);
 }
 

@@ -7,7 +7,8 @@
 typedef struct {
     const Spec *spec;
     Devices *devices;
-    GpuSet given; /* by the spec, before any `besom gpu add` */
+    GpuSet given;            /* by the spec, before any `besom gpu add` */
+    GString *changes_unseen; /* to GPUs that this tuner cannot see, kept for one that can */
     Offer offer;
     Sizing sizing;
 } Capacity;

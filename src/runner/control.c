@@ -148,11 +148,17 @@ void control_free(Control *control)
     g_free(control);
 }
 
-void control_release(Control *control, guint64 ticket)
+void control_release(Control *control, guint64 ticket, const GError *trouble)
 {
     for (guint i = 0; i < control->callers->len; i++) {
         Caller *caller = control->callers->pdata[i];
-        if (caller->reply && caller->ticket <= ticket)
+        if (caller->reply && caller->ticket > ticket && trouble) {
+            g_autofree char *message = g_strconcat(
+                "the change is in force, but a resume may not find it: ", trouble->message, NULL);
+            json_decref(caller->reply);
+            caller->reply = refusal(ERROR_FAILED, message);
+        }
+        if (caller->reply && (caller->ticket <= ticket || trouble))
             send_reply(caller);
     }
 }

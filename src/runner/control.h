@@ -19,7 +19,8 @@ Control *control_listen(struct event_base *loop, const char *token, ControlHandl
                         void *data, GError **error);
 /* Sends the replies that are still held. */
 void control_free(Control *control);
-void control_release(Control *control, guint64 ticket);
+/* With `trouble`, the replies that must still wait become errors that say so. */
+void control_release(Control *control, guint64 ticket, const GError *trouble);
 
 /* For another process. Takes `request`. The tuner's errors come back as they were set. */
 json_t *control_call(const Driver *driver, json_t *request, GError **error);

@@ -126,6 +126,16 @@ void launcher_on_answer(Launcher *launcher, const Answer *answer)
     }
 }
 
+void launcher_give_up_on_answers(Launcher *launcher)
+{
+    g_autoptr(GList) trials = g_hash_table_get_keys(launcher->on_gpus);
+    for (const GList *at = trials; at; at = at->next) {
+        const GpuAttempt *attempt = find(launcher, GPOINTER_TO_UINT(at->data));
+        if (attempt && attempt->stage != STAGE_RUNNING)
+            end(launcher, attempt->start.trial, &attempt->outcome);
+    }
+}
+
 void launcher_stop(Launcher *launcher, guint trial, double grace_s)
 {
     const GpuAttempt *attempt = find(launcher, trial);

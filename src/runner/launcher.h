@@ -18,3 +18,5 @@ void launcher_start(Launcher *launcher, const Action *start);
 void launcher_stop(Launcher *launcher, guint trial, double grace_s);
 /* Once the core has seen the survey that holds it. */
 void launcher_on_answer(Launcher *launcher, const Answer *answer);
+/* Ends the attempts that wait for an answer, as if it were no. */
+void launcher_give_up_on_answers(Launcher *launcher);

@@ -75,21 +75,12 @@ static json_t *gpus(Runner *runner, const json_t *request, GError **error)
     return reply_with_gpus(runner, which);
 }
 
-/* If nothing fits any more, the old sizing stands, and the core ends the run with the reason. */
-static void tell_core_of_changes(Runner *runner, GpuSet evict)
-{
-    Capacity *capacity = runner->setup.capacity;
-    capacity_size(capacity, NULL);
-    runner_handle(runner, (Event){EVENT_OFFERED, .offer = &capacity->offer,
-                                  .sizing = &capacity->sizing, .evict = evict});
-}
-
 static json_t *change_gpus(Runner *runner, const json_t *request, bool is_drain, GError **error)
 {
     Offer *offer = &runner->setup.capacity->offer;
     const char *ids = json_string_value(json_object_get(request, "gpus"));
     GpuSet which = 0;
-    if (demand_gpus(&runner->setup.capacity->sizing.smallest) == 0 && !offer->gpus) {
+    if (!offer->gpus) {
         error_set(error, ERROR_MISTAKE, "its trials use no GPU");
         return NULL;
     }
@@ -100,8 +91,7 @@ static json_t *change_gpus(Runner *runner, const json_t *request, bool is_drain,
     g_autofree char *names = machine_name_gpus(offer->machine, which);
     runner_notice(runner, "%s GPU%s %s", is_drain ? "draining" : "adding",
                   gpu_set_count(which) > 1 ? "s" : "", names);
-    tell_core_of_changes(runner,
-                         is_drain && json_is_true(json_object_get(request, "now")) ? which : 0);
+    runner_resize(runner, is_drain && json_is_true(json_object_get(request, "now")) ? which : 0);
     return reply_with_gpus(runner, which);
 }
 
@@ -149,7 +139,7 @@ static json_t *set(Runner *runner, const json_t *request, GError **error)
         !spec_change(runner->setup.spec, (SpecSetting *)settings->data, settings->len, error))
         return NULL;
     runner_notice(runner, "set%s", said->str);
-    tell_core_of_changes(runner, 0);
+    runner_resize(runner, 0);
     const Sizing *sizing = &runner->setup.capacity->sizing;
     return json_pack("{si ss}", "parallel", sizing->parallel, "reason", sizing->reason);
 }

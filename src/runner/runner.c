@@ -11,7 +11,7 @@
 
 /* `timeout` and `sudo` pass on a signal that the whole group got, so one Ctrl-C can come twice. */
 static const double SIGNAL_ECHO_S = 0.03;
-static const double TIMER_MAX_S = 86400, NVML_PATIENCE_S = 5;
+static const double TIMER_MAX_S = 86400, NVML_PATIENCE_S = 3;
 
 enum { WAITS_SHOWN_MAX = 4 };
 
@@ -101,6 +101,15 @@ void runner_handle(Runner *runner, Event event)
         event_base_loopbreak(runner->loop);
 }
 
+/* If nothing fits any more, the old sizing stands, and the core ends the run with the reason. */
+void runner_resize(Runner *runner, GpuSet evict)
+{
+    Capacity *capacity = runner->setup.capacity;
+    capacity_size(capacity, NULL);
+    runner_handle(runner, (Event){EVENT_OFFERED, .offer = &capacity->offer,
+                                  .sizing = &capacity->sizing, .evict = evict});
+}
+
 static void started_cb(void *data, guint trial, pid_t root G_GNUC_UNUSED)
 {
     Runner *runner = data;
@@ -158,15 +167,37 @@ static void store_note(Runner *runner, const GArray *waits)
     store_run(runner, (RunUpdate){RUN_RUNNING, .note = runner->note});
 }
 
+static bool is_driver_silent(const Runner *runner)
+{
+    return devices_stuck_s(runner->setup.capacity->devices) > NVML_PATIENCE_S;
+}
+
+static void tell_of_machine(Runner *runner, Sighting sighting)
+{
+    Machine machine = *sighting.machine;
+    GpuSet was_lost = runner->lost;
+    runner->is_driver_silent = is_driver_silent(runner);
+    runner->lost = 0;
+    for (guint i = 0; i < machine.n_gpus; i++) {
+        if (machine.gpus[i].condition == GPU_LOST)
+            runner->lost |= GPU_BIT(i);
+        else if (runner->is_driver_silent)
+            machine.gpus[i].condition = GPU_SILENT;
+    }
+    /* First, so that the core never judges the smaller machine by the larger one's sizing. */
+    if (runner->lost != was_lost)
+        runner_resize(runner, 0);
+    sighting.machine = &machine;
+    runner_handle(runner, (Event){EVENT_SURVEYED, .sighting = &sighting});
+}
+
 static void refresh_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     Runner *runner = data;
-    bool is_stuck = devices_stuck_s(runner->setup.capacity->devices) > NVML_PATIENCE_S;
-    if (is_stuck && !runner->has_told_of_nvml)
-        runner_notice(runner,
-                      "the GPU driver is not answering; no trial can start on a GPU until it does");
-    runner->has_told_of_nvml = is_stuck;
-
+    if (is_driver_silent(runner) && !runner->is_driver_silent) {
+        tell_of_machine(runner, (Sighting){.machine = runner->setup.capacity->offer.machine});
+        launcher_give_up_on_answers(runner->launcher);
+    }
     CoreStatus status = core_status(runner->core, clock_steady_s());
     g_autoptr(GArray) waits = core_waits(runner->core, WAITS_SHOWN_MAX);
     store_note(runner, waits);
@@ -182,7 +213,7 @@ static void surveyed_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUS
         return;
     Sighting sighting = {survey->machine, (Usage *)survey->usages->data, survey->usages->len,
                          survey->has_memory};
-    runner_handle(runner, (Event){EVENT_SURVEYED, .sighting = &sighting});
+    tell_of_machine(runner, sighting);
     for (guint i = 0; i < survey->answers->len; i++)
         launcher_on_answer(runner->launcher, &g_array_index(survey->answers, Answer, i));
     devices_end_survey(devices);
@@ -200,7 +231,7 @@ static void committed_cb(evutil_socket_t fd, short what, void *data)
     Runner *runner = data;
     g_autoptr(GError) trouble = NULL;
     show_committed(runner, &trouble);
-    control_release(runner->control, trouble ? G_MAXUINT64 : store_writer_ticket(runner->store));
+    control_release(runner->control, store_writer_ticket(runner->store), trouble);
     if (trouble)
         runner_handle(runner, (Event){EVENT_STORE_FAILED, .text = trouble->message});
     else

@@ -22,7 +22,9 @@ struct Runner {
     struct event *deadline;
     double deadline_s;
 
-    bool is_acting, has_launched, has_told_of_rivals, has_told_of_nvml, is_eager;
+    bool is_acting, has_launched, has_told_of_rivals, is_eager;
+    bool is_driver_silent;
+    GpuSet lost;
     double *point; /* room for a suggestion */
     char *note;    /* why it starts nothing, as stored */
     int signal;
@@ -31,6 +33,8 @@ struct Runner {
 
 /* Gives the core an event, and carries out all that follows. */
 void runner_handle(Runner *runner, Event event);
+/* After a change to the spec or to the GPUs. Trials on `evict` make way at once. */
+void runner_resize(Runner *runner, GpuSet evict);
 /* Stores the spec and the changes to GPUs as they now are. Returns the store's ticket for that. */
 guint64 runner_store_changes(Runner *runner);
 void runner_notice(const Runner *runner, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -46,9 +46,23 @@ void outside_begin(World *world, Hardware hardware)
                        i < weather->n_changes ? HAPPENS_CHANGE : HAPPENS_TRIAL_STOP, 0, 0);
 }
 
+static void tell_of_changes(World *world, GpuSet evict)
+{
+    sizing_decide(&world->sizing, world->spec, &world->offer, NULL);
+    world->changed_s = world->now_s;
+    world_tell(world, (Event){EVENT_OFFERED, .offer = &world->offer, .sizing = &world->sizing,
+                              .evict = evict});
+}
+
 void outside_survey(World *world)
 {
+    bool has_lost = false;
+    for (guint i = 0; i < world->machine.n_gpus; i++)
+        has_lost |= world->machine.gpus[i].condition == GPU_LOST &&
+                    world->seen.gpus[i].condition != GPU_LOST;
     world->seen = world->machine;
+    if (has_lost)
+        tell_of_changes(world, 0);
     world_tell(world, (Event){EVENT_SURVEYED, .sighting = &(Sighting){.machine = &world->seen}});
 }
 
@@ -58,14 +72,6 @@ static void set_condition(World *world, guint index, GpuCondition condition)
     if (gpu->condition != GPU_LOST)
         gpu->condition = condition;
     world_schedule(world, g_rand_double(world->luck) * SURVEY_S, HAPPENS_SURVEY, 0, 0);
-}
-
-static void tell_of_changes(World *world, GpuSet evict)
-{
-    sizing_decide(&world->sizing, world->spec, &world->offer, NULL);
-    world->changed_s = world->now_s;
-    world_tell(world, (Event){EVENT_OFFERED, .offer = &world->offer, .sizing = &world->sizing,
-                              .evict = evict});
 }
 
 void outside_happen(World *world, const Happening *happening)

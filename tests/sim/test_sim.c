@@ -105,6 +105,15 @@ static void test_mixed_sizes_keep_the_gpus_busy(void)
     }
 }
 
+static void test_nothing_starves_under_a_limit_on_gpus(void)
+{
+    for (guint32 seed = 0; seed < 12; seed++) {
+        g_autofree char *rule =
+            g_strdup_printf("2 if x < 0.02 else 0.25}\ncapacity: {gpus: %u", 2 + seed % 4);
+        g_assert_cmpfloat(gpu_share_used(rule, seed) * BOX.gpus, >, 0.7 * (2 + seed % 4));
+    }
+}
+
 static bool one_in(GRand *luck, int count)
 {
     return g_rand_int_range(luck, 0, count) == 0;
@@ -209,6 +218,7 @@ int main(int argc, char **argv)
     g_test_add_func("/story/time", test_spent_time_cancels_what_runs);
     g_test_add_func("/story/lost", test_a_trial_that_is_always_lost_fails_in_the_end);
     g_test_add_func("/seeds/mixed-sizes", test_mixed_sizes_keep_the_gpus_busy);
+    g_test_add_func("/seeds/limit-on-gpus", test_nothing_starves_under_a_limit_on_gpus);
     g_test_add_func("/seeds/repeatable", test_crashes_do_not_change_a_seeded_run);
     g_test_add_func("/seeds/promises", test_promises_hold_in_any_weather);
     return g_test_run();

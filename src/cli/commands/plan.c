@@ -121,7 +121,7 @@ static int show_plan(const Call *call, GError **error)
 {
     g_autoptr(Spec) spec = call_load_spec(call, error);
     g_auto(Plan) plan = {.spec = spec};
-    if (!spec || !(plan.capacity = capacity_open(spec, NULL, error)))
+    if (!spec || !(plan.capacity = drive_open_capacity(spec, NULL, error)))
         return ERROR_MISTAKE;
     /* A program may want the needs even so, to look for a machine that they fit. */
     plan.fits = capacity_size(plan.capacity, error);

@@ -134,7 +134,7 @@ static void describe_needs(FILE *out, const Capacity *capacity)
             fprintf(out, "capacity cannot raise %s above what this machine has\n",
                     resources->pool_names[pool]);
 
-    const Demand *smallest = &capacity->sizing.smallest;
+    const Demand *smallest = capacity->sizing.smallest;
     g_autofree char *needs = demand_describe(offer, smallest);
     g_autofree char *gpus = machine_name_gpus(offer->machine, offer->gpus & ~offer->drained);
     if (!resources->gives_gpus && !resources->gives_gpu_memory && demand_gpus(smallest) > 0)

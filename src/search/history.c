@@ -35,6 +35,12 @@ static Sample *sample_new(const Space *space, guint trial)
     return sample;
 }
 
+static void sample_free(void *sample)
+{
+    g_free(((Sample *)sample)->losses);
+    g_free(sample);
+}
+
 static void sample_set_point(Sample *sample, const double *point)
 {
     /* Points are compared by their bits: there are many NANs, and adding 0 turns -0 into 0. */
@@ -48,7 +54,7 @@ void history_init(History *history, const Spec *spec)
         .spec = spec,
         .space = &spec->space,
         .has_conditions = conditions_exist(spec),
-        .samples = g_ptr_array_new_with_free_func(g_free),
+        .samples = g_ptr_array_new_with_free_func(sample_free),
         .seen = g_hash_table_new(point_hash, point_equal),
         .judged = sample_new(&spec->space, 0),
     };

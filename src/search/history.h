@@ -8,7 +8,8 @@
 typedef struct {
     guint number;
     guint n_values;
-    double loss; /* lower is better; NAN while it runs, and INFINITY if it failed */
+    double loss;    /* lower is better; NAN while it runs, and INFINITY if it failed */
+    double *losses; /* one for each objective, of which `loss` is the first; NULL unless scored */
     double point[];
 } Sample;
 

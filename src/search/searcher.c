@@ -95,8 +95,11 @@ void searcher_observe(Searcher *searcher, guint trial, const double *scores)
 {
     Sample *sample = history_find(&searcher->history, trial);
     g_assert(isnan(sample->loss));
-    double sign = searcher->spec->objectives[0].maximize ? -1 : 1;
-    sample->loss = scores ? sign * scores[0] : INFINITY;
+    const Spec *spec = searcher->spec;
+    sample->losses = scores ? g_new(double, spec->n_objectives) : NULL;
+    for (guint i = 0; scores && i < spec->n_objectives; i++)
+        sample->losses[i] = spec->objectives[i].maximize ? -scores[i] : scores[i];
+    sample->loss = scores ? sample->losses[0] : INFINITY;
     for (guint i = 0; searcher->chain[i]; i++)
         if (searcher->chain[i]->observe)
             searcher->chain[i]->observe(searcher->states[i], sample);

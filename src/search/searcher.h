@@ -42,3 +42,13 @@ void searcher_add(Searcher *searcher, guint trial, const double *point);
 /* The trial is over. `scores` has one finite value an objective, as the trial printed it (so it is
  * not negated for `maximize`); it is NULL when the trial failed. */
 void searcher_observe(Searcher *searcher, guint trial, const double *scores);
+/* A result of an earlier experiment, given before any trial. It teaches, and is no trial. A range's
+ * value may lie outside the range, and a parameter that was inactive or did not exist is NAN. With
+ * `is_tried` it is a legal, settled point of this very space, and is not suggested again. */
+void searcher_teach(Searcher *searcher, const double *point, const double *scores, bool is_tried);
+/* Does ahead of time whatever part of the next suggestion it can. It changes no suggestion. */
+void searcher_prepare(Searcher *searcher);
+
+/* What `spec->search` stands for, as a phrase: "tpe", "gp, then tpe from trial 400". The caller
+ * frees it. */
+char *search_describe(const Spec *spec);

@@ -9,9 +9,10 @@
 
 enum { TRIALS_MAX = 1000000000, RETRIES_MAX = 1000 };
 
-static const char *const search_names[] = {
-    [SEARCH_AUTO] = "auto",   [SEARCH_RANDOM] = "random", [SEARCH_GRID] = "grid",
-    [SEARCH_SOBOL] = "sobol", [SEARCH_TPE] = "tpe",       NULL};
+static const char *const search_names[] = {[SEARCH_AUTO] = "auto",   [SEARCH_RANDOM] = "random",
+                                           [SEARCH_GRID] = "grid",   [SEARCH_SOBOL] = "sobol",
+                                           [SEARCH_TPE] = "tpe",     [SEARCH_GP] = "gp",
+                                           [SEARCH_CMAES] = "cmaes", NULL};
 
 const char *search_kind_name(SearchKind kind)
 {
@@ -56,11 +57,12 @@ static bool read_objectives(Spec *spec, const Node *node, GError **error)
         const Node *name = is_list ? node_at(node, i) : node;
         if (!value_name(name, error))
             return false;
-        if (spec->n_objectives > 0)
-            return fail_at(error, name,
-                           "this version of besom does not have several objectives; keep either "
-                           "'%s' or '%s'",
-                           spec->objectives[0].name, name->text);
+        for (guint j = 0; j < spec->n_objectives; j++)
+            if (g_str_equal(spec->objectives[j].name, name->text))
+                return fail_at(error, name, "'%s' is an objective already; name it once",
+                               name->text);
+        if (spec->n_objectives == OBJECTIVES_MAX)
+            return fail_at(error, name, "more than %d objectives; keep fewer", OBJECTIVES_MAX);
         spec->objectives[spec->n_objectives++] = (Objective){
             .name = g_strdup(name->text), .maximize = g_str_equal(node->key->text, "maximize")};
     }
@@ -159,7 +161,7 @@ static bool read_wait_timeout(Spec *spec, const Node *node, GError **error)
 
 static bool read_search(Spec *spec, const Node *node, GError **error)
 {
-    static const char *const unbuilt[] = {"gp", "cmaes", "pbt", NULL};
+    static const char *const unbuilt[] = {"pbt", NULL};
     int index = value_keyword(node, search_names, unbuilt, error);
     spec->search = MAX(index, 0);
     return index >= 0;
@@ -277,7 +279,7 @@ const Key keys[] = {
     {NULL, "wait_timeout", read_wait_timeout,
      {"wait-timeout", 0, "TIME", "End the run after waiting this long for capacity"}, NULL},
     {NULL, "search", read_search,
-     {"search", 0, "KIND", "auto (the default), random, grid, sobol or tpe"}, NULL},
+     {"search", 0, "KIND", "auto (the default), random, grid, sobol, tpe, gp or cmaes"}, NULL},
     {NULL, "stopping", read_stopping,
      {"stopping", 0, "RULE", "When to stop poor trials early: none"}, NULL},
     {NULL, "backend", read_backend, {"backend", 0, "TYPE", "Where trials run: local"}, NULL},

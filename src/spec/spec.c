@@ -96,6 +96,8 @@ Spec *spec_load(const SpecSource *source, GError **error)
     g_autoptr(Spec) spec = g_new0(Spec, 1);
     spec->rules = rules_new();
     spec->budget.target = NAN;
+    spec->repeats = 1;
+    spec->first_points = g_ptr_array_new_with_free_func(g_free);
     spec->grace_s = GRACE_DEFAULT_S;
     return load(spec, source, error) ? g_steal_pointer(&spec) : NULL;
 }
@@ -112,6 +114,8 @@ void spec_free(Spec *spec)
     g_strfreev(spec->command);
     g_strfreev(spec->used);
     g_free(spec->name);
+    g_free(spec->from);
+    g_ptr_array_unref(spec->first_points);
     g_free(spec->gpu_ids);
     rules_free(spec->rules);
     node_free(spec->document);

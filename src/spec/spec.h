@@ -6,7 +6,15 @@
 
 enum { OBJECTIVES_MAX = 8 };
 
-typedef enum { SEARCH_AUTO, SEARCH_RANDOM, SEARCH_GRID, SEARCH_SOBOL, SEARCH_TPE } SearchKind;
+typedef enum {
+    SEARCH_AUTO,
+    SEARCH_RANDOM,
+    SEARCH_GRID,
+    SEARCH_SOBOL,
+    SEARCH_TPE,
+    SEARCH_GP,
+    SEARCH_CMAES
+} SearchKind;
 typedef enum { SCORE_LAST, SCORE_BEST } ScoreRule;
 typedef enum { BACKEND_LOCAL } BackendKind;
 
@@ -34,9 +42,12 @@ typedef struct {
     ScoreRule score;
     Budget budget;
     SearchKind search;
-    guint64 seed;   /* drawn at load, and kept by spec_to_yaml, when none was given */
-    guint parallel; /* 0 when none was given */
-    char *gpu_ids;  /* as it was typed; NULL when none were given */
+    GPtrArray *first_points; /* of double[], not yet settled: `points`, to try after the defaults */
+    guint repeats;           /* trials for each point; at least 1 */
+    char *from;              /* an earlier experiment; or NULL */
+    guint64 seed;            /* drawn at load, and kept by spec_to_yaml, when none was given */
+    guint parallel;          /* 0 when none was given */
+    char *gpu_ids;           /* as it was typed; NULL when none were given */
     BackendKind backend;
     guint retries;
     bool fail_fast;

@@ -9,6 +9,8 @@ besom.run("--trials 3", sh(f"{allocate('6G')}; echo loss=1"))
 import os
 import uuid
 
+from support import column, wait_until
+
 LOST, NO_PERMISSION, VERSION_MISMATCH = 15, 4, 18  # for `error`
 PROHIBITED, EXCLUSIVE = 2, 3  # for `mode`
 
@@ -58,3 +60,11 @@ class Gpus:
         draft = self.folder / ".draft"
         draft.write_text(" ".join(f"{key}={value}" for key, value in keys.items()) + "\n")
         draft.replace(self.folder / name)
+
+
+def gpu_states(besom, name=""):
+    return column(besom(f"gpu --json {name}").json_lines, "state")
+
+
+def await_gpu_states(besom, *states):
+    wait_until(lambda: gpu_states(besom) == list(states), f"the GPUs to be {states}")

@@ -89,3 +89,11 @@ def test_running_out_alone_is_a_failure(besom):
     (failed,) = besom.trials("--state failed")
     assert (failed["params"], failed["attempts"]) == ({"x": 2}, 1)
     assert "ran out of GPU memory" in failed["error"]
+
+
+def test_the_search_steers_away_from_where_memory_runs_out(besom):
+    Gpus(besom, 1)
+    script = f"if [ {{x}} -gt 500 ]; then {OUT_OF_MEMORY}; fi; echo loss=1"
+    flags = "-p x=1..1000 --trials 50 --search tpe --seed 1 --retries 0"
+    besom.run(flags, sh(script))
+    assert column(besom.trials(), "state")[20:].count("failed") < 8  # by chance, 15

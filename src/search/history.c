@@ -109,6 +109,27 @@ void history_add(History *history, guint trial, const double *point)
     g_hash_table_add(history->seen, sample);
 }
 
+Sample *history_add_lesson(History *history, const double *point, bool is_tried)
+{
+    g_assert(history->n_lessons == history->samples->len);
+    Sample *sample = sample_new(history->space, 0);
+    sample_set_point(sample, point);
+    for (guint i = 0; i < sample->n_values; i++) {
+        const Param *param = &history->space->params[i];
+        if (!param_is_range(param) || !(point[i] < param->low || point[i] > param->high))
+            continue;
+        sample->point[i] = param_from_unit(param, point[i] > param->high);
+        double gap = param_to_unit(param, point[i]) - param_to_unit(param, sample->point[i]);
+        /* A log scale has no place for 0 or less. */
+        sample->beyond = hypot(sample->beyond, isfinite(gap) ? gap : 1);
+    }
+    g_ptr_array_add(history->samples, sample);
+    history->n_lessons++;
+    if (is_tried)
+        g_hash_table_add(history->seen, sample);
+    return sample;
+}
+
 static int compare_number(const void *key, const void *element)
 {
     guint trial = *(const guint *)key, number = (*(Sample *const *)element)->number;

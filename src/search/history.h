@@ -6,8 +6,9 @@
 #include "search/tally.h"
 
 typedef struct {
-    guint number;
+    guint number; /* 0 for a lesson: a result of an earlier experiment */
     guint n_values;
+    double beyond;  /* how far outside the unit cube a lesson lay before it was moved to the edge */
     double loss;    /* lower is better; NAN while it runs, and INFINITY if it failed */
     double *losses; /* one for each objective, of which `loss` is the first; NULL unless scored */
     double point[];
@@ -21,7 +22,8 @@ typedef struct {
     void *filter_data;
 
     GPtrArray *samples; /* by rising number; a Sample never moves */
-    GHashTable *seen;   /* the same, as a set of points */
+    guint n_lessons;    /* they come first */
+    GHashTable *seen;   /* those that were tried, as a set of points */
     Sample *judged;     /* the point that was last judged, settled */
     Tally skipped;      /* points that were chosen, but unfit */
 } History;
@@ -45,5 +47,7 @@ Verdict history_choose(History *history, const double *point);
 
 /* Records a running trial, whose number is the highest so far. */
 void history_add(History *history, guint trial, const double *point);
+/* Records a lesson, before any trial. Its values are brought into their ranges, or are NAN. */
+Sample *history_add_lesson(History *history, const double *point, bool is_tried);
 /* `trial` must have been added. */
 Sample *history_find(const History *history, guint trial);

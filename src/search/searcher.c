@@ -9,6 +9,12 @@ enum { CHAIN_MAX = 5 };
 
 /* Each ends with NULL. */
 static const Strategy *const chains[][CHAIN_MAX + 1] = {
+    [SEARCH_AUTO] = {&tpe_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
+                     &grid_strategy},
+    [SEARCH_GP] = {&tpe_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
+                   &grid_strategy},
+    [SEARCH_CMAES] = {&tpe_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
+                      &grid_strategy},
     [SEARCH_GRID] = {&grid_strategy},
     [SEARCH_RANDOM] = {&random_strategy, &niche_strategy, &grid_strategy},
     [SEARCH_SOBOL] = {&sobol_strategy, &random_strategy, &niche_strategy, &grid_strategy},
@@ -21,23 +27,24 @@ struct Searcher {
     History history;
     const Strategy *const *chain;
     void *states[CHAIN_MAX];
+    guint n_first_spent; /* of the spec's first points, those known to be tried or refused */
 };
 
-SearchKind search_resolve(const Spec *spec)
+char *search_describe(const Spec *spec)
 {
-    return spec->search == SEARCH_AUTO ? SEARCH_TPE : spec->search;
+    return g_strdup(search_kind_name(spec->search == SEARCH_AUTO ? SEARCH_TPE : spec->search));
 }
 
 bool search_learns(const Spec *spec)
 {
-    return chains[search_resolve(spec)][0]->observe != NULL;
+    return chains[spec->search][0]->observe != NULL;
 }
 
 Searcher *searcher_new(const Spec *spec)
 {
     Searcher *searcher = g_new0(Searcher, 1);
     searcher->spec = spec;
-    searcher->chain = chains[search_resolve(spec)];
+    searcher->chain = chains[spec->search];
     history_init(&searcher->history, spec);
     for (guint i = 0; searcher->chain[i]; i++)
         if (searcher->chain[i]->create)
@@ -70,12 +77,28 @@ double searcher_skipped(const Searcher *searcher)
     return grid_skipped(searcher->states[grid], tally_count(&searcher->history.skipped));
 }
 
+/* The defaults, then the user's own points. */
+static bool propose_given(Searcher *searcher, guint trial, double *point)
+{
+    const Spec *spec = searcher->spec;
+    if (trial == 1 && space_default_point(&spec->space, point) &&
+        history_choose(&searcher->history, point) == VERDICT_LAWFUL)
+        return true;
+    while (spec->first_points && searcher->n_first_spent < spec->first_points->len) {
+        const double *given = spec->first_points->pdata[searcher->n_first_spent++];
+        for (guint i = 0; i < spec->space.n_params; i++)
+            point[i] = given[i];
+        if (history_choose(&searcher->history, point) == VERDICT_LAWFUL)
+            return true;
+    }
+    return false;
+}
+
 bool searcher_suggest(Searcher *searcher, guint trial, double *point)
 {
     const Spec *spec = searcher->spec;
     Request request = {&searcher->history, trial, rng_stream(spec->seed, trial)};
-    bool found = trial == 1 && space_default_point(&spec->space, point) &&
-                 history_choose(&searcher->history, point) == VERDICT_LAWFUL;
+    bool found = propose_given(searcher, trial, point);
     for (guint i = 0; !found && searcher->chain[i]; i++)
         found = searcher->chain[i]->propose(searcher->states[i], &request, point);
     if (!found)
@@ -91,9 +114,8 @@ void searcher_add(Searcher *searcher, guint trial, const double *point)
     history_add(&searcher->history, trial, point);
 }
 
-void searcher_observe(Searcher *searcher, guint trial, const double *scores)
+static void record_result(Searcher *searcher, Sample *sample, const double *scores)
 {
-    Sample *sample = history_find(&searcher->history, trial);
     g_assert(isnan(sample->loss));
     const Spec *spec = searcher->spec;
     sample->losses = scores ? g_new(double, spec->n_objectives) : NULL;
@@ -103,4 +125,21 @@ void searcher_observe(Searcher *searcher, guint trial, const double *scores)
     for (guint i = 0; searcher->chain[i]; i++)
         if (searcher->chain[i]->observe)
             searcher->chain[i]->observe(searcher->states[i], sample);
+}
+
+void searcher_observe(Searcher *searcher, guint trial, const double *scores)
+{
+    record_result(searcher, history_find(&searcher->history, trial), scores);
+}
+
+void searcher_teach(Searcher *searcher, const double *point, const double *scores, bool is_tried)
+{
+    record_result(searcher, history_add_lesson(&searcher->history, point, is_tried), scores);
+}
+
+void searcher_prepare(Searcher *searcher)
+{
+    for (guint i = 0; searcher->chain[i]; i++)
+        if (searcher->chain[i]->prepare)
+            searcher->chain[i]->prepare(searcher->states[i], &searcher->history);
 }

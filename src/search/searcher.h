@@ -3,7 +3,8 @@
  * The contract, which one suite checks for every kind:
  * - A point is legal for the space, is settled (NAN where inactive), meets the constraints and the
  *   filter, and differs from every point suggested or added before.
- * - The space's default point, if it has one that may be suggested, is trial 1.
+ * - The space's default point, if it has one that may be suggested, is trial 1. The spec's
+ *   first points follow in their order, less those that may not.
  * - A suggestion depends only on the seed, the trial's number, and the points and results given so
  *   far. So a searcher that is rebuilt by searcher_add and searcher_observe, in the order of the
  *   trials, goes on exactly as one that ran them one at a time. */
@@ -28,9 +29,7 @@ void searcher_set_filter(Searcher *searcher, PointFilter *filter, void *data);
  * anew. Cheap. */
 double searcher_skipped(const Searcher *searcher);
 
-/* The kind that `spec->search` stands for: never SEARCH_AUTO. */
-SearchKind search_resolve(const Spec *spec);
-/* Whether that kind's suggestions depend on results. */
+/* Whether suggestions depend on results. */
 bool search_learns(const Spec *spec);
 
 /* Fills `point`, which counts as running from now on. False when the space is used up, or when

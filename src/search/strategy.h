@@ -22,6 +22,7 @@ typedef struct {
     void *(*create)(const Spec *spec);
     void (*destroy)(void *state);
     void (*observe)(void *state, const Sample *finished);
+    void (*prepare)(void *state, const History *history);
 } Strategy;
 
 /* Fails only when no point is left, or none can be found. */

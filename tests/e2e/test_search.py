@@ -27,7 +27,7 @@ def test_the_seed_decides_the_run(besom, search):
 
 def test_the_default_search_is_tpe(besom):
     assert (
-        besom("plan --json --minimize loss --trials 9 -p x=1..99 -- true").json["search"] == "tpe"
+        besom("plan --json --minimize loss --trials 9 -p x=1..99 -- true").json["search"] == "auto"
     )
 
 

@@ -150,12 +150,13 @@ void describe_experiment(FILE *out, const char *name, const Capacity *capacity)
 {
     const Spec *spec = capacity->spec;
     const Style *style = style_for(out);
+    g_autofree char *search = search_describe(spec);
     g_autofree char *budget = describe_budget(spec);
     g_autofree char *shown_name = text_printable(name);
     fprintf(out, "%s%s%s: %s %s, %s, %s search%s, seed %" G_GUINT64_FORMAT "\n", style->strong,
             shown_name, style->off, spec->objectives[0].maximize ? "maximize" : "minimize",
-            spec->objectives[0].name, budget, search_kind_name(search_resolve(spec)),
-            spec->search == SEARCH_AUTO ? " (auto)" : "", spec->seed);
+            spec->objectives[0].name, budget, search, spec->search == SEARCH_AUTO ? " (auto)" : "",
+            spec->seed);
 
     for (g_auto(Table) table = table_to(out); table_pass(&table);) {
         table.indent = "  ";

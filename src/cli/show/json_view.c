@@ -50,7 +50,7 @@ void json_view_aims(GString *out, const Spec *spec)
     json_put_number_at(out, "time", spec->budget.time_s ? spec->budget.time_s : NAN);
     json_put_number_at(out, "target", spec->budget.target);
     g_string_append_c(out, '}');
-    json_put_text_at(out, "search", search_kind_name(search_resolve(spec)));
+    json_put_text_at(out, "search", search_kind_name(spec->search));
     g_string_append_printf(out, ", \"seed\": %" G_GUINT64_FORMAT, spec->seed);
 }
 

@@ -2,6 +2,7 @@ search_uses = [spec]
 search = declare_dependency(
   dependencies: search_uses,
   link_with: static_library('search',
+    'boost.c', 'importance.c',
     'grid.c', 'history.c', 'parzen.c', 'random.c', 'searcher.c', 'sobol.c', 'tally.c',
     'tpe.c',
     c_args: ['-fopenmp-simd', '-fno-trapping-math'], dependencies: search_uses))

@@ -1,0 +1,1 @@
+"""How good the searchers are, and how fast, beside other tuners on the same tasks."""

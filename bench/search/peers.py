@@ -1,0 +1,62 @@
+"""The tuners that the searchers are compared with, and their curves."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import peers
+from bench.lab import ROOT, timed
+from bench.search import cache
+from bench.search.problems import DATA, Task
+from bench.search.study import Curve
+
+PYTHON = str(ROOT / ".venv/search/bin/python")
+ONE_THREAD = ["OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "MKL_NUM_THREADS=1"]
+
+
+def run_module(module: str, arguments: Sequence[str], folder: Path) -> None:
+    """Runs a module of this package in the peers' environment, off the network."""
+    variables = [*ONE_THREAD, f"PYTHONPATH={ROOT}", f"BESOM_SHARED={DATA.parent.resolve()}"]
+    driver = [PYTHON, "-m", f"bench.search.{module}", *arguments]
+    timed([*peers.SANDBOX, "env", *variables, *driver], folder)
+
+
+@dataclass(frozen=True)
+class Peer:
+    key: str  # PACKAGE-METHOD, as in rivals.RIVALS
+    title: str
+
+    @property
+    def version(self) -> str:
+        """The pin in pyproject.toml, so that cached curves can be read without the package."""
+        package = self.key.partition("-")[0]
+        return str(re.findall(rf'"{package}==([\d.]+)"', (ROOT / "pyproject.toml").read_text())[-1])
+
+    @property
+    def path(self) -> Path:
+        return cache.FOLDER / f"{self.key}-{self.version}.txt"
+
+    def record(self, tasks: Sequence[Task], workers: int, seeds: int, folder: Path) -> None:
+        """Makes the curves that are missing, seed by seed so that it may be interrupted."""
+        known = cache.load(self.path)
+        runs = [cache.key(task, workers, seed) for seed in range(seeds) for task in tasks]
+        if missing := [run for run in runs if run not in known]:
+            print(f"bench: recording {len(missing)} runs of {self.title}", file=sys.stderr)
+            run_module("record", [self.key, str(self.path), *missing], folder)
+
+    def curves(self, tasks: Sequence[Task], workers: int) -> dict[Task, list[Curve]]:
+        """The curves of every seed that is on record for all of the tasks."""
+        known = cache.load(self.path)
+        seeds = 0
+        while tasks and all(cache.key(task, workers, seeds) in known for task in tasks):
+            seeds += 1
+        return {t: [known[cache.key(t, workers, seed)] for seed in range(seeds)] for t in tasks}
+
+
+OPTUNA = Peer("optuna-tpe", "Optuna")  # its default, for one objective and for two
+OPTUNA_GP = Peer("optuna-gp", "Optuna's GPSampler")
+RUSTUNA = Peer("rustuna-tpe", "Rustuna")
+SMAC = Peer("smac-forest", "SMAC")
+PEERS = {peer.key: peer for peer in (OPTUNA, OPTUNA_GP, RUSTUNA, SMAC)}

@@ -67,6 +67,8 @@ static void fill_queue(Core *core, const Spec *spec, guint count)
     for (guint id = 1; id <= count && searcher_suggest(searcher, id, point); id++) {
         g_autoptr(TrialRecord) record = trial_record_new(id, &spec->space, point);
         core_restore(core, record);
+        for (Action unneeded; core_next_action(core, &unneeded);)
+            continue;
     }
 }
 

@@ -198,15 +198,17 @@ Experiment *call_open_experiment(const char *name, GError **error)
     return folder ? experiment_open(folder, error) : NULL;
 }
 
-guint call_best_trial(const Experiment *experiment, GError **error)
+GArray *call_front(const Experiment *experiment, GError **error)
 {
     Tally tally;
     if (!experiment_tally(experiment, &tally, error))
-        return 0;
-    if (!tally.best)
-        error_set(error, ERROR_FAILED, "no trial of %s has a score%s; `besom trials` shows why",
-                  experiment->name, experiment->state == RUN_RUNNING ? " yet" : "");
-    return tally.best;
+        return NULL;
+    if (tally.best.is_scored)
+        return experiment_front(experiment, &tally, error);
+    error_set(error, ERROR_FAILED, "no %s of %s has a score%s; `besom trials` shows why",
+              experiment->spec->repeats > 1 ? "point" : "trial", experiment->name,
+              experiment->state == RUN_RUNNING ? " yet" : "");
+    return NULL;
 }
 
 char *call_experiment_name(const Call *call, const Spec *spec)

@@ -27,7 +27,8 @@ typedef struct {
 } Command;
 
 extern const Command command_run, command_plan, command_resume, command_list, command_status,
-    command_trials, command_best, command_logs, command_why, command_set, command_stop, command_gpu;
+    command_trials, command_best, command_logs, command_why, command_set, command_stop, command_gpu,
+    command_importance;
 
 #define FLAG_JSON                                                                                  \
     {                                                                                              \
@@ -51,7 +52,7 @@ Spec *call_load_spec(const Call *call, GError **error);
 char *call_experiment_name(const Call *call, const Spec *spec);
 /* The newest when `name` is NULL. */
 Experiment *call_open_experiment(const char *name, GError **error);
-/* 0, and an error, when no trial has a score. */
-guint call_best_trial(const Experiment *experiment, GError **error);
+/* As experiment_front, but an error when no point has a score. */
+GArray *call_front(const Experiment *experiment, GError **error);
 
 void command_print_help(const Command *command);

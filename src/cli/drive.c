@@ -6,12 +6,13 @@
 #include "cli/show/describe.h"
 #include "cli/show/progress.h"
 #include "cli/show/results.h"
+#include "runner/lessons.h"
 #include "store/home.h"
 
 #include <signal.h>
 #include <unistd.h>
 
-enum { SIGNAL_STATUS_BASE = 128, DRIVER_PATIENCE_S = 3 };
+enum { SIGNAL_STATUS_BASE = 128, DRIVER_PATIENCE_S = 3, FRONT_SHOWN_MAX = 20 };
 
 typedef struct {
     GAsyncQueue *opened;
@@ -83,7 +84,8 @@ static int sum_up(const char *folder, const RunResult *result, GError **error)
     if (result->skipped > 0)
         printf("skipped: %s point%s that cannot fit on this machine\n",
                number_brief(result->skipped).text, text_plural(result->skipped));
-    if (tally.best && !results_print_best(experiment, tally.best, error))
+    g_autoptr(GArray) front = experiment_front(experiment, &tally, error);
+    if (!front || !results_print_front(experiment, front, FRONT_SHOWN_MAX, error))
         return ERROR_FAILED;
     fflush(stdout);
 
@@ -97,7 +99,7 @@ static int sum_up(const char *folder, const RunResult *result, GError **error)
                   result->trouble);
     if (result->signal)
         return SIGNAL_STATUS_BASE + result->signal;
-    return experiment->state == RUN_FINISHED ? 0 : ERROR_FAILED;
+    return ending_is_planned(result->ending) && tally.best.is_scored ? 0 : ERROR_FAILED;
 }
 
 static void introduce(const RunSetup *setup)
@@ -105,6 +107,11 @@ static void introduce(const RunSetup *setup)
     g_autofree char *name = g_path_get_basename(setup->folder);
     g_autofree char *folder = describe_path(setup->folder);
     describe_experiment(stderr, name, setup->capacity);
+    if (setup->lessons->len > 0) {
+        g_autofree char *from = text_printable(setup->spec->from);
+        fprintf(stderr, "learning from %u result%s of %s\n", setup->lessons->len,
+                text_plural(setup->lessons->len), from);
+    }
     fprintf(stderr, "%s in %s\n", setup->is_resumed ? "going on from the results" : "results go",
             folder);
 }
@@ -116,6 +123,7 @@ static void go_into_background(const RunSetup *setup, Progress *progress)
     puts(name);
     fflush(stdout);
     progress_detach(progress);
+    introduce(setup);
     detach_release();
 }
 
@@ -147,6 +155,7 @@ int drive(const Call *call, RunSetup setup, GError **error)
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
 
+    lessons_put_best_first(setup.lessons, setup.spec);
     RunResult result;
     if (!run_to_end(call, &setup, &result, error)) {
         bool is_anothers = g_error_matches(*error, BESOM_ERROR, ERROR_MISTAKE);

@@ -8,8 +8,9 @@
 #include <stdio.h>
 
 static const Command *const commands[] = {
-    &command_run,  &command_plan, &command_resume, &command_list, &command_status, &command_trials,
-    &command_best, &command_logs, &command_why,    &command_set,  &command_stop,   &command_gpu,
+    &command_run,    &command_plan, &command_resume,     &command_list, &command_status,
+    &command_trials, &command_best, &command_importance, &command_logs, &command_why,
+    &command_set,    &command_stop, &command_gpu,
 };
 
 static void print_overview(FILE *out)
@@ -18,7 +19,7 @@ static void print_overview(FILE *out)
           "Usage: besom COMMAND [flags]\n\nCommands:\n",
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExample:\n"
           "  besom run --minimize val_loss --trials 50 -p lr=log:1e-5..1e-1 -- python train.py\n\n"
           "`besom COMMAND --help` has each one's flags and examples; `besom --version` the "

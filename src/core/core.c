@@ -20,6 +20,8 @@ Core *core_new(const Sizing *sizing, double elapsed_s)
         .earlier_elapsed_s = elapsed_s,
         .trials = g_hash_table_new(NULL, NULL),
         .actions = g_array_new(FALSE, FALSE, sizeof(Action)),
+        .last_point = g_new(double, sizing->spec->space.n_params),
+        .standings = standings_new(sizing->spec),
         .best = NAN,
     };
     return core;
@@ -43,30 +45,61 @@ void core_free(Core *core)
     g_array_unref(core->actions);
     g_free(core->store.reason);
     g_free(core->backend.reason);
+    g_free(core->last_point);
+    standings_free(core->standings);
     g_free(core->trouble);
     g_free(core);
 }
 
+static void remember_point(Core *core, const double *point)
+{
+    for (guint i = 0; i < core->spec->space.n_params; i++)
+        core->last_point[i] = point[i];
+}
+
 void core_restore(Core *core, const TrialRecord *record)
 {
+    const Spec *spec = core->spec;
+    guint point = point_of_trial(spec, record->id);
+    if (point != point_of_trial(spec, core->last_id)) {
+        Action recall = {ACTION_RECALL, .record = record, .point = point};
+        g_array_append_val(core->actions, recall);
+        remember_point(core, record->point);
+    }
     core->last_id = record->id;
     core->has_seen_objective |= record->reports > 0;
     if (record->state == TRIAL_DONE)
         appetite_on_ended(&core->appetite, (Peaks){record->peak_memory, record->peak_gpu_memory},
                           true);
-    if (trial_state_is_spent(record->state))
+    if (trial_state_is_spent(record->state) || trial_record_is_dropped(record))
         run_count(core, record);
-    else if (!trial_record_is_dropped(record))
-        trial_admit(core, trial_record_copy(record, &core->spec->space));
+    else
+        trial_admit(core, trial_record_copy(record, &spec->space));
 }
 
-static void on_suggested(Core *core, guint id, const double *point)
+static void admit_next(Core *core)
 {
-    g_assert(core->is_suggesting && id == core->last_id + 1);
+    trial_admit(core, trial_record_new(++core->last_id, &core->spec->space, core->last_point));
+}
+
+/* Also at the start, as a crash may have come between the storing of one repeat and the next. */
+static void admit_repeats(Core *core)
+{
+    while (core->last_id % core->spec->repeats != 0)
+        admit_next(core);
+}
+
+static void on_suggested(Core *core, const double *point)
+{
+    g_assert(core->is_suggesting);
     core->is_suggesting = false;
     core->is_exhausted = !point;
-    if (point)
-        trial_admit(core, trial_record_new(++core->last_id, &core->spec->space, point));
+    core->suggestion_s = moving_mean(core->suggestion_s, core->now.steady_s - core->asked_s);
+    if (!point)
+        return;
+    remember_point(core, point);
+    admit_next(core);
+    admit_repeats(core);
 }
 
 static void on_interrupt(Core *core)
@@ -98,14 +131,16 @@ static Trial *active_trial(const Core *core, guint id)
 void core_handle(Core *core, Moment now, const Event *event)
 {
     core->now = now;
-    if (isnan(core->began_s))
+    if (isnan(core->began_s)) {
         core->began_s = core->last_ran_s = now.steady_s;
+        admit_repeats(core);
+    }
 
     switch (event->kind) {
     case EVENT_TICK:
         break;
     case EVENT_SUGGESTED:
-        on_suggested(core, event->trial, event->point);
+        on_suggested(core, event->point);
         break;
     case EVENT_STARTED:
         trial_on_started(core, active_trial(core, event->trial));

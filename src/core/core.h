@@ -4,7 +4,7 @@
 
 #include "core/sizing.h"
 #include "trial/attempt.h"
-#include "trial/record.h"
+#include "trial/standings.h"
 
 typedef struct Core Core;
 
@@ -15,7 +15,7 @@ typedef struct {
 
 typedef enum {
     EVENT_TICK,         /* the run begins, or core_deadline_s has come */
-    EVENT_SUGGESTED,    /* `point` for `trial`; NULL when the space is used up */
+    EVENT_SUGGESTED,    /* `point` for the last ACTION_SUGGEST; NULL when the space is used up */
     EVENT_STARTED,      /* `trial` */
     EVENT_REPORTED,     /* `trial`, `report` */
     EVENT_ENDED,        /* `trial`, `outcome` */
@@ -49,8 +49,9 @@ typedef struct {
 } Event;
 
 typedef enum {
-    ACTION_SUGGEST, /* a point for `trial`; answer with EVENT_SUGGESTED */
-    ACTION_OBSERVE, /* tell the searcher how `record` ended */
+    ACTION_SUGGEST, /* the point numbered `point`; answer with EVENT_SUGGESTED */
+    ACTION_RECALL,  /* tell the searcher that `point` is that of `record`, from an earlier run */
+    ACTION_OBSERVE, /* tell the searcher `result` */
     ACTION_START,   /* an attempt at `record`, on `gpus`; answer, at last, with EVENT_ENDED */
     ACTION_STOP,    /* that attempt, within `grace_s`; it may have ended already */
     ACTION_RECORD,  /* store `record`; `is_news` unless only its metrics changed */
@@ -64,6 +65,8 @@ typedef struct {
     bool is_news;
     GpuSet gpus;
     guint threads;
+    guint point;
+    PointResult result;
 } Action;
 
 typedef enum {
@@ -86,7 +89,7 @@ typedef struct {
     const char *trouble; /* for the last two endings: what stood in the way */
     guint last_failed;   /* the trial that last failed since this core was made; or 0 */
     guint spent, active, waiting;
-    double best; /* NAN until a trial is done */
+    double best; /* of the first objective; NAN until a point has a score */
     double elapsed_s;
     bool is_ramping; /* more would start if the trials' memory were measured */
 } CoreStatus;
@@ -98,7 +101,8 @@ Core *core_new(const Sizing *sizing, double elapsed_s);
 void core_free(Core *core);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Core, core_free)
 
-/* Before the first event, in order of id. A trial that an earlier tuner left unfinished waits. */
+/* Before the first event, in order of id. A trial that an earlier tuner left unfinished waits.
+ * Take the actions that follow while `record` lasts. */
 void core_restore(Core *core, const TrialRecord *record);
 
 /* May be called while an action is being carried out; what follows from it joins the queue. */

@@ -2,6 +2,8 @@
  * that has been passed too often has room kept for it, so a big one is never starved. */
 #include "core/state.h"
 
+static const double IDLE_SHARE_MAX = 0.01;
+
 /* Finds where the trial would fit soonest: on the fewest of the least loaded GPUs. It must fit
  * `idle`. */
 static void plan_room(Core *core, const Ledger *ledger, Room idle, const Demand *demand)
@@ -98,12 +100,27 @@ static bool wants_suggestion(Core *core, const Pass *pass)
     return core->waiting.length == 0 && (core->offer.resources->varies || core->active.length == 0);
 }
 
-void queue_advance(Core *core)
+/* A point that is chosen ahead misses one result, so that is done only when waiting for it would
+ * idle a slot for a share of its time that matters. */
+static bool wants_one_ahead(const Core *core)
 {
-    core->starving = 0;
-    core->is_ramping = false;
-    if (!run_may_start(core))
+    return core->sizing.parallel > 1 && core->waiting.length == 0 && search_learns(core->spec) &&
+           core->suggestion_s > IDLE_SHARE_MAX * core->attempt_s && core->attempt_s > 0 &&
+           run_is_open(core);
+}
+
+static void ask_for_point(Core *core)
+{
+    if (core->is_suggesting || core->is_exhausted)
         return;
+    core->is_suggesting = true;
+    core->asked_s = core->now.steady_s;
+    Action suggest = {ACTION_SUGGEST, .point = point_of_trial(core->spec, core->last_id) + 1};
+    g_array_append_val(core->actions, suggest);
+}
+
+static void fill_room(Core *core)
+{
     Pass pass; /* not zeroed, for its size */
     pass.ledger = ledger_now(core);
     pass.idle = room_when_idle(&core->offer);
@@ -114,11 +131,18 @@ void queue_advance(Core *core)
         next = link->next;
         consider(core, &pass, link->data);
     }
-    if (wants_suggestion(core, &pass)) {
-        core->is_suggesting = true;
-        Action suggest = {ACTION_SUGGEST, .trial = core->last_id + 1};
-        g_array_append_val(core->actions, suggest);
-    }
+    if (wants_suggestion(core, &pass))
+        ask_for_point(core);
+}
+
+void queue_advance(Core *core)
+{
+    core->starving = 0;
+    core->is_ramping = false;
+    if (run_may_start(core))
+        fill_room(core);
+    if (wants_one_ahead(core))
+        ask_for_point(core);
 }
 
 /* As long as any point fits, `sizing` is kept up to date, and trials that do not are cancelled. */

@@ -16,10 +16,14 @@ bool ending_is_planned(Ending ending)
 
 void run_count(Core *core, const TrialRecord *record)
 {
-    core->spent++;
-    if (record->state == TRIAL_DONE &&
-        score_beats(&core->spec->objectives[0], record->scores[0], core->best))
-        core->best = record->scores[0];
+    core->spent += trial_state_is_spent(record->state);
+    Action observe = {ACTION_OBSERVE, .trial = record->id};
+    if (!standings_add(core->standings, record, &observe.result))
+        return;
+    g_array_append_val(core->actions, observe);
+    if (observe.result.is_scored &&
+        score_beats(&core->spec->objectives[0], observe.result.scores[0], core->best))
+        core->best = observe.result.scores[0];
 }
 
 void run_end(Core *core, Ending ending)
@@ -106,10 +110,15 @@ static Ending due_ending(const Core *core)
     return core->now.steady_s >= time_spent_s(core) ? ENDING_TIME : ENDING_NONE;
 }
 
+bool run_is_open(const Core *core)
+{
+    return run_budget_left(core) > 0 && !core->store.reason && !is_backing_off(core) &&
+           !run_is_failing_blindly(core);
+}
+
 bool run_may_start(const Core *core)
 {
-    return core->active.length < core->sizing.parallel && run_budget_left(core) > 0 &&
-           !core->store.reason && !is_backing_off(core) && !run_is_failing_blindly(core);
+    return core->active.length < core->sizing.parallel && run_is_open(core);
 }
 
 static double wait_timeout_s(const Core *core)

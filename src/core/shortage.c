@@ -71,10 +71,26 @@ static void put_group(GString *out, const Machine *machine, GpuSet group, const 
                            what);
 }
 
+static void put_cramped(GString *out, const Room *room, GpuSet cramped)
+{
+    Amount most = 0;
+    for (GpuSet left = cramped; left;) {
+        guint index = gpu_set_pop(&left);
+        most = MAX(most, room->on[index].memory);
+    }
+    g_autofree char *names = machine_name_gpus(room->machine, cramped);
+    bool is_one = gpu_set_count(cramped) == 1;
+    if (cramped)
+        g_string_append_printf(
+            out, is_one ? "GPU %s has room for %s, " : "GPUs %s have room for %s at most, ", names,
+            number_bytes((double)most).text);
+}
+
 static void put_gpu_states(GString *out, const Offer *offer, const Room *room, Amount memory)
 {
     const Machine *machine = offer->machine;
-    GpuSet silent = 0, hidden = 0, left_out = 0, drained = 0, busy = 0, idle = 0, slices = 0;
+    GpuSet cramped = 0, silent = 0, hidden = 0, left_out = 0, drained = 0, busy = 0, idle = 0,
+           slices = 0;
     for (guint i = 0; i < machine->n_gpus; i++) {
         const Gpu *gpu = &machine->gpus[i];
         bool is_open = room->open & GPU_BIT(i);
@@ -89,15 +105,15 @@ static void put_gpu_states(GString *out, const Offer *offer, const Room *room, A
         else if (!is_open && gpu->condition == GPU_TAKEN)
             g_string_append_printf(out, "GPU %s is in use by %s, ", gpu->id, gpu->others);
         else if (memory > MAX(room->on[i].memory, 0) && room->on[i].share > 0)
-            g_string_append_printf(out, "GPU %s has room for %s, ", gpu->id,
-                                   bare_amount(POOL_MEMORY, room->on[i].memory).text);
+            cramped |= GPU_BIT(i);
         else
             *(room->used & GPU_BIT(i) ? &busy : gpu->is_slice ? &slices : &idle) |= GPU_BIT(i);
     }
+    put_cramped(out, room, cramped);
     put_group(out, machine, silent, "out of reach, as the driver is not answering");
     put_group(out, machine, drained, "drained");
     put_group(out, machine, busy, "busy with this run's trials");
-    put_group(out, machine, idle, "usable");
+    put_group(out, machine, idle, "all that is usable");
     put_group(out, machine, slices, "usable, as MIG slices, one to a trial");
     put_group(out, machine, left_out, "not among gpu_ids");
     put_group(out, machine, hidden, "hidden by CUDA_VISIBLE_DEVICES");

@@ -44,7 +44,9 @@ static const Demand *smallest_of(const Room *room, const GArray *demands, Shorta
     const Demand *smallest = (Demand *)demands->data;
     for (const Demand *at = smallest + 1; at < (Demand *)demands->data + demands->len; at++) {
         Amount more = amount_of(at, resource) - amount_of(smallest, resource);
-        if (more < 0 || (more == 0 && room_part(room, at) < room_part(room, smallest)))
+        double larger = room_part(room, at) - room_part(room, smallest);
+        bool has_fewer_cpus = amount_of(at, POOL_CPUS) < amount_of(smallest, POOL_CPUS);
+        if (more < 0 || (more == 0 && (larger < 0 || (larger == 0 && has_fewer_cpus))))
             smallest = at;
     }
     return smallest;
@@ -126,7 +128,7 @@ static void decide_parallel(Sizing *sizing, const GArray *demands)
               "a fifth of the budget, so that the search can learn; -j raises it");
     if (trials)
         bound(sizing, trials, "the whole budget");
-    bound(sizing, space_size(&spec->space), "the whole space");
+    bound(sizing, space_size(&spec->space) * spec->repeats, "the whole space");
     sizing->threads = (guint)fmax(floor(cpus / sizing->parallel), 1);
 }
 

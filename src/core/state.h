@@ -60,7 +60,11 @@ struct Core {
     GQueue changed; /* recorded after all other actions, once however often they changed */
 
     guint last_id;
+    double *last_point;
+    Standings *standings;
     bool is_suggesting, is_exhausted;
+    double asked_s;
+    double suggestion_s, attempt_s; /* what each has lately taken */
     guint spent;
     double best;
 
@@ -83,6 +87,11 @@ enum { QUEUE_FRONT = 256 };
 /* A trial that this much later work has passed has room kept for it. */
 #define OVERTAKEN_MAX 2.0
 
+static inline double moving_mean(double mean, double latest)
+{
+    return mean ? 0.8 * mean + 0.2 * latest : latest;
+}
+
 /* trials.c: the life of one trial. */
 void trial_admit(Core *core, TrialRecord *record);
 void trial_start(Core *core, Trial *trial, const Holding *holding);
@@ -94,9 +103,12 @@ void trial_on_ended(Core *core, Trial *trial, const Outcome *outcome);
 void trial_free(Trial *trial);
 
 /* run.c: the life of the whole. */
+/* For a trial that is over. */
 void run_count(Core *core, const TrialRecord *record);
 void run_end(Core *core, Ending ending);
 void run_advance(Core *core);
+/* Whether nothing but a lack of room holds trials back. */
+bool run_is_open(const Core *core);
 bool run_may_start(const Core *core);
 bool run_is_failing_blindly(const Core *core);
 /* How many more trials the budget lets start. */

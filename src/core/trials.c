@@ -56,10 +56,7 @@ static void retire(Core *core, Trial *trial, TrialState state)
     g_hash_table_remove(core->trials, GUINT_TO_POINTER(trial->record->id));
     g_queue_push_tail_link(&core->retired, &trial->link);
     enter(core, trial, state);
-    if (trial_state_is_spent(state)) {
-        run_count(core, trial->record);
-        act(core, trial, (Action){.kind = ACTION_OBSERVE});
-    }
+    run_count(core, trial->record);
 }
 
 void trial_admit(Core *core, TrialRecord *record)
@@ -264,6 +261,7 @@ static void release(Core *core, Trial *trial, const Outcome *outcome)
     appetite_on_ended(&core->appetite, (Peaks){record->peak_memory, record->peak_gpu_memory},
                       !record->error);
     core->last_ran_s = core->now.steady_s;
+    core->attempt_s = moving_mean(core->attempt_s, core->now.steady_s - trial->started_s);
     core->longest_attempt_s = MAX(core->longest_attempt_s, core->now.steady_s - trial->started_s);
 }
 

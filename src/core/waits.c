@@ -39,8 +39,13 @@ static Wait wait_for_room(const Core *core, const Ledger *ledger, const Demand *
     if (closed & core->offer.drained)
         return wait_for(reason, "a GPU that comes free, or `besom gpu add`", false);
     if (closed || core->active.length == 0)
-        return wait_for(reason, "a GPU that comes free, which is then used by itself", false);
-    return wait_for(reason, "the end of a running trial", true);
+        return wait_for(reason, "a GPU that comes free; besom is watching for one", false);
+    bool may_add =
+        shortage == SHORT_OF_GPUS && gpu_set_count(core->offer.gpus) < core->machine.n_gpus;
+    return wait_for(reason,
+                    may_add ? "the end of a running trial, or `besom gpu add`"
+                            : "the end of a running trial",
+                    true);
 }
 
 /* `trial` is 0 for the one that has yet to be asked for. */
@@ -85,7 +90,7 @@ GArray *core_waits(const Core *core, guint most)
     }
     bool wants_more = core->ending == ENDING_NONE && !core->is_exhausted &&
                       run_budget_left(core) > core->waiting.length &&
-                      core->last_id < space_size(&core->spec->space);
+                      core->last_id < space_size(&core->spec->space) * core->spec->repeats;
     if (waits->len < most && (wants_more || (waits->len == 0 && core->store.reason))) {
         Wait wait = wait_of(core, &ledger, 0, core->sizing.smallest);
         g_array_append_val(waits, wait);

@@ -7,8 +7,8 @@
 
 RunState ending_state(const CoreStatus *status)
 {
-    if (status->ending == ENDING_INTERRUPTED)
-        return RUN_INTERRUPTED;
+    if (status->ending == ENDING_INTERRUPTED || status->ending == ENDING_STOPPED)
+        return status->ending == ENDING_STOPPED ? RUN_STOPPED : RUN_INTERRUPTED;
     return ending_is_planned(status->ending) && !isnan(status->best) ? RUN_FINISHED : RUN_FAILED;
 }
 
@@ -33,11 +33,10 @@ static char *describe_cause(const Spec *spec, const CoreStatus *status)
         return g_strdup_printf("trial %u failed, and fail_fast is set", status->last_failed);
     case ENDING_AMBIGUOUS:
         return g_strdup("the objective's name fits more than one metric");
-    case ENDING_STOPPED:
-        return g_strdup("`besom stop` ended it");
     case ENDING_NO_CAPACITY:
     case ENDING_OBSTRUCTED:
         return g_strdup(status->trouble);
+    case ENDING_STOPPED:
     case ENDING_INTERRUPTED:
     case ENDING_NONE:
         break;
@@ -49,6 +48,8 @@ char *ending_note(const Spec *spec, const CoreStatus *status)
 {
     g_autofree char *cause = describe_cause(spec, status);
     if (ending_is_planned(status->ending) && isnan(status->best))
-        return g_strconcat("no trial gave a score, and ", cause, NULL);
+        return g_strconcat(spec->repeats > 1 ? "no point had all its repeats done"
+                                             : "no trial gave a score",
+                           cause ? ", and " : NULL, cause, NULL);
     return g_steal_pointer(&cause);
 }

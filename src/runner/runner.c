@@ -38,23 +38,17 @@ guint64 runner_store_changes(Runner *runner)
                                          .gpu_changes = gpus});
 }
 
-static void observe(Runner *runner, const TrialRecord *record)
-{
-    searcher_observe(runner->searcher, record->id,
-                     record->state == TRIAL_FAILED ? NULL : record->scores);
-}
-
 static void act(Runner *runner, const Action *action)
 {
     switch (action->kind) {
-    case ACTION_SUGGEST: {
-        bool is_found = searcher_suggest(runner->searcher, action->trial, runner->point);
-        runner_handle(runner, (Event){EVENT_SUGGESTED, action->trial,
-                                      .point = is_found ? runner->point : NULL});
+    case ACTION_SUGGEST:
+        suggester_suggest(runner->suggester, action->point);
         break;
-    }
+    case ACTION_RECALL:
+        suggester_recall(runner->suggester, action->point, action->record->point);
+        break;
     case ACTION_OBSERVE:
-        observe(runner, action->record);
+        suggester_observe(runner->suggester, &action->result);
         break;
     case ACTION_START:
         runner->has_launched = true;
@@ -106,8 +100,14 @@ void runner_resize(Runner *runner, GpuSet evict)
 {
     Capacity *capacity = runner->setup.capacity;
     capacity_size(capacity, NULL);
+    suggester_resize(runner->suggester, &capacity->sizing);
     runner_handle(runner, (Event){EVENT_OFFERED, .offer = &capacity->offer,
                                   .sizing = &capacity->sizing, .evict = evict});
+}
+
+static void suggested_cb(void *data, const double *point)
+{
+    runner_handle(data, (Event){EVENT_SUGGESTED, .point = point});
 }
 
 static void started_cb(void *data, guint trial, pid_t root G_GNUC_UNUSED)
@@ -277,11 +277,10 @@ static void restore_cb(const TrialRecord *stored, const char *params G_GNUC_UNUS
     bool is_rerun = runner->setup.reruns_failed && stored->state == TRIAL_FAILED;
     const TrialRecord *record = is_rerun ? &again : stored;
     core_restore(runner->core, record);
-    searcher_add(runner->searcher, record->id, record->point);
-    if (trial_state_is_spent(record->state)) {
-        observe(runner, record);
+    for (Action action; core_next_action(runner->core, &action);)
+        act(runner, &action);
+    if (trial_state_is_spent(record->state))
         runner->setup.watcher.stored(runner->setup.watcher.data, record, true);
-    }
 }
 
 static bool restore(Runner *runner, GError **error)
@@ -298,6 +297,10 @@ static bool open_loop(Runner *runner, GError **error)
     runner->control =
         control_listen(runner->loop, claim_token(setup->claim), requests_handle, runner, error);
     if (!runner->control || !devices_watch(devices, error))
+        return false;
+    runner->suggester = suggester_new(&setup->capacity->sizing, setup->lessons, runner->loop,
+                                      suggested_cb, runner, error);
+    if (!runner->suggester)
         return false;
     runner->deadline = listen_for(runner, -1, 0, deadline_cb);
     listen_for(runner, -1, EV_PERSIST, refresh_cb);
@@ -325,24 +328,21 @@ Runner *runner_new(const RunSetup *setup, GError **error)
     *runner = (Runner){
         .setup = *setup,
         .core = core_new(&setup->capacity->sizing, setup->elapsed_s),
-        .searcher = searcher_new(setup->spec),
         .events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free),
         .deadline_s = INFINITY,
-        .point = g_new0(double, setup->spec->space.n_params + 1),
     };
-    sizing_filter(&setup->capacity->sizing, runner->searcher);
     while (!claim_await_keepers(setup->claim, CLAIM_BEAT_S))
         runner_notice(runner, "waiting for the last processes of the earlier run to end");
 
     g_autofree char *directory = g_get_current_dir();
-    runner->store = store_writer_open(setup->folder, setup->claim, setup->spec, directory, error);
+    runner->store = store_writer_open(setup->folder, setup->claim, setup->spec, directory,
+                                      setup->is_resumed ? NULL : setup->lessons, error);
     if (!runner->store)
         return NULL;
     runner_store_changes(runner);
-    if (setup->is_resumed && !restore(runner, error))
-        return NULL;
-
-    return open_loop(runner, error) ? g_steal_pointer(&runner) : NULL;
+    return open_loop(runner, error) && (!setup->is_resumed || restore(runner, error))
+               ? g_steal_pointer(&runner)
+               : NULL;
 }
 
 RunResult runner_run(Runner *runner)
@@ -362,7 +362,7 @@ RunResult runner_run(Runner *runner)
         .ending = status.ending,
         .signal = runner->signal,
         .last_failed = status.last_failed,
-        .skipped = searcher_skipped(runner->searcher),
+        .skipped = suggester_skipped(runner->suggester),
         .has_launched = runner->has_launched,
         .trouble = g_strdup(trouble ? trouble->message : status.trouble),
     };
@@ -374,13 +374,12 @@ void runner_free(Runner *runner)
         return;
     launcher_free(runner->launcher);
     control_free(runner->control);
+    suggester_free(runner->suggester);
     clashes_free(runner->clashes);
     g_ptr_array_unref(runner->events);
     g_clear_pointer(&runner->loop, event_base_free);
     store_writer_free(runner->store);
-    searcher_free(runner->searcher);
     core_free(runner->core);
-    g_free(runner->point);
     g_free(runner->note);
     g_free(runner);
 }

@@ -26,6 +26,7 @@ typedef struct {
     const char *folder;
     Claim *claim;
     Capacity *capacity;
+    const GPtrArray *lessons;
     bool is_resumed;
     bool reruns_failed; /* the failed trials of earlier tuners wait again */
     double elapsed_s;   /* under earlier tuners */

@@ -5,13 +5,13 @@
 #include "runner/control.h"
 #include "runner/launcher.h"
 #include "runner/runner.h"
-#include "search/searcher.h"
+#include "runner/suggester.h"
 #include "store/writer.h"
 
 struct Runner {
     RunSetup setup;
     Core *core;
-    Searcher *searcher;
+    Suggester *suggester;
     StoreWriter *store;
     Launcher *launcher;
     Control *control;
@@ -25,8 +25,7 @@ struct Runner {
     bool is_acting, has_launched, has_told_of_rivals, is_eager;
     bool is_driver_silent;
     GpuSet lost;
-    double *point; /* room for a suggestion */
-    char *note;    /* why it starts nothing, as stored */
+    char *note; /* why it starts nothing, as stored */
     int signal;
     double signalled_s;
 };

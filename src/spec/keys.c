@@ -2,6 +2,7 @@
 
 #include "spec/command.h"
 #include "spec/overlay.h"
+#include "spec/points.h"
 #include "spec/rules.h"
 #include "spec/value.h"
 
@@ -126,6 +127,9 @@ static bool read_time(Spec *spec, const Node *node, GError **error)
 
 static bool read_target(Spec *spec, const Node *node, GError **error)
 {
+    if (spec->n_objectives > 1)
+        return fail_at(error, node,
+                       "a target needs a single objective; give trials or time instead");
     return value_number(node, &spec->budget.target, error);
 }
 
@@ -205,6 +209,12 @@ static bool read_name(Spec *spec, const Node *node, GError **error)
     return true;
 }
 
+static bool read_from(Spec *spec, const Node *node, GError **error)
+{
+    spec->from = g_strdup(node->text);
+    return (node->text && *node->text) || fail_expected(error, node, "an experiment's name");
+}
+
 static bool read_seed(Spec *spec, const Node *node, GError **error)
 {
     return value_whole(node, 0, G_MAXUINT64, &spec->seed, error);
@@ -246,9 +256,9 @@ const Key keys[] = {
     {NULL, "pass", read_pass,
      {"pass", 0, "STYLE", "How parameters are appended: flags (the default), hydra or none"}, NULL},
     {NULL, "minimize", read_objectives,
-     {"minimize", 0, "METRIC", "The printed metric to make small"}, overlay_objective},
+     {"minimize", 0, "METRIC", "A printed metric to make small; several give a Pareto front"}, overlay_objective},
     {NULL, "maximize", read_objectives,
-     {"maximize", 0, "METRIC", "The printed metric to make large"}, overlay_objective},
+     {"maximize", 0, "METRIC", "A printed metric to make large"}, overlay_objective},
     {NULL, "patterns", read_patterns,
      {"pattern", 0, "[METRIC=]REGEX", "Read the metric from the first group of this expression"},
      overlay_pattern},
@@ -280,6 +290,11 @@ const Key keys[] = {
      {"wait-timeout", 0, "TIME", "End the run after waiting this long for capacity"}, NULL},
     {NULL, "search", read_search,
      {"search", 0, "KIND", "auto (the default), random, grid, sobol, tpe, gp or cmaes"}, NULL},
+    {NULL, "points", points_read, {0}, NULL},
+    {NULL, "from", read_from,
+     {"from", 0, "NAME", "Start from the results of an earlier experiment"}, NULL},
+    {NULL, "repeats", points_read_repeats,
+     {"repeats", 0, "N", "Score a point by the mean of N trials, each with its own {seed}"}, NULL},
     {NULL, "stopping", read_stopping,
      {"stopping", 0, "RULE", "When to stop poor trials early: none"}, NULL},
     {NULL, "backend", read_backend, {"backend", 0, "TYPE", "Where trials run: local"}, NULL},

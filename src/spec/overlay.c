@@ -81,12 +81,12 @@ bool overlay_default(Node *root, const Key *key, const Node *value, GError **err
     return set_once(param, "default", text, value, error);
 }
 
-/* The name of the first objective under a direction's key, or NULL. */
-static const char *first_name(const Node *objectives)
+/* The name at `index` under a direction's key, or NULL. */
+static const char *name_at(const Node *objectives, guint index)
 {
-    if (objectives && node_count(objectives) > 0)
-        return node_at(objectives, 0)->text;
-    return objectives ? objectives->text : NULL;
+    if (objectives && objectives->kind == NODE_LIST)
+        return index < node_count(objectives) ? node_at(objectives, index)->text : NULL;
+    return objectives && index == 0 ? objectives->text : NULL;
 }
 
 /* The file's objectives go, and their patterns with them. Those of flags add up. */
@@ -96,8 +96,9 @@ bool overlay_objective(Node *root, const Key *key, const Node *value, GError **e
         const Node *old = node_get(root, directions[i]);
         if (is_from_flag(old))
             continue;
-        if (first_name(old) && !g_str_equal(first_name(old), value->text))
-            node_remove(node_get(root, "patterns"), first_name(old));
+        for (guint j = 0; name_at(old, j); j++)
+            if (!g_str_equal(name_at(old, j), value->text))
+                node_remove(node_get(root, "patterns"), name_at(old, j));
         node_remove(root, directions[i]);
     }
     Node *list = node_get(root, key->name);
@@ -116,16 +117,23 @@ static bool goes_on_with_value(const char *rest)
 
 bool overlay_pattern(Node *root, const Key *key, const Node *value, GError **error)
 {
-    const char *name = first_name(node_get(root, directions[0]));
-    name = name ? name : first_name(node_get(root, directions[1]));
+    const char *name = NULL, *regex = value->text;
+    guint count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(directions); i++) {
+        const char *objective;
+        for (guint j = 0; (objective = name_at(node_get(root, directions[i]), j)); j++, count++) {
+            g_autofree char *prefix = g_strconcat(objective, "=", NULL);
+            bool is_named = g_str_has_prefix(value->text, prefix);
+            name = is_named || !name ? objective : name;
+            if (is_named && !goes_on_with_value(value->text + strlen(prefix)))
+                regex = value->text + strlen(prefix);
+        }
+    }
+    if (count > 1 && !g_str_has_prefix(value->text, name))
+        return fail_at(error, value,
+                       "there are several objectives; say which this is for, as in %s=REGEX", name);
     Node *patterns = name ? open_map(root, key->name, value->place) : NULL;
-    if (!patterns)
-        return true;
-    g_autofree char *prefix = g_strconcat(name, "=", NULL);
-    const char *regex = value->text;
-    if (g_str_has_prefix(regex, prefix) && !goes_on_with_value(regex + strlen(prefix)))
-        regex += strlen(prefix);
-    return set_once(patterns, name, regex, value, error);
+    return !patterns || set_once(patterns, name, regex, value, error);
 }
 
 static bool check_utf8(const char *text, Place place, GError **error)

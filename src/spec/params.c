@@ -155,27 +155,22 @@ static double find_choice(const Param *param, const Node *node)
     return index;
 }
 
-static bool is_in_range(const Param *param, double value)
-{
-    return value >= param->low && value <= param->high &&
-           (param->step == 0 || param_value_at(param, param_index_of(param, value)) == value);
-}
-
-static bool read_default(Param *param, const Node *node, GError **error)
+bool params_read_value(const Param *param, const Node *node, const char *what, double *value,
+                       GError **error)
 {
     if (node->kind != NODE_SCALAR || node_is_blank(node))
         return fail_expected(error, node, "one value");
     double number;
+    *value = NAN;
     if (!param_is_range(param))
-        param->default_value = find_choice(param, node);
-    else if (value_parse_number(node->text, &number) && is_in_range(param, number))
-        param->default_value = number;
-    if (!isnan(param->default_value))
+        *value = find_choice(param, node);
+    else if (value_parse_number(node->text, &number) && param_has(param, number))
+        *value = number;
+    if (!isnan(*value))
         return true;
     g_autofree char *kind = render_kind(param);
-    return fail_at(error, node,
-                   "the default '%.60s' is not a value of '%s' (%s); change one of them",
-                   node->text, param->name, kind);
+    return fail_at(error, node, "the %s '%.60s' is not a value of '%s' (%s); change one of them",
+                   what, node->text, param->name, kind);
 }
 
 bool params_read_pass(const Node *node, PassStyle *pass, GError **error)
@@ -212,14 +207,16 @@ static bool read_long_form(Param *param, const Node *map, GError **error)
         return fail_expected(error, range,
                              "a range such as 0.1..0.5 (a list goes under `choices`)");
     return (!pass || params_read_pass(pass, &param->pass, error)) &&
-           (!default_value || read_default(param, default_value, error));
+           (!default_value ||
+            params_read_value(param, default_value, "default", &param->default_value, error));
 }
 
 bool params_check_name(const Node *key, const char *what, GError **error)
 {
     if (!value_name(key, error))
         return false;
-    if (g_strv_contains(placeholder_builtins, key->text))
+    if (g_strv_contains(placeholder_builtins, key->text) &&
+        !g_str_equal(key->text, placeholder_builtins[BUILTIN_SEED]))
         return fail_at(error, key, "besom itself fills {%s}; choose another name", key->text);
     if (key->text[placeholder_name_length(key->text)])
         return fail_at(error, key,

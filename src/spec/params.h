@@ -14,3 +14,6 @@ void params_clear(Space *space);
 bool params_check_name(const Node *key, const char *what, GError **error);
 
 bool params_read_pass(const Node *node, PassStyle *pass, GError **error);
+/* One of the parameter's values, as in a point. `what` it is goes into the message. */
+bool params_read_value(const Param *param, const Node *node, const char *what, double *value,
+                       GError **error);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const char *const placeholder_builtins[] = {"trial", "trial_dir", "checkpoint_dir", NULL};
+const char *const placeholder_builtins[] = {"trial", "trial_dir", "checkpoint_dir", "seed", NULL};
 
 /* Hydra's names use + / and @. */
 size_t placeholder_name_length(const char *text)

@@ -3,8 +3,15 @@
 
 #include "spec/space.h"
 
-typedef enum { BUILTIN_TRIAL, BUILTIN_TRIAL_DIR, BUILTIN_CHECKPOINT_DIR, BUILTIN_NONE } Builtin;
-/* Their names, in that order; the last is NULL. */
+typedef enum {
+    BUILTIN_TRIAL,
+    BUILTIN_TRIAL_DIR,
+    BUILTIN_CHECKPOINT_DIR,
+    BUILTIN_SEED,
+    BUILTIN_NONE
+} Builtin;
+/* Their names, in that order; the last is NULL. Only `seed` may also name a parameter, which then
+ * wins. */
 extern const char *const placeholder_builtins[];
 
 /* A name in braces. With no `param` and no `builtin` it is not ours, and stays as it is. */

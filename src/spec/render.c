@@ -85,9 +85,10 @@ static bool put_flag_word(GString *out, const Param *param, double value)
     return !is_absent(param, value);
 }
 
-static bool put_filled_word(GString *out, const char *word, const Space *space, const double *point,
+static bool put_filled_word(GString *out, const char *word, const Spec *spec, const double *point,
                             const TrialPlace *place)
 {
+    const Space *space = &spec->space;
     const char *rest = word;
     for (Placeholder found = {0}; placeholder_next(space, word, &found);) {
         if (!found.param && found.builtin == BUILTIN_NONE)
@@ -101,6 +102,9 @@ static bool put_filled_word(GString *out, const char *word, const Space *space, 
             put_value(out, found.param, value);
         } else if (found.builtin == BUILTIN_TRIAL) {
             put_number(out, place->trial, false);
+        } else if (found.builtin == BUILTIN_SEED) {
+            /* Its own for each trial, and small enough for any library. */
+            put_number(out, (double)((spec->seed + place->trial) & G_MAXINT32), false);
         } else {
             bool own = found.builtin == BUILTIN_TRIAL_DIR;
             g_string_append(out, own ? place->trial_dir : place->checkpoint_dir);
@@ -117,7 +121,7 @@ char **render_command(const Spec *spec, const double *point, const TrialPlace *p
     guint count = 0;
     g_autoptr(GString) word = g_string_new(NULL);
     for (char **given = spec->command; *given; given++)
-        if (put_filled_word(g_string_truncate(word, 0), *given, space, point, place))
+        if (put_filled_word(g_string_truncate(word, 0), *given, spec, point, place))
             words[count++] = g_strdup(word->str);
     for (guint i = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];

@@ -125,3 +125,9 @@ bool space_default_point(const Space *space, double *point)
     }
     return any;
 }
+
+bool param_has(const Param *param, double value)
+{
+    return value >= param->low && value <= param->high &&
+           (param->step == 0 || param_value_at(param, param_index_of(param, value)) == value);
+}

@@ -48,6 +48,8 @@ bool param_is_range(const Param *param);
 double param_count(const Param *param);
 /* The value at `index`, counted from 0, of a parameter whose count is finite. */
 double param_value_at(const Param *param, double index);
+/* Whether a range holds `value`. */
+bool param_has(const Param *param, double value);
 /* The inverse of param_value_at. */
 double param_index_of(const Param *param, double value);
 

@@ -2,7 +2,9 @@
 
 #include "spec/conditions.h"
 #include "spec/document.h"
+#include "spec/needs.h"
 #include "spec/overlay.h"
+#include "spec/points.h"
 #include "spec/rules.h"
 #include "spec/use.h"
 #include "spec/value.h"
@@ -41,6 +43,19 @@ static bool check_whole(const Spec *spec, GError **error)
                            "--time or --target, or in the file 'budget: {trials: 50}'",
                            param->name);
     }
+    return true;
+}
+
+/* `--gpus 0` may well overrule a file, but not another flag. */
+static bool check_gpu_flags(const Spec *spec, GError **error)
+{
+    const Node *resources = node_get(spec->document, "resources");
+    const Node *for_gpus[] = {node_get(resources, "gpu_memory"),
+                              node_get(spec->document, "gpu_ids")};
+    for (size_t i = 0; i < G_N_ELEMENTS(for_gpus); i++)
+        if (spec_resources(spec)->wants_no_gpu && for_gpus[i] && for_gpus[i]->place.line == 0)
+            return fail_at(error, for_gpus[i],
+                           "trials get no GPU, as `gpus` is 0; leave out one of the two");
     return true;
 }
 
@@ -88,7 +103,8 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
     if (!node_get(root, "seed"))
         draw_seed(root);
     return keys_read(spec, root, error) && check_rules(spec, is_stored, error) &&
-           check_whole(spec, error) && check_storable(spec, error);
+           check_whole(spec, error) && check_gpu_flags(spec, error) &&
+           points_check(spec, node_get(root, "points"), error) && check_storable(spec, error);
 }
 
 Spec *spec_load(const SpecSource *source, GError **error)
@@ -151,4 +167,10 @@ bool spec_change(Spec *spec, const SpecSetting *settings, guint n_settings, GErr
 char *spec_to_yaml(const Spec *spec)
 {
     return document_write(spec->document);
+}
+
+double spec_trials_max(const Spec *spec)
+{
+    return fmin(spec->budget.trials ? spec->budget.trials : (double)INFINITY,
+                space_size(&spec->space) * spec->repeats);
 }

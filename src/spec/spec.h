@@ -111,4 +111,7 @@ char *spec_caution(const Spec *spec);
 /* An experiment file that loads to the same spec with no flags. The caller frees it. */
 char *spec_to_yaml(const Spec *spec);
 
+/* The most trials that the run can have; INFINITY when only time or a target ends it. */
+double spec_trials_max(const Spec *spec);
+
 const char *search_kind_name(SearchKind kind);

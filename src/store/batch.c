@@ -121,12 +121,9 @@ static bool execute(sqlite3_stmt *statement)
 }
 
 /* SQLite stores a NaN as NULL, which is what each of these columns means by it. */
-static bool write_trial(sqlite3_stmt *put, const Space *space, const TrialRecord *record)
+static bool write_trial(sqlite3_stmt *put, const Spec *spec, const TrialRecord *record)
 {
-    g_autofree guint64 *point = g_memdup2(record->point, space->n_params * sizeof(double));
-    for (guint i = 0; i < space->n_params; i++)
-        point[i] = GUINT64_TO_LE(point[i]);
-
+    const Space *space = &spec->space;
     sqlite3_bind_int64(put, 1, record->id);
     sqlite3_bind_text(put, 2, trial_state_name(record->state), -1, SQLITE_STATIC);
     sqlite3_bind_double(put, 3, record->scores[0]);
@@ -136,11 +133,12 @@ static bool write_trial(sqlite3_stmt *put, const Space *space, const TrialRecord
     sqlite3_bind_double(put, 7, record->started);
     sqlite3_bind_double(put, 8, record->ended);
     sqlite3_bind_text(put, 9, record->error, -1, SQLITE_STATIC);
-    sqlite3_bind_blob64(put, 10, point, space->n_params * sizeof(double), SQLITE_STATIC);
+    database_bind_doubles(put, 10, record->point, space->n_params);
     sqlite3_bind_text(put, 11, record->metrics, -1, SQLITE_STATIC);
     sqlite3_bind_text(put, 12, render_params_json(space, record->point), -1, g_free);
     sqlite3_bind_int64(put, 13, record->peak_memory);
     sqlite3_bind_int64(put, 14, record->peak_gpu_memory);
+    database_bind_doubles(put, 15, record->scores + 1, spec->n_objectives - 1);
     return execute(put);
 }
 
@@ -165,7 +163,7 @@ static bool write_curve(sqlite3_stmt *cut, sqlite3_stmt *add, guint trial, guint
 static bool write_changes(const Batch *batch, sqlite3 *db, GError **error)
 {
     g_autoptr(sqlite3_stmt) put = database_prepare(
-        db, "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        db, "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         NULL);
     g_autoptr(sqlite3_stmt) cut = database_prepare(
         db, "DELETE FROM curves WHERE trial = ? AND objective = ? AND position >= ?", NULL);
@@ -175,7 +173,7 @@ static bool write_changes(const Batch *batch, sqlite3 *db, GError **error)
     bool is_written = put && cut && add;
     for (guint i = 0; is_written && i < batch->changes->len; i++) {
         const Change *change = batch->changes->pdata[i];
-        is_written = !change->record || write_trial(put, &batch->spec->space, change->record);
+        is_written = !change->record || write_trial(put, batch->spec, change->record);
         for (guint j = 0; is_written && j < OBJECTIVES_MAX && change->curves[j].points; j++)
             is_written = write_curve(cut, add, change->trial, j, &change->curves[j]);
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #define FORMAT_VERSION 1
@@ -20,7 +21,9 @@ static const char schema[] =
     "CREATE TABLE trials (id INTEGER PRIMARY KEY, state TEXT NOT NULL, value REAL,"
     "  reports INTEGER NOT NULL, attempts INTEGER NOT NULL, failures INTEGER NOT NULL,"
     "  started REAL, ended REAL, error TEXT, point BLOB, metrics TEXT, params TEXT NOT NULL,"
-    "  peak_memory INTEGER NOT NULL, peak_gpu_memory INTEGER NOT NULL);"
+    "  peak_memory INTEGER NOT NULL, peak_gpu_memory INTEGER NOT NULL,"
+    "  other_values BLOB);"
+    "CREATE TABLE lessons (kind INTEGER NOT NULL, scores BLOB, point BLOB);"
     "CREATE INDEX trials_by_state ON trials (state, id, value);"
     "CREATE TABLE curves (trial INTEGER, objective INTEGER, position INTEGER, step REAL,"
     "  value REAL, PRIMARY KEY (trial, objective, position)) WITHOUT ROWID;"
@@ -49,6 +52,36 @@ sqlite3_stmt *database_prepare(sqlite3 *db, const char *sql, GError **error)
     if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) != SQLITE_OK)
         database_fail(db, error);
     return statement;
+}
+
+bool database_finish(sqlite3_stmt *query, GError **error)
+{
+    return sqlite3_reset(query) == SQLITE_OK || database_fail(sqlite3_db_handle(query), error);
+}
+
+static void copy_little_endian(void *to, const void *from, guint count)
+{
+    for (size_t at = 0; at < count * sizeof(double); at += sizeof(double)) {
+        guint64 bits;
+        memcpy(&bits, (const char *)from + at, sizeof bits);
+        bits = GUINT64_TO_LE(bits);
+        memcpy((char *)to + at, &bits, sizeof bits);
+    }
+}
+
+void database_bind_doubles(sqlite3_stmt *statement, int index, const double *values, guint count)
+{
+    double *blob = g_new(double, count);
+    copy_little_endian(blob, values, count);
+    sqlite3_bind_blob64(statement, index, blob, count * sizeof *blob, g_free);
+}
+
+bool database_column_doubles(sqlite3_stmt *row, int column, double *values, guint count)
+{
+    const void *blob = sqlite3_column_blob(row, column);
+    bool is_whole = sqlite3_column_bytes(row, column) == (int)(count * sizeof *values);
+    copy_little_endian(values, blob, is_whole ? count : 0);
+    return is_whole;
 }
 
 static bool exists(const char *folder, const char *name)

@@ -27,5 +27,10 @@ sqlite3 *database_open_to_read(const char *folder, bool is_driven, bool is_drive
 
 bool database_run(sqlite3 *db, const char *sql, GError **error);
 sqlite3_stmt *database_prepare(sqlite3 *db, const char *sql, GError **error);
+/* After stepping through all the rows, tells whether that was the true end. */
+bool database_finish(sqlite3_stmt *query, GError **error);
+/* Arrays of doubles are blobs, little-endian. Reading is false when the size is not `count`. */
+void database_bind_doubles(sqlite3_stmt *statement, int index, const double *values, guint count);
+bool database_column_doubles(sqlite3_stmt *row, int column, double *values, guint count);
 /* Sets `error` from the last call on `db`, and returns false. */
 bool database_fail(sqlite3 *db, GError **error);

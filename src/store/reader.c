@@ -17,12 +17,6 @@ static double column_number(sqlite3_stmt *row, int column)
                                                            : sqlite3_column_double(row, column);
 }
 
-/* After stepping through all the rows, tells whether that was the true end. */
-static bool finish(sqlite3_stmt *query, GError **error)
-{
-    return sqlite3_reset(query) == SQLITE_OK || database_fail(sqlite3_db_handle(query), error);
-}
-
 static bool read_run(Experiment *experiment, GError **error)
 {
     g_autoptr(sqlite3_stmt) row = database_prepare(
@@ -81,33 +75,10 @@ void experiment_free(Experiment *experiment)
     g_free(experiment);
 }
 
-static TrialState shown_state(const Experiment *experiment, TrialState stored)
+TrialState experiment_shown_state(const Experiment *experiment, TrialState stored)
 {
     return trial_state_is_active(stored) && experiment->state != RUN_RUNNING ? TRIAL_WAITING
                                                                              : stored;
-}
-
-bool experiment_tally(const Experiment *experiment, Tally *tally, GError **error)
-{
-    *tally = (Tally){.best_value = NAN};
-    /* With one min or max in a query, SQLite takes `id` from the first row that has that value. */
-    g_autofree char *sql =
-        g_strdup_printf("SELECT count(*), %s(value), id FROM trials WHERE state = ?",
-                        experiment->spec->objectives[0].maximize ? "max" : "min");
-    g_autoptr(sqlite3_stmt) query = database_prepare(experiment->db, sql, error);
-    for (TrialState state = 0; query && state < TRIAL_STATE_COUNT; state++) {
-        sqlite3_bind_text(query, 1, trial_state_name(state), -1, SQLITE_STATIC);
-        guint count = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int64(query, 0) : 0;
-        tally->counts[shown_state(experiment, state)] += count;
-        tally->spent += trial_state_is_spent(state) ? count : 0;
-        if (count && state == TRIAL_DONE) {
-            tally->best_value = column_number(query, 1);
-            tally->best = sqlite3_column_int64(query, 2);
-        }
-        if (!finish(query, error))
-            return false;
-    }
-    return query;
 }
 
 static char *trial_sql(const Experiment *experiment, TrialQuery query)
@@ -118,7 +89,7 @@ static char *trial_sql(const Experiment *experiment, TrialQuery query)
     if (query.state_mask) {
         g_string_append(sql, " AND state IN (''");
         for (TrialState state = 0; state < TRIAL_STATE_COUNT; state++)
-            if (query.state_mask & 1U << shown_state(experiment, state))
+            if (query.state_mask & 1U << experiment_shown_state(experiment, state))
                 g_string_append_printf(sql, ", '%s'", trial_state_name(state));
         g_string_append_c(sql, ')');
     }
@@ -136,7 +107,7 @@ static bool read_trial(const Experiment *experiment, sqlite3_stmt *row, TrialRec
 {
     TrialState stored = trial_state_named(column_text(row, 1));
     record->id = sqlite3_column_int64(row, 0);
-    record->state = shown_state(experiment, stored);
+    record->state = experiment_shown_state(experiment, stored);
     record->scores[0] = column_number(row, 2);
     record->reports = sqlite3_column_int64(row, 3);
     record->attempts = sqlite3_column_int64(row, 4);
@@ -147,22 +118,15 @@ static bool read_trial(const Experiment *experiment, sqlite3_stmt *row, TrialRec
     record->metrics = (char *)column_text(row, 10);
     record->peak_memory = sqlite3_column_int64(row, 12);
     record->peak_gpu_memory = sqlite3_column_int64(row, 13);
+    bool is_whole =
+        database_column_doubles(row, 14, record->scores + 1, experiment->spec->n_objectives - 1);
     if (record->state != stored) {
         trial_record_clear_scores(record);
         record->error = "interrupted";
     }
 
-    const Space *space = &experiment->spec->space;
-    const char *point = sqlite3_column_blob(row, 9);
-    if (sqlite3_column_bytes(row, 9) != (int)(space->n_params * sizeof(double)))
-        return false;
-    for (guint i = 0; i < space->n_params; i++) {
-        guint64 bits;
-        memcpy(&bits, point + i * sizeof bits, sizeof bits);
-        bits = GUINT64_FROM_LE(bits);
-        memcpy(&record->point[i], &bits, sizeof bits);
-    }
-    return stored != TRIAL_STATE_COUNT;
+    return stored != TRIAL_STATE_COUNT && is_whole &&
+           database_column_doubles(row, 9, record->point, experiment->spec->space.n_params);
 }
 
 bool experiment_each_trial(const Experiment *experiment, TrialQuery query, TrialVisitor *visit,
@@ -179,7 +143,7 @@ bool experiment_each_trial(const Experiment *experiment, TrialQuery query, Trial
                         sqlite3_db_filename(experiment->db, "main"), record.id);
         visit(&record, column_text(rows, 11), data);
     }
-    return rows && finish(rows, error);
+    return rows && database_finish(rows, error);
 }
 
 typedef struct {
@@ -205,17 +169,18 @@ TrialRecord *experiment_trial(const Experiment *experiment, guint id, GError **e
     return found.record;
 }
 
-bool experiment_each_point(const Experiment *experiment, guint trial, CurveVisitor *visit,
-                           void *data, GError **error)
+bool experiment_each_point(const Experiment *experiment, guint trial, guint objective,
+                           CurveVisitor *visit, void *data, GError **error)
 {
     g_autoptr(sqlite3_stmt) rows = database_prepare(
         experiment->db,
-        "SELECT step, value FROM curves WHERE trial = ? AND objective = 0 ORDER BY position",
+        "SELECT step, value FROM curves WHERE trial = ? AND objective = ? ORDER BY position",
         error);
     if (!rows)
         return false;
     sqlite3_bind_int64(rows, 1, trial);
+    sqlite3_bind_int64(rows, 2, objective);
     while (sqlite3_step(rows) == SQLITE_ROW)
         visit(column_number(rows, 0), column_number(rows, 1), data);
-    return finish(rows, error);
+    return database_finish(rows, error);
 }

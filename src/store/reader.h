@@ -3,7 +3,7 @@
 
 #include "store/claim.h"
 #include "store/run_state.h"
-#include "trial/record.h"
+#include "trial/standings.h"
 
 typedef struct {
     char *folder;
@@ -26,11 +26,32 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Experiment, experiment_free)
 typedef struct {
     guint counts[TRIAL_STATE_COUNT];
     guint spent;
-    guint best; /* a trial's id, or 0; the earliest among equals */
-    double best_value;
+    PointResult best; /* by the first objective, and the earliest among equals; or not scored */
 } Tally;
 
 bool experiment_tally(const Experiment *experiment, Tally *tally, GError **error);
+/* The PointResults that none beats, as results_keep_front leaves them; just one for one objective.
+ */
+GArray *experiment_front(const Experiment *experiment, const Tally *tally, GError **error);
+/* The first trial of the result's point, but with the result's scores. */
+TrialRecord *experiment_result_trial(const Experiment *experiment, const PointResult *result,
+                                     GError **error);
+
+typedef struct {
+    GArray *scored; /* PointResult */
+    GArray *points; /* double: the point of each, end to end */
+} Results;
+
+/* Clear `results` even when this fails. */
+bool experiment_results(const Experiment *experiment, Results *results, GError **error);
+void results_clear(Results *results);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Results, results_clear)
+
+/* The Lessons that it began with. */
+GPtrArray *experiment_lessons(const Experiment *experiment, GError **error);
+
+/* A trial that was active when its tuner died shows as waiting, here and in all of this file. */
+TrialState experiment_shown_state(const Experiment *experiment, TrialState stored);
 
 typedef struct {
     guint id;         /* 0 for all */
@@ -41,12 +62,11 @@ typedef struct {
 
 /* `record` and `params_json` last only for the call. */
 typedef void TrialVisitor(const TrialRecord *record, const char *params_json, void *data);
-/* Here and in a tally, a trial that was active when its tuner died shows as waiting. */
 bool experiment_each_trial(const Experiment *experiment, TrialQuery query, TrialVisitor *visit,
                            void *data, GError **error);
 /* Fails when there is no such trial. */
 TrialRecord *experiment_trial(const Experiment *experiment, guint id, GError **error);
 
 typedef void CurveVisitor(double step, double value, void *data);
-bool experiment_each_point(const Experiment *experiment, guint trial, CurveVisitor *visit,
-                           void *data, GError **error);
+bool experiment_each_point(const Experiment *experiment, guint trial, guint objective,
+                           CurveVisitor *visit, void *data, GError **error);

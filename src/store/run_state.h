@@ -4,6 +4,7 @@
 typedef enum {
     RUN_RUNNING,
     RUN_FINISHED,
+    RUN_STOPPED,
     RUN_INTERRUPTED,
     RUN_FAILED,
     RUN_CRASHED, /* never stored: it is stored as running, but no tuner is alive */
@@ -12,7 +13,7 @@ typedef enum {
 
 static inline const char *run_state_name(RunState state)
 {
-    static const char *const names[RUN_STATE_COUNT] = {"running", "finished", "interrupted",
-                                                       "failed", "crashed"};
+    static const char *const names[RUN_STATE_COUNT] = {"running",     "finished", "stopped",
+                                                       "interrupted", "failed",   "crashed"};
     return names[state];
 }

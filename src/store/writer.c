@@ -133,11 +133,28 @@ static bool put_experiment(sqlite3 *db, const Spec *spec, const char *directory,
     return sqlite3_step(put) == SQLITE_DONE || database_fail(db, error);
 }
 
+static bool put_lessons(sqlite3 *db, const Spec *spec, const GPtrArray *lessons, GError **error)
+{
+    g_autoptr(sqlite3_stmt) put =
+        database_prepare(db, "INSERT INTO lessons VALUES (?, ?, ?)", error);
+    bool is_put = put && database_run(db, "BEGIN", error);
+    for (guint i = 0; is_put && i < lessons->len; i++) {
+        const Lesson *lesson = lessons->pdata[i];
+        sqlite3_bind_int(put, 1, (int)lesson->kind);
+        database_bind_doubles(put, 2, lesson->scores, spec->n_objectives);
+        database_bind_doubles(put, 3, lesson->point, spec->space.n_params);
+        sqlite3_step(put);
+        is_put = database_finish(put, error);
+    }
+    return is_put && database_run(db, "COMMIT", error);
+}
+
 StoreWriter *store_writer_open(const char *folder, const Claim *claim, const Spec *spec,
-                               const char *directory, GError **error)
+                               const char *directory, const GPtrArray *lessons, GError **error)
 {
     g_autoptr(sqlite3) db = database_open_live(folder, claim_has_moved(claim), error);
-    if (!db || !put_experiment(db, spec, directory, error))
+    if (!db || !put_experiment(db, spec, directory, error) ||
+        (lessons && lessons->len && !put_lessons(db, spec, lessons, error)))
         return NULL;
 
     StoreWriter *writer = g_new(StoreWriter, 1);

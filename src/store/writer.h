@@ -5,7 +5,7 @@
 #include "store/claim.h"
 #include "store/run_state.h"
 #include "trial/attempt.h"
-#include "trial/record.h"
+#include "trial/standings.h"
 
 typedef struct StoreWriter StoreWriter;
 
@@ -16,10 +16,10 @@ typedef struct {
     const char *spec_yaml, *gpu_changes; /* both NULL when they are unchanged */
 } RunUpdate;
 
-/* Makes the store if the folder has none. `directory` is where trials run. `claim` and `spec` must
- * outlive the writer. */
+/* Makes the store if the folder has none. `directory` is where trials run, and `lessons` is NULL
+ * unless there are new ones. `claim` and `spec` must outlive the writer. */
 StoreWriter *store_writer_open(const char *folder, const Claim *claim, const Spec *spec,
-                               const char *directory, GError **error);
+                               const char *directory, const GPtrArray *lessons, GError **error);
 /* Commits what is left. Afterwards only store_writer_take and store_writer_free may be called. */
 void store_writer_finish(StoreWriter *writer);
 void store_writer_free(StoreWriter *writer);

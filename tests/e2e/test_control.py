@@ -199,3 +199,11 @@ def test_detach_still_tells_of_mistakes(besom, flags, status, said):
     run = start_gated(besom, f"--detach {flags}").wait(status)
     assert said in run.err
     assert not run.out
+
+
+def test_a_run_stopped_before_its_first_score_has_not_failed(besom):
+    run = start_gated(besom, "--trials 2")
+    await_starts(besom, 1)
+    besom("stop")
+    run.wait(None)
+    assert besom.status()["state"] != "failed"

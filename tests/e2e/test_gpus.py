@@ -175,3 +175,8 @@ def test_a_run_can_be_interrupted_while_the_driver_hangs(besom):
     besom.await_trials(done=1)
     run.interrupt()
     run.wait(130)
+
+
+def test_gpu_memory_without_a_gpu_is_a_mistake(besom):
+    Gpus(besom, 1)
+    besom.run("--gpus 0 --gpu-memory 1G", NOTE_GPUS, status=2)

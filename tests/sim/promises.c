@@ -122,9 +122,7 @@ void promises_check_step(World *world)
     check_processes(world, &status);
     check_starvation(world, &status);
 
-    double total = fmin(spec->budget.trials ? spec->budget.trials : (double)INFINITY,
-                        space_size(&spec->space));
-    g_assert_cmpfloat(status.spent + running, <=, total);
+    g_assert_cmpfloat(status.spent + running, <=, spec_trials_max(spec));
     g_autoptr(GArray) waits = core_waits(world->core, G_MAXUINT);
     guint explained = 0;
     for (const Wait *wait = (Wait *)waits->data; wait < (Wait *)waits->data + waits->len; wait++) {
@@ -157,10 +155,12 @@ void promises_check_end(const World *world)
     if (status.ending == ENDING_TRIALS)
         g_assert_cmpuint(spent, ==, world->spec->budget.trials);
     if (status.ending == ENDING_SPACE && !spec_resources(world->spec)->varies)
-        g_assert_cmpfloat(spent + cancelled, ==, space_size(&world->spec->space));
+        g_assert_cmpfloat(spent + cancelled, ==,
+                          space_size(&world->spec->space) * world->spec->repeats);
     if (status.ending == ENDING_TARGET)
         g_assert_cmpfloat(status.best, <=, world->spec->budget.target);
     for (guint i = 0; i < world->stored->len; i++)
         for (guint j = 0; j < i; j++)
-            g_assert_false(is_same_point(world, world->stored->pdata[i], world->stored->pdata[j]));
+            g_assert_true(is_same_point(world, world->stored->pdata[i], world->stored->pdata[j]) ==
+                          (i / world->spec->repeats == j / world->spec->repeats));
 }

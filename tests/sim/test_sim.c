@@ -10,7 +10,7 @@ enum { SEEDS_DEFAULT = 1000 };
 
 static Spec *load(const char *keys)
 {
-    g_autofree char *text = g_strconcat("command: train\nminimize: loss\n", keys, NULL);
+    g_autofree char *text = g_strconcat("command: train {seed}\nminimize: loss\n", keys, NULL);
     g_autoptr(GError) error = NULL;
     Spec *spec = spec_load(&(SpecSource){.path = "sim", .text = text}, &error);
     g_assert_no_error(error);
@@ -143,11 +143,12 @@ static Spec *draw_spec(GRand *luck, Hardware hardware)
                            searches[g_rand_int_range(luck, 0, 3 + is_finite)]);
     g_string_append_printf(keys, "seed: %u\n", g_rand_int(luck));
     g_string_append_printf(keys, "budget:\n  trials: %d\n",
-                           g_rand_int_range(luck, 1, hardware.gpus ? 90 : 40));
+                           g_rand_int_range(luck, 3, hardware.gpus ? 90 : 40));
     g_string_append(keys, one_in(luck, 5) ? "  time: 100\n" : "");
     g_string_append(keys, one_in(luck, 5) ? "  target: 0.02\n" : "");
     g_string_append(keys, one_in(luck, 2) ? "trial_timeout: 14\n" : "");
     g_string_append(keys, one_in(luck, 3) ? "retries: 2\n" : "");
+    g_string_append(keys, one_in(luck, 4) ? "repeats: 3\n" : "");
     g_string_append(keys, one_in(luck, 20) ? "fail_fast: true\n" : "");
     if (!hardware.gpus || one_in(luck, 3))
         g_string_append_printf(keys, "parallel: %d\n", g_rand_int_range(luck, 1, 9));

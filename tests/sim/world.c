@@ -94,22 +94,20 @@ static void stop_process(World *world, guint trial, double grace_s)
     world_schedule(world, process->is_deaf ? grace_s : 0, HAPPENS_KILL, trial, process->serial);
 }
 
-static void observe(World *world, const TrialRecord *record)
-{
-    searcher_observe(world->searcher, record->id,
-                     record->state == TRIAL_FAILED ? NULL : record->scores);
-}
-
 static void act(World *world, const Action *action)
 {
     switch (action->kind) {
     case ACTION_SUGGEST:
         world->is_suggesting = true;
-        world_schedule(world, lag_s(world), HAPPENS_SUGGESTION, action->trial, 0);
+        world_schedule(world, lag_s(world), HAPPENS_SUGGESTION, action->point, 0);
+        break;
+    case ACTION_RECALL:
+        searcher_add(world->searcher, action->point, action->record->point);
         break;
     case ACTION_OBSERVE:
-        trace(world, "%s %u", trial_state_name(action->record->state), action->trial);
-        observe(world, action->record);
+        trace(world, "%s %u", action->result.is_scored ? "done" : "failed", action->trial);
+        searcher_observe(world->searcher, action->result.point,
+                         action->result.is_scored ? action->result.scores : NULL);
         break;
     case ACTION_START:
         start_process(world, action->record, action->gpus);
@@ -138,12 +136,12 @@ void world_tell(World *world, Event event)
     promises_check_step(world);
 }
 
-static void suggest(World *world, guint trial)
+static void suggest(World *world, guint number)
 {
     g_autofree double *point = g_new(double, world->spec->space.n_params);
-    bool is_found = searcher_suggest(world->searcher, trial, point);
+    bool is_found = searcher_suggest(world->searcher, number, point);
     world->is_suggesting = false;
-    world_tell(world, (Event){EVENT_SUGGESTED, trial, .point = is_found ? point : NULL});
+    world_tell(world, (Event){EVENT_SUGGESTED, .point = is_found ? point : NULL});
 }
 
 static void commit(World *world)
@@ -254,11 +252,9 @@ static void start_tuner(World *world)
     world->searcher = searcher_new(world->spec);
     sizing_filter(&world->sizing, world->searcher);
     for (guint i = 0; i < world->stored->len; i++) {
-        const TrialRecord *record = world->stored->pdata[i];
-        core_restore(world->core, record);
-        searcher_add(world->searcher, record->id, record->point);
-        if (trial_state_is_spent(record->state))
-            observe(world, record);
+        core_restore(world->core, world->stored->pdata[i]);
+        for (Action action; core_next_action(world->core, &action);)
+            act(world, &action);
     }
     world_tell(world, (Event){.kind = EVENT_TICK});
 }

@@ -24,9 +24,9 @@ static char **describe_row(const char *folder, bool as_json, GError **error)
     cells[STATE] = g_strdup(run_state_name(experiment->state));
     cells[TRIALS] = spec->budget.trials ? g_strdup_printf("%u/%u", tally.spent, spec->budget.trials)
                                         : g_strdup_printf("%u", tally.spent);
-    cells[BEST] = tally.best ? g_strconcat(spec->objectives[0].name, "=",
-                                           number_brief(tally.best_value).text, NULL)
-                             : g_strdup("");
+    cells[BEST] = tally.best.is_scored ? g_strconcat(spec->objectives[0].name, "=",
+                                                     number_brief(tally.best.scores[0]).text, NULL)
+                                       : g_strdup("");
     cells[STARTED] = g_date_time_format(created, "%F %R");
     cells[TOOK] = g_strdup(number_duration(experiment->elapsed_s).text);
     return cells;

@@ -82,8 +82,11 @@ static char *find_trial(const Call *call, guint *trial, GError **error)
         return NULL;
     }
     g_autoptr(Experiment) experiment = call_open_experiment(name, error);
-    if (!experiment || (wants_best && !(*trial = call_best_trial(experiment, error))))
+    g_autoptr(GArray) front = experiment && wants_best ? call_front(experiment, error) : NULL;
+    if (!experiment || (wants_best && !front))
         return NULL;
+    if (front)
+        *trial = point_first_trial(experiment->spec, g_array_index(front, PointResult, 0).point);
 
     bool may_wait = call_flag(call, "follow") && experiment->state == RUN_RUNNING;
     g_autoptr(TrialRecord) record = experiment_trial(experiment, *trial, may_wait ? NULL : error);

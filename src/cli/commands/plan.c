@@ -6,7 +6,7 @@
 #include "cli/show/json_view.h"
 #include "cli/show/needs_view.h"
 #include "core/shortage.h"
-#include "search/searcher.h"
+#include "runner/lessons.h"
 #include "spec/render.h"
 #include "store/home.h"
 #include "trial/log.h"
@@ -19,6 +19,7 @@ typedef struct {
     const Spec *spec;
     char *name;
     Capacity *capacity;
+    GPtrArray *lessons;
     bool fits;
     guint n_samples;
     double *points[SAMPLES];
@@ -32,6 +33,7 @@ static void plan_clear(Plan *plan)
         g_strfreev(plan->commands[i]);
     }
     capacity_free(plan->capacity);
+    g_clear_pointer(&plan->lessons, g_ptr_array_unref);
     g_free(plan->name);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
@@ -41,15 +43,17 @@ static void draw_samples(Plan *plan)
     g_autoptr(Searcher) searcher = searcher_new(plan->spec);
     if (plan->fits)
         sizing_filter(&plan->capacity->sizing, searcher);
+    lessons_teach(plan->lessons, searcher);
     g_autofree char *home = home_path();
     g_autofree char *folder = g_build_filename(home, plan->name, NULL);
-    for (guint i = 0; i < fmin(SAMPLES, describe_total(plan->spec)); i++) {
+    for (guint i = 0; i < fmin(SAMPLES, spec_trials_max(plan->spec) / plan->spec->repeats); i++) {
         plan->points[i] = g_new0(double, plan->spec->space.n_params + 1);
         if (!searcher_suggest(searcher, i + 1, plan->points[i]))
             return;
-        g_autofree char *trial = home_trial_folder(folder, i + 1);
+        guint id = point_first_trial(plan->spec, i + 1);
+        g_autofree char *trial = home_trial_folder(folder, id);
         g_autofree char *checkpoint = g_build_filename(trial, TRIAL_CHECKPOINT_NAME, NULL);
-        TrialPlace place = {i + 1, trial, checkpoint};
+        TrialPlace place = {id, trial, checkpoint};
         plan->commands[plan->n_samples++] = render_command(plan->spec, plan->points[i], &place);
     }
 }
@@ -61,7 +65,7 @@ static double longest_run_s(const Plan *plan)
     double trial_s = spec->trial_timeout_s
                          ? (spec->trial_timeout_s + spec->grace_s) * (spec->retries + 1)
                          : INFINITY;
-    return fmin(ceil(describe_total(spec) / plan->capacity->sizing.parallel) * trial_s,
+    return fmin(ceil(spec_trials_max(spec) / plan->capacity->sizing.parallel) * trial_s,
                 spec->budget.time_s ? spec->budget.time_s + spec->grace_s : INFINITY);
 }
 
@@ -121,11 +125,13 @@ static int show_plan(const Call *call, GError **error)
 {
     g_autoptr(Spec) spec = call_load_spec(call, error);
     g_auto(Plan) plan = {.spec = spec};
-    if (!spec || !(plan.capacity = drive_open_capacity(spec, NULL, error)))
+    if (!spec || !(plan.lessons = lessons_gather(spec, error)) ||
+        !(plan.capacity = drive_open_capacity(spec, NULL, error)))
         return ERROR_MISTAKE;
     /* A program may want the needs even so, to look for a machine that they fit. */
     plan.fits = capacity_size(plan.capacity, error);
     plan.name = call_experiment_name(call, spec);
+    lessons_put_best_first(plan.lessons, spec);
     draw_samples(&plan);
     if (call_flag(call, "json"))
         print_json(&plan);

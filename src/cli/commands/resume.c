@@ -54,11 +54,14 @@ static int resume(const Call *call, GError **error)
     if (!experiment || !experiment_tally(experiment, &tally, error))
         return ERROR_MISTAKE;
     /* When nothing ever worked, the fault was not in those points, and it may be mended by now. */
-    bool reruns_failed = experiment->state == RUN_FAILED && !tally.best;
+    bool reruns_failed = experiment->state == RUN_FAILED && tally.counts[TRIAL_DONE] == 0;
     g_autoptr(Spec) spec =
         load_changed_spec(call, experiment, reruns_failed ? 0 : tally.spent, error);
     if (!spec || !enter_directory(experiment, error) || !spec_check_command(spec, error))
         return ERROR_MISTAKE;
+    g_autoptr(GPtrArray) lessons = experiment_lessons(experiment, error);
+    if (!lessons)
+        return ERROR_FAILED;
     g_autofree char *folder = g_strdup(experiment->folder);
     g_autofree char *gpu_changes = names_gpus(call) ? NULL : g_strdup(experiment->gpu_changes);
     double elapsed_s = experiment->elapsed_s;
@@ -68,6 +71,7 @@ static int resume(const Call *call, GError **error)
     RunSetup setup = {.spec = spec,
                       .folder = folder,
                       .capacity = capacity,
+                      .lessons = lessons,
                       .is_resumed = true,
                       .reruns_failed = reruns_failed,
                       .elapsed_s = elapsed_s};

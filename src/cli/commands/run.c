@@ -1,15 +1,17 @@
 #include "cli/drive.h"
+#include "runner/lessons.h"
 #include "store/home.h"
 
 static int run(const Call *call, GError **error)
 {
     g_autoptr(Spec) spec = call_load_spec(call, error);
-    g_autoptr(Capacity) capacity = spec ? drive_prepare(call, spec, NULL, error) : NULL;
+    g_autoptr(GPtrArray) lessons = spec ? lessons_gather(spec, error) : NULL;
+    g_autoptr(Capacity) capacity = lessons ? drive_prepare(call, spec, NULL, error) : NULL;
     if (!capacity)
         return ERROR_MISTAKE;
     g_autofree char *name = call_experiment_name(call, spec);
     g_autofree char *folder = home_make(name, !spec->name, error);
-    RunSetup setup = {.spec = spec, .folder = folder, .capacity = capacity};
+    RunSetup setup = {.spec = spec, .folder = folder, .capacity = capacity, .lessons = lessons};
     return folder ? drive(call, setup, error) : ERROR_FAILED;
 }
 

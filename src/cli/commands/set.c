@@ -15,6 +15,8 @@ static bool read_setting(json_t *settings, const char *word, GError **error)
     if (!g_strv_contains(spec_changeable_flags(), flag)) {
         g_autofree char *hint = text_did_you_mean(flag, spec_changeable_flags());
         g_autofree char *all = g_strjoinv(", ", (char **)spec_changeable_flags());
+        g_strdelimit(all, "-", '_');
+        g_strdelimit(hint, "-", '_');
         return fail(error, ERROR_MISTAKE, "'%s' cannot be set during a run%s%s", key,
                     *hint ? hint : "; these can: ", *hint ? "" : all);
     }

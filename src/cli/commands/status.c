@@ -33,15 +33,16 @@ static bool print_status(Experiment *experiment, GError **error)
     results_print_standing(experiment, &tally);
     g_autofree char *budget = describe_budget(experiment->spec);
     printf("budget: %s\n", budget);
-    if (tally.best) {
-        g_autoptr(TrialRecord) best = experiment_trial(experiment, tally.best, error);
+    if (tally.best.is_scored) {
+        g_autoptr(TrialRecord) best = experiment_result_trial(experiment, &tally.best, error);
         if (!best)
             return false;
-        g_autofree char *line = describe_best(experiment->spec, best, style_for(stdout));
+        g_autofree char *line = describe_best(experiment->spec, 0, best, style_for(stdout));
         puts(line);
     }
     g_autofree char *resume = describe_call("resume", experiment);
-    if (experiment->state == RUN_INTERRUPTED || experiment->state == RUN_CRASHED)
+    if (experiment->state == RUN_STOPPED || experiment->state == RUN_INTERRUPTED ||
+        experiment->state == RUN_CRASHED)
         printf("to go on: %s\n", resume);
     if (experiment->state != RUN_RUNNING)
         return true;

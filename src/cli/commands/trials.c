@@ -21,19 +21,11 @@ typedef struct {
 static void put_row_cb(const TrialRecord *record, const char *json G_GNUC_UNUSED, void *data)
 {
     const Listing *listing = data;
-    const Space *space = &listing->experiment->spec->space;
     Table *table = listing->table;
-    NumberText score = number_brief(record->scores[0]);
     table_cell(table, "", "%u", record->id);
     table_cell(table, style_of_state(table->style, record->state), "%s",
                trial_state_name(record->state));
-    table_cell(table, "", "%s", isnan(record->scores[0]) ? "" : score.text);
-    for (guint i = 0; i < space->n_params; i++) {
-        if (space->params[i].kind == PARAM_CONSTANT)
-            continue;
-        g_autofree char *value = describe_value(&space->params[i], record->point[i]);
-        table_cell(table, "", "%s", value);
-    }
+    describe_cells(table, listing->experiment->spec, record);
     double until = trial_state_is_active(record->state) ? clock_unix_s() : record->ended;
     NumberText took = number_duration(until - record->started);
     table_cell(table, "", "%" G_GUINT64_FORMAT, record->reports);
@@ -46,10 +38,8 @@ static bool print_table(const Experiment *experiment, TrialQuery query, GError *
 {
     const Spec *spec = experiment->spec;
     for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
-        table_titles(&table, (const char *[]){"trial", "state", spec->objectives[0].name, NULL});
-        for (guint i = 0; i < spec->space.n_params; i++)
-            if (spec->space.params[i].kind != PARAM_CONSTANT)
-                table_cell(&table, table.style->strong, "%s", spec->space.params[i].name);
+        table_titles(&table, (const char *[]){"trial", "state", NULL});
+        describe_titles(&table, spec);
         table_titles(&table, (const char *[]){"reports", "time", NULL});
         table_end_row(&table);
         Listing listing = {.experiment = experiment, .table = &table};
@@ -73,10 +63,14 @@ static void print_json_cb(const TrialRecord *record, const char *params_json, vo
 {
     Listing *listing = data;
     GString *line = g_string_truncate(listing->line, 0);
-    json_view_open_trial(line, record, params_json);
-    if (listing->has_curves && !listing->error) {
-        g_string_append(line, ", \"curve\": [");
-        experiment_each_point(listing->experiment, record->id, put_point_cb, line, &listing->error);
+    const Spec *spec = listing->experiment->spec;
+    json_view_open_trial(line, spec, record, params_json);
+    for (guint i = 0; listing->has_curves && i < spec->n_objectives && !listing->error; i++) {
+        g_autofree char *key = i ? g_strconcat("curve of ", spec->objectives[i].name, NULL) : NULL;
+        json_put_key(line, key ? key : "curve");
+        g_string_append_c(line, '[');
+        experiment_each_point(listing->experiment, record->id, i, put_point_cb, line,
+                              &listing->error);
         g_string_append_c(line, ']');
     }
     if (!listing->error)

@@ -32,10 +32,17 @@ static void print_waits(const json_t *reply)
         guint trial = json_integer_value(json_object_get(wait, "trial"));
         g_autofree char *line = describe_wait(trial, json_text_at(wait, "reason"), style);
         puts(line);
+        guint alike = 0;
+        for (; g_str_equal(json_text_at(json_array_get(waits, i + 1), "reason"),
+                           json_text_at(wait, "reason"));
+             i++)
+            alike += json_is_integer(json_object_get(json_array_get(waits, i + 1), "trial"));
+        if (alike > 0)
+            printf("  and so %s %u more\n", alike == 1 ? "does" : "do", alike);
         if (*json_text_at(wait, "remedy"))
             printf("  %swhat would let it start: %s%s\n", style->faint,
                    json_text_at(wait, "remedy"), style->off);
-        unlisted -= trial > 0;
+        unlisted -= (trial > 0) + alike;
     }
     if (unlisted > 0)
         printf("and %lld more behind these\n", unlisted);

@@ -13,6 +13,7 @@ enum { METRIC_COLUMNS_MAX = 1000 };
 
 typedef struct {
     const Space *space;
+    guint n_objectives;
     json_t *metric_names; /* an object, for its ordered keys */
     bool has_left_out;
 } Sheet;
@@ -83,7 +84,8 @@ static void put_row_cb(const TrialRecord *record, const char *params G_GNUC_UNUS
 {
     const Sheet *sheet = data;
     printf("%u,%s", record->id, trial_state_name(record->state));
-    put_number(record->scores[0]);
+    for (guint i = 0; i < sheet->n_objectives; i++)
+        put_number(record->scores[i]);
     for (guint i = 0; i < sheet->space->n_params; i++)
         put_param(&sheet->space->params[i], record->point[i]);
     json_auto_t *metrics = parse_metrics(record);
@@ -103,7 +105,9 @@ static void put_row_cb(const TrialRecord *record, const char *params G_GNUC_UNUS
 bool csv_print_trials(const Experiment *experiment, TrialQuery query, GError **error)
 {
     json_auto_t *names = json_object();
-    Sheet sheet = {.space = &experiment->spec->space, .metric_names = names};
+    Sheet sheet = {.space = &experiment->spec->space,
+                   .n_objectives = experiment->spec->n_objectives,
+                   .metric_names = names};
     if (!experiment_each_trial(experiment, query, gather_names_cb, &sheet, error))
         return false;
     if (sheet.has_left_out)
@@ -111,6 +115,8 @@ bool csv_print_trials(const Experiment *experiment, TrialQuery query, GError **e
                 METRIC_COLUMNS_MAX);
 
     fputs("id,state,value", stdout);
+    for (guint i = 1; i < sheet.n_objectives; i++)
+        put_title("values", experiment->spec->objectives[i].name);
     for (guint i = 0; i < sheet.space->n_params; i++)
         put_title("params", sheet.space->params[i].name);
     for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at))

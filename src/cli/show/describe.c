@@ -13,7 +13,7 @@
 
 static const double SILENCE_SHOWN_S = 2;
 
-char *describe_value(const Param *param, double value)
+static char *describe_value(const Param *param, double value)
 {
     if (param->kind == PARAM_FLOAT && !param->step && isfinite(value))
         return g_strdup_printf("%.5g", value);
@@ -33,19 +33,57 @@ char *describe_params(const Space *space, const double *point)
     return g_string_free(out, FALSE);
 }
 
-char *describe_score(const Spec *spec, const TrialRecord *record)
+void describe_titles(Table *table, const Spec *spec)
 {
-    if (isnan(record->scores[0]))
-        return g_strdup("");
-    return g_strconcat(spec->objectives[0].name, "=", number_brief(record->scores[0]).text, NULL);
+    for (guint i = 0; i < spec->n_objectives; i++)
+        table_cell(table, table->style->strong, "%s", spec->objectives[i].name);
+    for (guint i = 0; i < spec->space.n_params; i++)
+        if (spec->space.params[i].kind != PARAM_CONSTANT)
+            table_cell(table, table->style->strong, "%s", spec->space.params[i].name);
 }
 
-char *describe_best(const Spec *spec, const TrialRecord *record, const Style *style)
+void describe_cells(Table *table, const Spec *spec, const TrialRecord *record)
+{
+    for (guint i = 0; i < spec->n_objectives; i++) {
+        NumberText score = number_brief(record->scores[i]);
+        table_cell(table, "", "%s", isnan(record->scores[i]) ? "" : score.text);
+    }
+    for (guint i = 0; i < spec->space.n_params; i++) {
+        if (spec->space.params[i].kind == PARAM_CONSTANT)
+            continue;
+        g_autofree char *value = describe_value(&spec->space.params[i], record->point[i]);
+        table_cell(table, "", "%s", value);
+    }
+}
+
+char *describe_origin(const Spec *spec, guint trial)
+{
+    guint first = point_first_trial(spec, point_of_trial(spec, trial));
+    return spec->repeats == 1
+               ? g_strdup_printf("trial %u", trial)
+               : g_strdup_printf("the mean of trials %u-%u", first, first + spec->repeats - 1);
+}
+
+char *describe_score(const Spec *spec, const TrialRecord *record)
+{
+    GString *out = g_string_new(NULL);
+    for (guint i = 0; i < spec->n_objectives; i++)
+        if (!isnan(record->scores[i]))
+            g_string_append_printf(out, "%s%s=%s", out->len ? " " : "", spec->objectives[i].name,
+                                   number_brief(record->scores[i]).text);
+    return g_string_free(out, FALSE);
+}
+
+char *describe_best(const Spec *spec, guint objective, const TrialRecord *record,
+                    const Style *style)
 {
     g_autofree char *score = describe_score(spec, record);
+    g_autofree char *origin = describe_origin(spec, record->id);
     g_autofree char *params = describe_params(&spec->space, record->point);
-    return g_strdup_printf("best: %s%s%s in trial %u  %s%s%s", style->good, score, style->off,
-                           record->id, style->faint, params, style->off);
+    bool is_one_of_many = spec->n_objectives > 1;
+    return g_strdup_printf("best%s%s: %s%s%s in %s  %s%s%s", is_one_of_many ? " " : "",
+                           is_one_of_many ? spec->objectives[objective].name : "", style->good,
+                           score, style->off, origin, style->faint, params, style->off);
 }
 
 char *describe_active(const Spec *spec, const TrialRecord *record, double silent_s,
@@ -96,16 +134,10 @@ char *describe_call(const char *verb, const Experiment *experiment)
     return text_printable(line);
 }
 
-double describe_total(const Spec *spec)
-{
-    return fmin(spec->budget.trials ? spec->budget.trials : (double)INFINITY,
-                space_size(&spec->space));
-}
-
 char *describe_budget(const Spec *spec)
 {
     GString *out = g_string_new(NULL);
-    double total = describe_total(spec);
+    double total = spec_trials_max(spec);
     if (isfinite(total))
         g_string_printf(out, "%s%s trial%s",
                         total == spec->budget.trials || total == 1 ? "" : "all ",
@@ -143,7 +175,7 @@ static void describe_needs(FILE *out, const Capacity *capacity)
         fprintf(out, "each trial needs %s%s%s", resources->varies ? "as little as " : "", needs,
                 resources->learns_gpu_memory ? ", with as much memory as earlier ones used" : "");
     if (*needs)
-        fprintf(out, "%s%s\n", *gpus ? "; the GPUs to use are " : "", gpus);
+        fprintf(out, "%s%s\n", *gpus ? "; using GPU " : "", gpus);
 }
 
 void describe_experiment(FILE *out, const char *name, const Capacity *capacity)
@@ -153,10 +185,10 @@ void describe_experiment(FILE *out, const char *name, const Capacity *capacity)
     g_autofree char *search = search_describe(spec);
     g_autofree char *budget = describe_budget(spec);
     g_autofree char *shown_name = text_printable(name);
-    fprintf(out, "%s%s%s: %s %s, %s, %s search%s, seed %" G_GUINT64_FORMAT "\n", style->strong,
-            shown_name, style->off, spec->objectives[0].maximize ? "maximize" : "minimize",
-            spec->objectives[0].name, budget, search, spec->search == SEARCH_AUTO ? " (auto)" : "",
-            spec->seed);
+    fprintf(out, "%s%s%s: ", style->strong, shown_name, style->off);
+    for (const Objective *at = spec->objectives; at < spec->objectives + spec->n_objectives; at++)
+        fprintf(out, "%s %s, ", at->maximize ? "maximize" : "minimize", at->name);
+    fprintf(out, "%s, seed %" G_GUINT64_FORMAT "\n", budget, spec->seed);
 
     for (g_auto(Table) table = table_to(out); table_pass(&table);) {
         table.indent = "  ";
@@ -167,6 +199,11 @@ void describe_experiment(FILE *out, const char *name, const Capacity *capacity)
             table_end_row(&table);
         }
     }
+    fprintf(out, "search%s: %s\n", spec->search == SEARCH_AUTO ? " (auto)" : "", search);
+    if (spec->repeats > 1)
+        fprintf(out, "each point is scored by the mean of %u trials%s\n", spec->repeats,
+                spec->budget.trials % spec->repeats ? "; the budget leaves the last one short"
+                                                    : "");
     describe_needs(out, capacity);
     const Sizing *sizing = &capacity->sizing;
     fprintf(out, "%s%u at once (%s)", capacity->offer.resources->varies ? "up to " : "",

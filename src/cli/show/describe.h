@@ -2,17 +2,22 @@
  * frees it. */
 #pragma once
 
-#include "cli/show/style.h"
+#include "cli/show/table.h"
 #include "runner/capacity.h"
 #include "store/reader.h"
 
 /* "lr=0.0031 act=relu", without the constants, and with floats cut short. */
 char *describe_params(const Space *space, const double *point);
-char *describe_value(const Param *param, double value);
+/* A trial's scores and the parameters that vary, as cells of a table. */
+void describe_titles(Table *table, const Spec *spec);
+void describe_cells(Table *table, const Spec *spec, const TrialRecord *record);
+/* "trial 7" or, with repeats, "the mean of trials 7-9". */
+char *describe_origin(const Spec *spec, guint trial);
 /* "val_loss=0.21", or "" when it has no score. */
 char *describe_score(const Spec *spec, const TrialRecord *record);
 /* One line each, with no newline. */
-char *describe_best(const Spec *spec, const TrialRecord *record, const Style *style);
+char *describe_best(const Spec *spec, guint objective, const TrialRecord *record,
+                    const Style *style);
 char *describe_active(const Spec *spec, const TrialRecord *record, double silent_s,
                       const Style *style);
 /* `trial` is 0 for the next one. */
@@ -25,9 +30,6 @@ char *describe_counts(const guint counts[TRIAL_STATE_COUNT]);
 char *describe_path(const char *path);
 /* `besom VERB NAME`, quoted for a shell. */
 char *describe_call(const char *verb, const Experiment *experiment);
-
-/* The most trials that the run can have; INFINITY when only time or a target ends it. */
-double describe_total(const Spec *spec);
 
 /* The first lines of a run: what is tuned, for how long, and how many at once. */
 void describe_experiment(FILE *out, const char *name, const Capacity *capacity);

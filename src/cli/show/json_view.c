@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "search/searcher.h"
+#include "spec/render.h"
 
 #include <math.h>
 
@@ -11,11 +12,20 @@ static double to_microseconds(double seconds)
     return round(seconds * 1e6) / 1e6;
 }
 
-void json_view_open_trial(GString *out, const TrialRecord *record, const char *params_json)
+void json_view_open_trial(GString *out, const Spec *spec, const TrialRecord *record,
+                          const char *params_json)
 {
     g_string_append_printf(out, "{\"id\": %u, \"state\": \"%s\", \"params\": %s, \"value\": ",
                            record->id, trial_state_name(record->state), params_json);
     json_put_number(out, record->scores[0]);
+    if (spec->n_objectives > 1) {
+        g_string_append(out, ", \"values\": {");
+        for (guint i = 0; i < spec->n_objectives; i++)
+            json_put_number_at(out, spec->objectives[i].name, record->scores[i]);
+        g_string_append_c(out, '}');
+    }
+    if (spec->repeats > 1)
+        json_put_number_at(out, "point", point_of_trial(spec, record->id));
     g_string_append_printf(
         out, ", \"metrics\": %s, \"reports\": %" G_GUINT64_FORMAT ", \"attempts\": %u",
         record->metrics ? record->metrics : "{}", record->reports, record->attempts);
@@ -27,25 +37,33 @@ void json_view_open_trial(GString *out, const TrialRecord *record, const char *p
                        record->peak_gpu_memory ? (double)record->peak_gpu_memory : NAN);
 }
 
-static void put_trial_cb(const TrialRecord *record, const char *params_json, void *out)
+bool json_view_result(GString *out, const Experiment *experiment, const PointResult *result,
+                      GError **error)
 {
-    json_view_open_trial(out, record, params_json);
-    g_string_append_c((GString *)out, '}');
-}
-
-bool json_view_trial(GString *out, const Experiment *experiment, guint id, GError **error)
-{
-    if (id)
-        return experiment_each_trial(experiment, (TrialQuery){.id = id}, put_trial_cb, out, error);
-    g_string_append(out, "null");
+    const Spec *spec = experiment->spec;
+    if (!result->is_scored) {
+        g_string_append(out, "null");
+        return true;
+    }
+    g_autoptr(TrialRecord) record = experiment_result_trial(experiment, result, error);
+    if (!record)
+        return false;
+    g_autofree char *params = render_params_json(&spec->space, record->point);
+    json_view_open_trial(out, spec, record, params);
+    if (spec->repeats > 1)
+        json_put_number_at(out, "repeats", spec->repeats);
+    g_string_append_c(out, '}');
     return true;
 }
 
 void json_view_aims(GString *out, const Spec *spec)
 {
-    json_put_text_at(out, "objective", spec->objectives[0].name);
-    json_put_text_at(out, "goal", spec->objectives[0].maximize ? "maximize" : "minimize");
-    g_string_append(out, ", \"budget\": {");
+    json_put_key(out, "objectives");
+    g_string_append_c(out, '{');
+    for (guint i = 0; i < spec->n_objectives; i++)
+        json_put_text_at(out, spec->objectives[i].name,
+                         spec->objectives[i].maximize ? "maximize" : "minimize");
+    g_string_append(out, "}, \"budget\": {");
     json_put_number_at(out, "trials", spec->budget.trials ? spec->budget.trials : (double)NAN);
     json_put_number_at(out, "time", spec->budget.time_s ? spec->budget.time_s : NAN);
     json_put_number_at(out, "target", spec->budget.target);
@@ -75,7 +93,7 @@ bool json_view_experiment(GString *out, const Experiment *experiment, GError **e
     json_put_text_at(out, "host", is_running ? experiment->driver.host : NULL);
     json_put_number_at(out, "pid", is_running ? experiment->driver.pid : (double)NAN);
     json_put_key(out, "best");
-    bool is_read = json_view_trial(out, experiment, tally.best, error);
+    bool is_read = json_view_result(out, experiment, &tally.best, error);
     g_string_append_c(out, '}');
     return is_read;
 }

@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { BAR_COLUMNS = 24, TRIAL_ROWS_MAX = 12 };
@@ -34,7 +35,8 @@ struct Progress {
     GTree *unfinished; /* by id */
     guint counts[TRIAL_STATE_COUNT];
     guint spent, spent_earlier;
-    TrialRecord *best;
+    Standings *standings;
+    TrialRecord *best[OBJECTIVES_MAX]; /* in each; with the scores of their points */
     Chart chart;
 
     GString *lines;         /* for the next refresh */
@@ -75,6 +77,28 @@ static void put_result(const Progress *progress, const TrialRecord *record, bool
                            params, style->off);
 }
 
+/* Returns whether the trial is, by itself, the best so far. */
+static bool rank(Progress *progress, const TrialRecord *record)
+{
+    const Spec *spec = progress->spec;
+    PointResult result;
+    if (!standings_add(progress->standings, record, &result) || !result.is_scored)
+        return false;
+    chart_add(&progress->chart, result.scores[0]);
+    bool is_best = false;
+    for (guint i = 0; i < spec->n_objectives; i++) {
+        TrialRecord **best = &progress->best[i];
+        is_best =
+            score_beats(&spec->objectives[i], result.scores[i], *best ? (*best)->scores[i] : NAN);
+        if (!is_best)
+            continue;
+        trial_record_free(*best);
+        *best = trial_record_copy(record, &spec->space);
+        memcpy((*best)->scores, result.scores, sizeof result.scores);
+    }
+    return is_best && spec->n_objectives == 1 && spec->repeats == 1;
+}
+
 static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
 {
     Progress *progress = data;
@@ -96,15 +120,7 @@ static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
     progress->spent += trial_state_is_spent(record->state);
     progress->spent_earlier += is_earlier;
     progress->spent_s = progress->reminded_s = clock_steady_s();
-    bool is_best = record->state == TRIAL_DONE &&
-                   score_beats(&spec->objectives[0], record->scores[0],
-                               progress->best ? progress->best->scores[0] : NAN);
-    if (is_best) {
-        trial_record_free(progress->best);
-        progress->best = trial_record_copy(record, &spec->space);
-    }
-    if (record->state == TRIAL_DONE)
-        chart_add(&progress->chart, record->scores[0]);
+    bool is_best = rank(progress, record);
     /* What an earlier tuner cancelled waits again, and may be cancelled again without running. */
     bool is_news =
         !is_earlier && (record->state != TRIAL_CANCELLED || record->ended > progress->began);
@@ -138,7 +154,7 @@ static void notice_cb(void *data, const char *text)
 /* NAN while there is nothing to go by. */
 static double time_left_s(const Progress *progress, const CoreStatus *status)
 {
-    double left_s = NAN, total = describe_total(progress->spec);
+    double left_s = NAN, total = spec_trials_max(progress->spec);
     guint spent_now = progress->spent - progress->spent_earlier;
     if (spent_now > 0 && isfinite(total)) {
         double each_s = (progress->spent_s - progress->began_s) / spent_now;
@@ -152,7 +168,7 @@ static double time_left_s(const Progress *progress, const CoreStatus *status)
 static void put_bar(const Progress *progress, const CoreStatus *status, GString *out)
 {
     const Style *style = progress->style;
-    double total = describe_total(progress->spec), budget_s = progress->spec->budget.time_s;
+    double total = spec_trials_max(progress->spec), budget_s = progress->spec->budget.time_s;
     double share = fmax(progress->spent / total, budget_s ? status->elapsed_s / budget_s : 0);
     int filled = (int)(fmin(share, 1) * BAR_COLUMNS);
     for (int i = 0; i < BAR_COLUMNS; i++)
@@ -210,8 +226,8 @@ static void draw_frame(const Progress *progress, const CoreStatus *status, const
     const Style *style = progress->style;
     g_autoptr(GString) whole = g_string_new("\n");
     put_bar(progress, status, whole);
-    if (progress->best) {
-        g_autofree char *best = describe_best(progress->spec, progress->best, style);
+    for (guint i = 0; i < OBJECTIVES_MAX && progress->best[i]; i++) {
+        g_autofree char *best = describe_best(progress->spec, i, progress->best[i], style);
         g_string_append_printf(whole, "%s\n", best);
     }
     if (rows > 3 * CHART_ROWS)
@@ -311,6 +327,7 @@ Progress *progress_new(const Spec *spec, const char *folder, bool is_quiet)
         .screen = screen_new(),
         .style = style_for(stderr),
         .unfinished = g_tree_new_full(compare_ids, NULL, NULL, (GDestroyNotify)unfinished_free),
+        .standings = standings_new(spec),
         .chart = {.objective = &spec->objectives[0]},
         .lines = g_string_new(NULL),
         .began = clock_unix_s(),
@@ -329,7 +346,9 @@ void progress_free(Progress *progress)
     flush_lines(progress);
     screen_free(progress->screen);
     g_tree_unref(progress->unfinished);
-    trial_record_free(progress->best);
+    standings_free(progress->standings);
+    for (guint i = 0; i < OBJECTIVES_MAX; i++)
+        trial_record_free(progress->best[i]);
     g_string_free(progress->lines, TRUE);
     g_free(progress->told_reason);
     g_free(progress->log_path);

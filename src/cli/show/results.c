@@ -13,7 +13,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { FAILURE_LINES = 15, NAMES_SHOWN_MAX = 30 };
+enum { FAILURE_LINES = 15, NAMES_SHOWN_MAX = 30, EDGE_VALUES_MIN = 4 };
+static const double EDGE_SHARE = 0.03;
 
 static void put_step(GString *line, const char *const *words)
 {
@@ -67,21 +68,53 @@ static void print_defaults(const Experiment *experiment, const TrialRecord *best
     for (guint i = 0; i < space->n_params; i++)
         if (!first || (!isnan(point[i]) && point[i] != first->point[i]))
             return;
+    g_autoptr(Standings) standings = standings_new(experiment->spec);
+    PointResult defaults = {0};
+    for (guint id = 1; id <= experiment->spec->repeats; id++) {
+        g_autoptr(TrialRecord) record = experiment_trial(experiment, id, NULL);
+        if (record)
+            standings_add(standings, record, &defaults);
+    }
     if (best->id == 1)
         fputs(", with the defaults", stdout);
-    else if (first && first->state == TRIAL_DONE)
-        printf("; the defaults gave %s", number_brief(first->scores[0]).text);
+    else if (defaults.is_scored)
+        printf("; the defaults gave %s", number_brief(defaults.scores[0]).text);
 }
 
-bool results_print_best(const Experiment *experiment, guint trial, GError **error)
+/* -1 at the low end, 1 at the high end, else 0. With few values, every one is near an end. */
+static int edge_of(const Param *param, double value)
 {
-    g_autoptr(TrialRecord) best = experiment_trial(experiment, trial, error);
+    double count = param_count(param);
+    if (isnan(value) || count < EDGE_VALUES_MIN || !(param_is_range(param) || param->ordered))
+        return 0;
+    double unit = param_to_unit(param, value),
+           index = isfinite(count) ? param_index_of(param, value) : NAN;
+    return (unit > 1 - EDGE_SHARE || index == count - 1) - (unit < EDGE_SHARE || index == 0);
+}
+
+static void print_edges(const Space *space, const double *point)
+{
+    const Style *style = style_for(stdout);
+    for (guint i = 0; i < space->n_params; i++) {
+        int edge = edge_of(&space->params[i], point[i]);
+        if (edge)
+            printf("%snote:%s the best %s lies at the %s edge of its range; a wider one may do "
+                   "better\n",
+                   style->warning, style->off, space->params[i].name, edge < 0 ? "low" : "high");
+    }
+}
+
+static bool print_best(const Experiment *experiment, const PointResult *result, GError **error)
+{
+    g_autoptr(TrialRecord) best = experiment_result_trial(experiment, result, error);
     if (!best)
         return false;
     const Spec *spec = experiment->spec;
     const Style *style = style_for(stdout);
-    printf("best: %s%s=%s%s in trial %u", style->good, spec->objectives[0].name,
-           number_exact(best->scores[0]).text, style->off, best->id);
+    g_autofree char *origin = describe_origin(spec, best->id);
+    NumberText score = (spec->repeats > 1 ? number_brief : number_exact)(best->scores[0]);
+    printf("best: %s%s=%s%s in %s", style->good, spec->objectives[0].name, score.text, style->off,
+           origin);
     print_defaults(experiment, best);
     putchar('\n');
     for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
@@ -95,19 +128,45 @@ bool results_print_best(const Experiment *experiment, guint trial, GError **erro
             table_end_row(&table);
         }
     }
+    print_edges(&spec->space, best->point);
     g_autofree char *command = results_command_line(experiment, best);
     printf("\n%s\n", command);
+    return true;
+}
+
+bool results_print_front(const Experiment *experiment, const GArray *front, guint most,
+                         GError **error)
+{
+    const Spec *spec = experiment->spec;
+    if (spec->n_objectives == 1 || front->len == 0)
+        return front->len == 0 || print_best(experiment, (PointResult *)front->data, error);
+    printf("the Pareto front has %u point%s:\n", front->len, text_plural(front->len));
+    for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
+        table.indent = "  ";
+        table_titles(&table, (const char *[]){spec->repeats > 1 ? "first trial" : "trial", NULL});
+        describe_titles(&table, spec);
+        table_end_row(&table);
+        for (guint i = 0; i < MIN(front->len, most); i++) {
+            g_autoptr(TrialRecord) record =
+                experiment_result_trial(experiment, &g_array_index(front, PointResult, i), error);
+            if (!record)
+                return false;
+            table_cell(&table, "", "%u", record->id);
+            describe_cells(&table, spec, record);
+            table_end_row(&table);
+        }
+    }
+    if (front->len > most)
+        puts("  ... `besom best` has them all");
     return true;
 }
 
 void results_print_standing(const Experiment *experiment, const Tally *tally)
 {
     static const char *const verbs[RUN_STATE_COUNT] = {
-        [RUN_RUNNING] = "has been running for",
-        [RUN_FINISHED] = "finished after",
-        [RUN_INTERRUPTED] = "was interrupted after",
-        [RUN_FAILED] = "failed after",
-        [RUN_CRASHED] = "crashed after",
+        [RUN_RUNNING] = "has been running for", [RUN_FINISHED] = "finished after",
+        [RUN_STOPPED] = "was stopped after",    [RUN_INTERRUPTED] = "was interrupted after",
+        [RUN_FAILED] = "failed after",          [RUN_CRASHED] = "crashed after",
     };
     const Style *style = style_for(stdout);
     g_autofree char *name = text_printable(experiment->name);
@@ -149,6 +208,12 @@ bool results_explain_failure(const Experiment *experiment, guint trial, GError *
         return false;
     const Style *style = style_for(stderr);
     const char *objective = experiment->spec->objectives[0].name;
+    for (guint i = 1; i < experiment->spec->n_objectives; i++) {
+        g_autofree char *lack =
+            g_strconcat(TRIAL_ERROR_UNSCORED "'", experiment->spec->objectives[i].name, "'", NULL);
+        objective =
+            g_strcmp0(record->error, lack) == 0 ? experiment->spec->objectives[i].name : objective;
+    }
     g_autofree char *cause = text_printable(record->error ? record->error : "");
     fprintf(stderr, "\n%sTrial %u failed:%s %s\n", style->bad, trial, style->off, cause);
     bool lacks_objective = g_str_has_prefix(cause, TRIAL_ERROR_UNSCORED);

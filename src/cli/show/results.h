@@ -5,8 +5,10 @@
 
 #include <stdio.h>
 
-/* The trial's score and parameters, how it compares with the defaults, and its command. */
-bool results_print_best(const Experiment *experiment, guint trial, GError **error);
+/* For one objective: the best score and its parameters, how it compares with the defaults, and its
+ * command. For several: the first `most` of the front, as a table. Nothing when it is empty. */
+bool results_print_front(const Experiment *experiment, const GArray *front, guint most,
+                         GError **error);
 /* A line for a shell that runs the trial's command again. The caller frees it. */
 char *results_command_line(const Experiment *experiment, const TrialRecord *record);
 

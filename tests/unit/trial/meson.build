@@ -1,1 +1,4 @@
-test('log', executable('test-log', 'test_log.c', dependencies: trial, build_by_default: false))
+foreach name : ['log', 'standings']
+  test(name, executable('test-' + name, 'test_' + name + '.c', dependencies: trial,
+    build_by_default: false))
+endforeach

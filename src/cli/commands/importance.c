@@ -1,0 +1,106 @@
+#include "search/importance.h"
+#include "base/json.h"
+#include "cli/command.h"
+#include "cli/show/table.h"
+
+#include <math.h>
+
+enum { BAR_COLUMNS = 30 };
+static const double FIT_POOR = 0.3;
+
+static Importance weigh(const Spec *spec, const Results *results, guint objective)
+{
+    g_autofree double *losses = g_new(double, results->scored->len);
+    for (guint i = 0; i < results->scored->len; i++) {
+        double score = g_array_index(results->scored, PointResult, i).scores[objective];
+        losses[i] = spec->objectives[objective].maximize ? -score : score;
+    }
+    return importance_of(&spec->space, (double *)results->points->data, losses,
+                         results->scored->len);
+}
+
+static int compare_shares(const void *a, const void *b, void *shares)
+{
+    double difference =
+        ((double *)shares)[*(const guint *)b] - ((double *)shares)[*(const guint *)a];
+    return (difference > 0) - (difference < 0);
+}
+
+/* The indexes of the parameters that vary, the most important first. */
+static GArray *rank(const Space *space, double *shares)
+{
+    GArray *order = g_array_new(FALSE, FALSE, sizeof(guint));
+    for (guint i = 0; i < space->n_params; i++)
+        if (param_count(&space->params[i]) > 1)
+            g_array_append_val(order, i);
+    g_array_sort_with_data(order, compare_shares, shares);
+    return order;
+}
+
+static void print_bars(const Spec *spec, guint objective, guint count, const Importance *importance)
+{
+    g_autoptr(GArray) order = rank(&spec->space, importance->shares);
+    printf("%swhat matters for %s, going by %u results:\n", objective ? "\n" : "",
+           spec->objectives[objective].name, count);
+    for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
+        table.indent = "  ";
+        for (const guint *i = (guint *)order->data; i < (guint *)order->data + order->len; i++) {
+            g_autoptr(GString) bar = g_string_new(NULL);
+            for (long filled = lround(importance->shares[*i] * BAR_COLUMNS); filled > 0; filled--)
+                g_string_append(bar, "█");
+            table_cell(&table, "", "%s", spec->space.params[*i].name);
+            table_cell(&table, "", "%3.0f%%", 100 * importance->shares[*i]);
+            table_cell(&table, table.style->accent, "%s", bar->str);
+            table_end_row(&table);
+        }
+    }
+    printf("the parameters explain about %.0f%% of the differences between results%s\n",
+           100 * importance->fit,
+           importance->fit < FIT_POOR ? ", so these shares mean little; more trials may help" : "");
+}
+
+static void print_json(const Spec *spec, guint objective, guint count, const Importance *importance)
+{
+    g_autoptr(GArray) order = rank(&spec->space, importance->shares);
+    g_autoptr(GString) out = g_string_new("{");
+    json_put_text_at(out, "objective", spec->objectives[objective].name);
+    json_put_number_at(out, "results", count);
+    json_put_number_at(out, "fit", importance->fit);
+    g_string_append(out, ", \"importance\": {");
+    for (const guint *i = (guint *)order->data; i < (guint *)order->data + order->len; i++)
+        json_put_number_at(out, spec->space.params[*i].name, importance->shares[*i]);
+    printf("%s}}\n", out->str);
+}
+
+static int show_importance(const Call *call, GError **error)
+{
+    g_autoptr(Experiment) experiment = call_open_experiment(call_argument(call, 0), error);
+    g_auto(Results) results = {0};
+    if (!experiment || !experiment_results(experiment, &results, error))
+        return ERROR_FAILED;
+    guint count = results.scored->len;
+    if (count < IMPORTANCE_RESULTS_MIN) {
+        error_set(error, ERROR_FAILED,
+                  "%s has %u results, and this takes at least %d; run more trials",
+                  experiment->name, count, IMPORTANCE_RESULTS_MIN);
+        return ERROR_FAILED;
+    }
+    for (guint i = 0; i < experiment->spec->n_objectives; i++) {
+        Importance importance = weigh(experiment->spec, &results, i);
+        (call_flag(call, "json") ? print_json : print_bars)(experiment->spec, i, count,
+                                                            &importance);
+        g_free(importance.shares);
+    }
+    return 0;
+}
+
+const Command command_importance = {
+    .name = "importance",
+    .usage = "[NAME] [--json]",
+    .summary = "Show which parameters matter",
+    .examples = "  besom importance\n"
+                "  besom importance digits --json\n",
+    .flags = (const Flag[]){FLAG_JSON, {0}},
+    .arguments_max = 1,
+    .run = show_importance,
+};

@@ -1,0 +1,231 @@
+#include "runner/lessons.h"
+
+#include "spec/conditions.h"
+#include "spec/render.h"
+#include "store/home.h"
+#include "store/reader.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    const Spec *spec, *earlier;
+    Standings *standings;
+    GPtrArray *lessons;
+    bool is_same_work; /* the command, and the names of the parameters, are as they were */
+} Gathering;
+
+static const Param *find_param(const Space *space, const char *name)
+{
+    for (guint i = 0; i < space->n_params; i++)
+        if (g_str_equal(space->params[i].name, name))
+            return &space->params[i];
+    return NULL;
+}
+
+static double number_of(const Param *param, double value)
+{
+    if (param_is_range(param))
+        return value;
+    const Choice *choice = &param->choices[(guint)value];
+    return choice->type == CHOICE_NUMBER ? choice->number : NAN;
+}
+
+/* Beyond either end there is no telling how near it is. */
+static double nearest_choice(const Param *param, double number)
+{
+    const Choice *choices = param->choices;
+    if (!(number >= choices[0].number && number <= choices[param->n_choices - 1].number))
+        return NAN;
+    guint index = 0;
+    while (index + 1 < param->n_choices &&
+           choices[index + 1].number - number < number - choices[index].number)
+        index++;
+    return index;
+}
+
+/* `value` of `was`, as a value of `param`; NAN if it can be none. Clears `is_exact` if it is only
+ * near. */
+static double carry_value(const Param *was, double value, const Param *param, bool *is_exact)
+{
+    double number = number_of(was, value);
+    if (param_is_range(param)) {
+        *is_exact &= param_has(param, number);
+        return param->log && number <= 0 ? NAN : number;
+    }
+    g_autofree char *text = render_value(was, value);
+    for (guint i = 0; i < param->n_choices; i++)
+        if (number_of(param, i) == number || g_str_equal(param->choices[i].text, text))
+            return i;
+    *is_exact = false;
+    return param->kind == PARAM_CONSTANT ? 0 : param->ordered ? nearest_choice(param, number) : NAN;
+}
+
+/* Gives the parameters that have none their default, or their middle. */
+static double *filled_in(const Space *space, const double *point)
+{
+    double *filled = g_new(double, space->n_params + 1);
+    space_default_point(space, filled);
+    for (guint i = 0; i < space->n_params; i++)
+        filled[i] = isnan(point[i]) ? filled[i] : point[i];
+    return filled;
+}
+
+static bool is_settled(const Spec *spec, const double *point)
+{
+    g_autofree double *settled = filled_in(&spec->space, point);
+    conditions_settle(spec, settled);
+    for (guint i = 0; i < spec->space.n_params; i++)
+        if (!isnan(settled[i]) != !isnan(point[i]))
+            return false;
+    return true;
+}
+
+static void carry(Gathering *gathering, const double *point, const double *scores, bool is_exact)
+{
+    const Space *space = &gathering->spec->space, *earlier = &gathering->earlier->space;
+    g_autofree Lesson *lesson = lesson_new(space);
+    for (guint i = 0; i < space->n_params; i++) {
+        const Param *param = &space->params[i], *was = find_param(earlier, param->name);
+        /* What was not tuned before was, most likely, left at its default. */
+        lesson->point[i] = was ? NAN : param->default_value;
+        if (!was || isnan(point[was - earlier->params]))
+            continue;
+        lesson->point[i] = carry_value(was, point[was - earlier->params], param, &is_exact);
+        if (isnan(lesson->point[i]))
+            return;
+    }
+    for (guint i = 0; i < gathering->spec->n_objectives; i++) {
+        lesson->scores[i] = scores[i];
+        if (!isfinite(scores[i]))
+            return;
+    }
+    is_exact = is_exact && gathering->is_same_work && is_settled(gathering->spec, lesson->point);
+    lesson->kind = is_exact ? LESSON_TRIED : LESSON_HINT;
+    g_ptr_array_add(gathering->lessons, g_steal_pointer(&lesson));
+}
+
+/* An objective that was none before may still have been printed. */
+static void carry_scores(const Gathering *gathering, const double *was, const char *metrics_json,
+                         double scores[OBJECTIVES_MAX])
+{
+    for (guint i = 0; i < gathering->spec->n_objectives; i++) {
+        const Objective *objective = &gathering->spec->objectives[i];
+        scores[i] = NAN;
+        for (guint j = 0; j < gathering->earlier->n_objectives; j++)
+            if (g_str_equal(gathering->earlier->objectives[j].name, objective->name))
+                scores[i] = was[j];
+        json_auto_t *metrics = isnan(scores[i]) && metrics_json
+                                   ? json_loads(metrics_json, JSON_DECODE_INT_AS_REAL, NULL)
+                                   : NULL;
+        if (json_is_number(json_object_get(metrics, objective->name)))
+            scores[i] = json_number_value(json_object_get(metrics, objective->name));
+    }
+}
+
+static void carry_trial_cb(const TrialRecord *record, const char *json G_GNUC_UNUSED, void *data)
+{
+    Gathering *gathering = data;
+    TrialRecord rescored = *record;
+    carry_scores(gathering, record->scores, record->metrics, rescored.scores);
+    PointResult result;
+    if (standings_add(gathering->standings, &rescored, &result) && result.is_scored)
+        carry(gathering, record->point, result.scores, true);
+}
+
+static bool is_same_work(const Spec *spec, const Spec *earlier)
+{
+    for (guint i = 0; i < spec->space.n_params; i++)
+        if (!find_param(&earlier->space, spec->space.params[i].name))
+            return false;
+    return spec->space.n_params == earlier->space.n_params &&
+           g_strv_equal((const char *const *)spec->command, (const char *const *)earlier->command);
+}
+
+static bool is_within(const Space *space, const double *point)
+{
+    for (guint i = 0; i < space->n_params; i++)
+        if (param_is_range(&space->params[i]) && !isnan(point[i]) &&
+            !param_has(&space->params[i], point[i]))
+            return false;
+    return true;
+}
+
+/* Run again, it gives the new experiment a result of its own to beat. */
+static void mark_best(const Spec *spec, const GPtrArray *lessons)
+{
+    Lesson *best = NULL;
+    for (guint i = 0; i < lessons->len; i++) {
+        Lesson *lesson = lessons->pdata[i];
+        if (is_within(&spec->space, lesson->point) &&
+            score_beats(&spec->objectives[0], lesson->scores[0], best ? best->scores[0] : NAN))
+            best = lesson;
+    }
+    /* Another lesson may stand for the same point, and must not bar it. */
+    for (guint i = 0; best && i < lessons->len; i++)
+        if (memcmp(((Lesson *)lessons->pdata[i])->point, best->point,
+                   spec->space.n_params * sizeof(double)) == 0)
+            ((Lesson *)lessons->pdata[i])->kind =
+                lessons->pdata[i] == best ? LESSON_FIRST : LESSON_HINT;
+}
+
+static bool gather(Gathering *gathering, const Experiment *earlier, GError **error)
+{
+    g_autoptr(GPtrArray) handed_down = experiment_lessons(earlier, error);
+    for (guint i = 0; handed_down && i < handed_down->len; i++) {
+        const Lesson *lesson = handed_down->pdata[i];
+        double scores[OBJECTIVES_MAX];
+        carry_scores(gathering, lesson->scores, NULL, scores);
+        carry(gathering, lesson->point, scores, lesson->kind == LESSON_TRIED);
+    }
+    return handed_down &&
+           experiment_each_trial(earlier, (TrialQuery){0}, carry_trial_cb, gathering, error);
+}
+
+GPtrArray *lessons_gather(const Spec *spec, GError **error)
+{
+    g_autoptr(GPtrArray) lessons = g_ptr_array_new_with_free_func(g_free);
+    if (!spec->from)
+        return g_steal_pointer(&lessons);
+    g_autofree char *folder = home_find(spec->from, error);
+    g_autoptr(Experiment) earlier = folder ? experiment_open(folder, error) : NULL;
+    if (!earlier) {
+        g_prefix_error(error, "--from: ");
+        return NULL;
+    }
+    /* Its trials are grouped as they were then, but scored by today's objectives. */
+    Spec grouping = *spec;
+    grouping.repeats = earlier->spec->repeats;
+    g_autoptr(Standings) standings = standings_new(&grouping);
+    Gathering gathering = {spec, earlier->spec, standings, lessons,
+                           is_same_work(spec, earlier->spec)};
+    if (!gather(&gathering, earlier, error))
+        return NULL;
+    if (lessons->len == 0) {
+        error_set(error, ERROR_MISTAKE,
+                  "--from: %s has no done trial that printed '%s' with values that these "
+                  "parameters can take; leave --from out",
+                  earlier->name, spec->objectives[0].name);
+        return NULL;
+    }
+    mark_best(spec, lessons);
+    return g_steal_pointer(&lessons);
+}
+
+void lessons_put_best_first(const GPtrArray *lessons, Spec *spec)
+{
+    for (guint i = 0; i < lessons->len; i++) {
+        const Lesson *lesson = lessons->pdata[i];
+        if (lesson->kind == LESSON_FIRST)
+            g_ptr_array_add(spec->first_points, filled_in(&spec->space, lesson->point));
+    }
+}
+
+void lessons_teach(const GPtrArray *lessons, Searcher *searcher)
+{
+    for (guint i = 0; i < lessons->len; i++) {
+        const Lesson *lesson = lessons->pdata[i];
+        searcher_teach(searcher, lesson->point, lesson->scores, lesson->kind == LESSON_TRIED);
+    }
+}

@@ -1,0 +1,80 @@
+#include "spec/points.h"
+
+#include "base/text.h"
+#include "spec/conditions.h"
+#include "spec/params.h"
+#include "spec/placeholder.h"
+#include "spec/value.h"
+
+enum { REPEATS_MAX = 1000 };
+
+static bool read_value(const Space *space, const Node *item, double *point, GError **error)
+{
+    g_autofree const char **names = g_new0(const char *, space->n_params + 1);
+    for (guint i = 0; i < space->n_params; i++) {
+        names[i] = space->params[i].name;
+        if (g_str_equal(names[i], item->key->text))
+            return params_read_value(&space->params[i], item, "value", &point[i], error);
+    }
+    g_autofree char *hint = text_did_you_mean(item->key->text, names);
+    return fail_at(error, item->key, "there is no parameter '%.60s'%s", item->key->text, hint);
+}
+
+bool points_read(Spec *spec, const Node *list, GError **error)
+{
+    if (list->kind != NODE_LIST)
+        return fail_expected(error, list, "a list such as [{lr: 0.01, layers: 2}]");
+    for (guint i = 0; i < node_count(list); i++) {
+        const Node *map = node_at(list, i);
+        if (map->kind != NODE_MAP)
+            return fail_expected(error, map, "a point such as {lr: 0.01, layers: 2}");
+        double *point = g_new(double, spec->space.n_params + 1);
+        g_ptr_array_add(spec->first_points, point);
+        space_default_point(&spec->space, point);
+        for (guint j = 0; j < node_count(map); j++)
+            if (!read_value(&spec->space, node_at(map, j), point, error))
+                return false;
+    }
+    return true;
+}
+
+bool points_check(const Spec *spec, const Node *list, GError **error)
+{
+    for (guint i = 0; i < spec->first_points->len; i++) {
+        g_autofree double *point =
+            g_memdup2(spec->first_points->pdata[i], (spec->space.n_params + 1) * sizeof *point);
+        conditions_settle(spec, point);
+        if (!conditions_allow(spec, point))
+            return fail_at(error, node_at(list, i),
+                           "this point breaks a constraint; change one of them");
+    }
+    return true;
+}
+
+static bool uses_seed(const Spec *spec)
+{
+    for (char **word = spec->command; word && *word; word++)
+        for (Placeholder found = {0}; placeholder_next(&spec->space, *word, &found);)
+            if (found.builtin == BUILTIN_SEED && !found.param)
+                return true;
+    return false;
+}
+
+bool points_read_repeats(Spec *spec, const Node *node, GError **error)
+{
+    guint64 repeats = 1;
+    if (!value_whole(node, 1, REPEATS_MAX, &repeats, error))
+        return false;
+    spec->repeats = repeats;
+    if (repeats > 1 && !uses_seed(spec))
+        return fail_at(error, node,
+                       "the repeats of a point would all be alike; put {seed} in the command, as "
+                       "in --seed={seed}, and have no parameter of that name");
+    guint trials = spec->budget.trials;
+    if (trials && trials < repeats)
+        return fail_at(
+            error, node,
+            "a budget of %u trials cannot run one point %u times; each repeat is a trial", trials,
+            spec->repeats);
+    return true;
+}

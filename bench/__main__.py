@@ -9,7 +9,16 @@ from pathlib import Path
 
 from bench import report
 from bench.lab import BUILD, BenchError, Lab
-from bench.parts import footprint, output, scale, scheduling, startup, throughput
+from bench.parts import (
+    footprint,
+    output,
+    quality,
+    scale,
+    scheduling,
+    startup,
+    suggestions,
+    throughput,
+)
 
 PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "throughput": throughput.measure,
@@ -18,6 +27,8 @@ PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "output": output.measure,
     "scale": scale.measure,
     "scheduling": scheduling.measure,
+    "quality": quality.measure,
+    "suggestions": suggestions.measure,
 }
 
 

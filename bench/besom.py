@@ -25,9 +25,15 @@ class Weighed:
     helpers_pss_mb: float
 
 
-def run(folder: Path, trials: int, script: str = SCRIPT, wrapper: Sequence[str] = ()) -> float:
+def run(
+    folder: Path,
+    trials: int,
+    script: str = SCRIPT,
+    wrapper: Sequence[str] = (),
+    search: str = "--search random -p x=0.0..1.0",
+) -> float:
     """Returns the seconds that the whole command took."""
-    flags = f"--minimize loss --trials {trials} -j {SLOTS} --search random -p x=0.0..1.0"
+    flags = f"--minimize loss --trials {trials} -j {SLOTS} {search}"
     seconds = timed([*wrapper, BINARY, "run", *flags.split(), "--", "sh", "-c", script], folder)
     check_stored("besom", query(folder, "status")["trials"]["done"], trials)
     return seconds

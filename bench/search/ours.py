@@ -47,7 +47,7 @@ def searcher(kind: str, space: Space, objectives: int, seed: int, budget: int) -
     numbers = itertools.count(1)
 
     def tell(trial: int, losses: Losses) -> None:
-        scores[:] = losses
+        scores[:] = list(losses)
         c.searcher_observe(handle, trial, scores)
 
     def ask() -> tuple[Point, Tell]:

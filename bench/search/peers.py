@@ -27,6 +27,7 @@ def run_module(module: str, arguments: Sequence[str], folder: Path) -> None:
 class Peer:
     key: str  # PACKAGE-METHOD, as in rivals.RIVALS
     title: str
+    seeds: int  # on the reported tasks
 
     @property
     def version(self) -> str:
@@ -55,8 +56,8 @@ class Peer:
         return {t: [known[cache.key(t, workers, seed)] for seed in range(seeds)] for t in tasks}
 
 
-OPTUNA = Peer("optuna-tpe", "Optuna")  # its default, for one objective and for two
-OPTUNA_GP = Peer("optuna-gp", "Optuna's GPSampler")
-RUSTUNA = Peer("rustuna-tpe", "Rustuna")
-SMAC = Peer("smac-forest", "SMAC")
+OPTUNA = Peer("optuna-tpe", "Optuna", 20)  # its default, for one objective and for two
+OPTUNA_GP = Peer("optuna-gp", "Optuna's GPSampler", 10)
+RUSTUNA = Peer("rustuna-tpe", "Rustuna", 20)
+SMAC = Peer("smac-forest", "SMAC", 10)
 PEERS = {peer.key: peer for peer in (OPTUNA, OPTUNA_GP, RUSTUNA, SMAC)}

@@ -4,7 +4,7 @@ import functools
 import json
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -110,7 +110,7 @@ def surrogate(name: str) -> tuple[Any, dict[str, dict[str, int]]]:
     return session, json.loads((folder / "encoding.json").read_text())
 
 
-def predict(name: str, categories: dict[str, object], numbers: list[float]) -> list[float]:
+def predict(name: str, categories: Mapping[str, object], numbers: list[float]) -> list[float]:
     session, encoding = surrogate(name)
     codes = [encoding[key][str(value)] for key, value in categories.items()]
     inputs = {"x_cat": np.array([codes], np.int32), "x_cont": np.array([numbers], np.float32)}

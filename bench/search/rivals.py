@@ -32,9 +32,12 @@ def suggest(trial: Any, space: Space) -> Point:
     return point
 
 
-def like_optuna(library: Any, sampler: str, space: Space, objectives: int, seed: int) -> Ask:
+def like_optuna(
+    library: Any, sampler: str, space: Space, objectives: int, seed: int, **options: int
+) -> Ask:
     study = library.create_study(
-        sampler=getattr(library.samplers, sampler)(seed=seed), directions=["minimize"] * objectives
+        sampler=getattr(library.samplers, sampler)(seed=seed, **options),
+        directions=["minimize"] * objectives,
     )
 
     def ask() -> tuple[Point, Tell]:
@@ -75,7 +78,7 @@ def smac(space: Space, objectives: int, seed: int) -> Ask:
     return ask
 
 
-RIVALS: dict[str, Callable[[Space, int, int], Ask]] = {
+RIVALS: dict[str, Callable[..., Ask]] = {
     "optuna-tpe": partial(like_optuna, optuna, "TPESampler"),
     "optuna-gp": partial(like_optuna, optuna, "GPSampler"),
     "rustuna-tpe": partial(like_optuna, rustuna, "TPESampler"),

@@ -66,7 +66,9 @@ def run(task: Task, ask: Ask, workers: int, seed: int, trials: int) -> Curve:
     stream = results(task, ask, workers, seed)
     finished = [next(stream) for _ in range(trials)]
     if task.objectives == 1:
-        leaders = accumulate(finished, lambda best, new: new if new[0] < best[0] else best)
+        leaders: Iterator[tuple[Losses, Losses]] = accumulate(
+            finished, lambda best, new: new if new[0] < best[0] else best
+        )
         curve = [true[0] for _, true in leaders]
     else:
         points = [true for _, true in finished]

@@ -18,8 +18,17 @@ glib = dependency('glib-2.0', version: '>= 2.68')
 jansson = dependency('jansson')
 libevent = dependency('libevent_core')
 libm = cc.find_library('m')
+nlopt = dependency('nlopt')
 sqlite = dependency('sqlite3')
 yaml = dependency('yaml-0.1')
+
+# Linked statically: that takes a quarter of the time to load, and the system cannot swap in a
+# threaded build later.
+openblas_found = dependency('openblas')
+openblas = declare_dependency(dependencies: [
+  openblas_found.partial_dependency(compile_args: true).as_system(),
+  cc.find_library('openblas', static: true, dirs: openblas_found.get_variable('libdir')),
+  libm])
 
 subdir('rules')
 subdir('src')

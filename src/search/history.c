@@ -97,15 +97,18 @@ Verdict history_choose(History *history, const double *point)
     return verdict;
 }
 
+guint history_last_number(const History *history)
+{
+    const GPtrArray *samples = history->samples;
+    return samples->len > 0 ? ((const Sample *)samples->pdata[samples->len - 1])->number : 0;
+}
+
 void history_add(History *history, guint trial, const double *point)
 {
-    GPtrArray *samples = history->samples;
-    const Sample *last = samples->len > 0 ? samples->pdata[samples->len - 1] : NULL;
-    g_assert(!last || last->number < trial);
-
+    g_assert(history_last_number(history) < trial);
     Sample *sample = sample_new(history->space, trial);
     sample_set_point(sample, point);
-    g_ptr_array_add(samples, sample);
+    g_ptr_array_add(history->samples, sample);
     g_hash_table_add(history->seen, sample);
 }
 

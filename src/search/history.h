@@ -45,6 +45,8 @@ Verdict history_judge(History *history, const double *point);
 /* The same, for a point that is a strategy's choice, and so counts as skipped if it is unfit. */
 Verdict history_choose(History *history, const double *point);
 
+/* 0 before any trial. */
+guint history_last_number(const History *history);
 /* Records a running trial, whose number is the highest so far. */
 void history_add(History *history, guint trial, const double *point);
 /* Records a lesson, before any trial. Its values are brought into their ranges, or are NAN. */

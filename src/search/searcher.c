@@ -5,13 +5,19 @@
 #include "search/strategy.h"
 #include "spec/conditions.h"
 
-enum { CHAIN_MAX = 5 };
+enum {
+    CHAIN_MAX = 6,
+    /* `auto` opens with gp, unless the space has more parameters than this that vary, or that have
+     * a `when`. */
+    GP_AXES_MAX = 64,
+    GP_CONDITIONALS_MAX = 24,
+    /* The first trial after the opening. */
+    HANDOVER_TRIAL = 400,
+};
 
 /* Each ends with NULL. */
 static const Strategy *const chains[][CHAIN_MAX + 1] = {
-    [SEARCH_AUTO] = {&tpe_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
-                     &grid_strategy},
-    [SEARCH_GP] = {&tpe_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
+    [SEARCH_GP] = {&gp_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
                    &grid_strategy},
     [SEARCH_CMAES] = {&tpe_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
                       &grid_strategy},
@@ -25,26 +31,57 @@ static const Strategy *const chains[][CHAIN_MAX + 1] = {
 struct Searcher {
     const Spec *spec;
     History history;
-    const Strategy *const *chain;
+    const Strategy *chain[CHAIN_MAX + 1];
+    bool has_opening; /* the chain's first strategy stands in for its second until the handover */
     void *states[CHAIN_MAX];
     guint n_first_spent; /* of the spec's first points, those known to be tried or refused */
 };
 
+typedef struct {
+    SearchKind kind; /* never SEARCH_AUTO */
+    bool has_opening;
+} Plan;
+
+static Plan plan_for(const Spec *spec)
+{
+    if (spec->search != SEARCH_AUTO)
+        return (Plan){spec->search, false};
+    guint n_axes = 0, n_conditionals = 0;
+    for (guint i = 0; i < spec->space.n_params; i++) {
+        const Param *param = &spec->space.params[i];
+        n_axes += param_count(param) > 1;
+        n_conditionals += param->conditional;
+    }
+    return (Plan){SEARCH_TPE, n_axes <= GP_AXES_MAX && n_conditionals <= GP_CONDITIONALS_MAX};
+}
+
 char *search_describe(const Spec *spec)
 {
-    return g_strdup(search_kind_name(spec->search == SEARCH_AUTO ? SEARCH_TPE : spec->search));
+    Plan plan = plan_for(spec);
+    const char *name = search_kind_name(plan.kind);
+    if (!plan.has_opening)
+        return g_strdup(name);
+    guint first_trial = (HANDOVER_TRIAL - 1) * spec->repeats + 1;
+    if (spec->budget.trials > 0 && spec->budget.trials < first_trial)
+        return g_strdup(search_kind_name(SEARCH_GP));
+    return g_strdup_printf("gp, then %s from trial %u", name, first_trial);
 }
 
 bool search_learns(const Spec *spec)
 {
-    return chains[spec->search][0]->observe != NULL;
+    return chains[plan_for(spec).kind][0]->observe != NULL;
 }
 
 Searcher *searcher_new(const Spec *spec)
 {
+    Plan plan = plan_for(spec);
     Searcher *searcher = g_new0(Searcher, 1);
     searcher->spec = spec;
-    searcher->chain = chains[spec->search];
+    searcher->has_opening = plan.has_opening;
+    if (plan.has_opening)
+        searcher->chain[0] = &gp_strategy;
+    for (guint i = 0; chains[plan.kind][i]; i++)
+        searcher->chain[plan.has_opening + i] = chains[plan.kind][i];
     history_init(&searcher->history, spec);
     for (guint i = 0; searcher->chain[i]; i++)
         if (searcher->chain[i]->create)
@@ -77,6 +114,11 @@ double searcher_skipped(const Searcher *searcher)
     return grid_skipped(searcher->states[grid], tally_count(&searcher->history.skipped));
 }
 
+static bool is_resting(const Searcher *searcher, guint link, guint trial)
+{
+    return searcher->has_opening && link == (trial < HANDOVER_TRIAL);
+}
+
 /* The defaults, then the user's own points. */
 static bool propose_given(Searcher *searcher, guint trial, double *point)
 {
@@ -100,7 +142,8 @@ bool searcher_suggest(Searcher *searcher, guint trial, double *point)
     Request request = {&searcher->history, trial, rng_stream(spec->seed, trial)};
     bool found = propose_given(searcher, trial, point);
     for (guint i = 0; !found && searcher->chain[i]; i++)
-        found = searcher->chain[i]->propose(searcher->states[i], &request, point);
+        found = !is_resting(searcher, i, trial) &&
+                searcher->chain[i]->propose(searcher->states[i], &request, point);
     if (!found)
         return false;
     if (searcher->history.has_conditions)
@@ -139,7 +182,8 @@ void searcher_teach(Searcher *searcher, const double *point, const double *score
 
 void searcher_prepare(Searcher *searcher)
 {
+    guint next_trial = history_last_number(&searcher->history) + 1;
     for (guint i = 0; searcher->chain[i]; i++)
-        if (searcher->chain[i]->prepare)
+        if (searcher->chain[i]->prepare && !is_resting(searcher, i, next_trial))
             searcher->chain[i]->prepare(searcher->states[i], &searcher->history);
 }

@@ -30,6 +30,7 @@ extern const Strategy grid_strategy;
 /* How many points were skipped, given how many the other strategies drew in vain. */
 double grid_skipped(const void *state, double drawn);
 
+extern const Strategy gp_strategy;
 extern const Strategy niche_strategy;
 extern const Strategy random_strategy;
 extern const Strategy sobol_strategy;

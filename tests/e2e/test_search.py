@@ -25,7 +25,7 @@ def test_the_seed_decides_the_run(besom, search):
     assert points(1) == points(1) != points(2)
 
 
-def test_the_default_search_is_tpe(besom):
+def test_the_default_search_is_auto(besom):
     assert (
         besom("plan --json --minimize loss --trials 9 -p x=1..99 -- true").json["search"] == "auto"
     )

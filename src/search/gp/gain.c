@@ -1,0 +1,91 @@
+#include "search/gp/gain.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* So many deviations out, the first term of a tail's series takes over. */
+#define TAIL_START 25.0
+/* So many deviations out, an outcome is taken as sure. */
+#define SURE 7.0
+/* The corner lies this share of the front's extent beyond it, so that its ends can grow. */
+#define CORNER_MARGIN 0.3
+
+static double normal_below(double z)
+{
+    return erfc(-z / G_SQRT2) / 2;
+}
+
+static double log_normal_density(double z)
+{
+    return -(z * z + log(2 * G_PI)) / 2;
+}
+
+double gain_over_best(Belief belief, double best)
+{
+    double z = (best - belief.mean) / belief.deviation;
+    if (z < -TAIL_START)
+        return log(belief.deviation / (z * z)) + log_normal_density(z);
+    return log(belief.deviation * (exp(log_normal_density(z)) + z * normal_below(z)));
+}
+
+double gain_chance_below(Belief belief, double limit)
+{
+    double z = (limit - belief.mean) / belief.deviation;
+    return z < -TAIL_START ? log_normal_density(z) - log(-z) : log(normal_below(z));
+}
+
+static int compare_pairs(const void *a, const void *b)
+{
+    const double *left = a, *right = b;
+    guint i = left[0] == right[0];
+    return (left[i] > right[i]) - (left[i] < right[i]);
+}
+
+void front_settle(Front *front)
+{
+    double(*pairs)[2] = front->pairs, typical[2] = {0};
+    qsort(pairs, front->count, sizeof *pairs, compare_pairs);
+    guint kept = 0;
+    for (guint i = 0; i < front->count; i++) {
+        bool is_beaten = kept > 0 && pairs[kept - 1][1] <= pairs[i][1];
+        for (guint o = 0; o < 2; o++) {
+            typical[o] += pairs[i][o] / front->count;
+            if (!is_beaten)
+                pairs[kept][o] = pairs[i][o];
+        }
+        kept += !is_beaten;
+    }
+    front->count = kept;
+    for (guint o = 0; o < 2; o++) {
+        double least = exp(pairs[o ? kept - 1 : 0][o]);
+        double most = exp(fmax(pairs[o ? 0 : kept - 1][o], typical[o]));
+        pairs[kept][o] = log(most + CORNER_MARGIN * (most - least));
+    }
+}
+
+/* The mean of max(0, exp(limit) - exp(value)). */
+static double shortfall(Belief belief, double limit)
+{
+    double deviation = belief.deviation, z = (limit - belief.mean) / deviation;
+    if (z < -SURE)
+        return 0;
+    double mean = exp(belief.mean + deviation * deviation / 2);
+    if (z - deviation > SURE)
+        return exp(limit) - mean;
+    return exp(limit) * normal_below(z) - mean * normal_below(z - deviation);
+}
+
+double gain_over_front(const Belief beliefs[2], const Front *front)
+{
+    /* The area that is not yet beaten is a row of strips, each lower than the last. */
+    double area = 0, before = 0, ceiling = front->pairs[front->count][1];
+    for (guint i = 0; i <= front->count; i++) {
+        double reach = shortfall(beliefs[0], front->pairs[i][0]);
+        if (reach > before)
+            area += (reach - before) * shortfall(beliefs[1], ceiling);
+        before = reach;
+        ceiling = front->pairs[i][1];
+    }
+    return log(fmax(area, DBL_MIN));
+}

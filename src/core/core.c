@@ -77,29 +77,15 @@ void core_restore(Core *core, const TrialRecord *record)
         trial_admit(core, trial_record_copy(record, &spec->space));
 }
 
-static void admit_next(Core *core)
-{
-    trial_admit(core, trial_record_new(++core->last_id, &core->spec->space, core->last_point));
-}
-
-/* Also at the start, as a crash may have come between the storing of one repeat and the next. */
-static void admit_repeats(Core *core)
-{
-    while (core->last_id % core->spec->repeats != 0)
-        admit_next(core);
-}
-
 static void on_suggested(Core *core, const double *point)
 {
     g_assert(core->is_suggesting);
     core->is_suggesting = false;
     core->is_exhausted = !point;
     core->suggestion_s = moving_mean(core->suggestion_s, core->now.steady_s - core->asked_s);
-    if (!point)
-        return;
-    remember_point(core, point);
-    admit_next(core);
-    admit_repeats(core);
+    core->has_point = point;
+    if (point)
+        remember_point(core, point);
 }
 
 static void on_interrupt(Core *core)
@@ -133,7 +119,8 @@ void core_handle(Core *core, Moment now, const Event *event)
     core->now = now;
     if (isnan(core->began_s)) {
         core->began_s = core->last_ran_s = now.steady_s;
-        admit_repeats(core);
+        /* A crash may have come between the storing of one repeat and the next. */
+        queue_admit_repeats(core);
     }
 
     switch (event->kind) {

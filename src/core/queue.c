@@ -111,7 +111,7 @@ static bool wants_one_ahead(const Core *core)
 
 static void ask_for_point(Core *core)
 {
-    if (core->is_suggesting || core->is_exhausted)
+    if (core->is_suggesting || core->is_exhausted || core->has_point)
         return;
     core->is_suggesting = true;
     core->asked_s = core->now.steady_s;
@@ -119,8 +119,24 @@ static void ask_for_point(Core *core)
     g_array_append_val(core->actions, suggest);
 }
 
-static void fill_room(Core *core)
+static void admit_next(Core *core)
 {
+    trial_admit(core, trial_record_new(++core->last_id, &core->spec->space, core->last_point));
+}
+
+void queue_admit_repeats(Core *core)
+{
+    while (core->last_id % core->spec->repeats != 0)
+        admit_next(core);
+}
+
+/* Starts what fits, and tells whether another point is wanted. */
+static bool fill_room(Core *core)
+{
+    core->starving = 0;
+    core->is_ramping = false;
+    if (!run_may_start(core))
+        return false;
     Pass pass; /* not zeroed, for its size */
     pass.ledger = ledger_now(core);
     pass.idle = room_when_idle(&core->offer);
@@ -131,17 +147,18 @@ static void fill_room(Core *core)
         next = link->next;
         consider(core, &pass, link->data);
     }
-    if (wants_suggestion(core, &pass))
-        ask_for_point(core);
+    return wants_suggestion(core, &pass);
 }
 
 void queue_advance(Core *core)
 {
-    core->starving = 0;
-    core->is_ramping = false;
-    if (run_may_start(core))
-        fill_room(core);
-    if (wants_one_ahead(core))
+    bool wants_point;
+    while ((wants_point = fill_room(core)) && core->has_point) {
+        core->has_point = false;
+        admit_next(core);
+        queue_admit_repeats(core);
+    }
+    if (wants_point || wants_one_ahead(core))
         ask_for_point(core);
 }
 

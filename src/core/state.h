@@ -61,6 +61,7 @@ struct Core {
 
     guint last_id;
     double *last_point;
+    bool has_point; /* `last_point` is chosen, and is no trial yet */
     Standings *standings;
     bool is_suggesting, is_exhausted;
     double asked_s;
@@ -131,6 +132,8 @@ Demand ledger_demand(const Core *core, const Ledger *ledger, const Demand *decla
 
 /* queue.c: which waiting trials start, and when another is asked for. */
 void queue_advance(Core *core);
+/* Makes the trials that the last point still lacks. */
+void queue_admit_repeats(Core *core);
 /* Takes what is kept for the starving trial out of `room`. */
 void queue_keep_room(const Core *core, const Ledger *ledger, Room *room);
 /* The smallest demand, when not even that can ever be met any more; else NULL. */

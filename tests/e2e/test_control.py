@@ -156,7 +156,7 @@ def test_stop_ends_the_run_and_resume_runs_its_trials_again(besom):
     await_starts(besom, 2)
     assert "has stopped" in besom("stop").out
     assert column(besom.trials(), "state")[:2] == ["done", "cancelled"]
-    assert "besom stop" in run.wait().out
+    assert "was stopped" in run.wait().out
     finish(besom, besom.start("resume"))
     assert outcomes(besom) == [("done", 1), ("done", 2), ("done", 1)]
 

@@ -20,7 +20,7 @@ def test_memory_that_is_promised_but_not_yet_allocated_counts(besom):
     Gpus(besom, 2, total="20G").set(1, total="8G")
     run = start_gated(besom, "--trials 5 -j 5 --gpu-memory 6G")
     await_starts(besom, 4)
-    await_reason(besom, "needs a GPU with 6 GB free: GPU 0 has room for 2 GB")
+    await_reason(besom, "needs a GPU with 6 GB free: GPUs 0-1 have room for 2 GB at most")
     assert places(starts(besom)) == ["0", "0", "0", "1"]
     finish(besom, run)
 

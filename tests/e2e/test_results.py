@@ -46,7 +46,8 @@ def test_each_objective_has_its_own_pattern(besom):
 def test_a_point_is_scored_by_the_mean_of_its_repeats(besom, parallel):
     # Point 1 holds the best single trial, and point 2 the best mean.
     script = sh(
-        "echo {seed} >>seeds; case {trial} in 1) echo loss=0;; 2|3) echo loss=9;; *) echo loss={trial};; esac"
+        "echo {seed} >>seeds; "
+        "case {trial} in 1) echo loss=0;; 2|3) echo loss=9;; *) echo loss={trial};; esac"
     )
     run = besom.run(f"-j {parallel} --repeats 3 -p x=1..3 --search grid --pass none", script)
     assert "the mean of trials 4-6" in run.out

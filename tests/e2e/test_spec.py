@@ -70,7 +70,7 @@ def test_flags_override_the_file(besom):
     )
     besom("run digits.yaml --maximize score --trials 2 -p x=11..19")
     status = besom.status("digits")
-    assert (status["goal"], status["trials"]["done"]) == ("maximize", 2)
+    assert (status["objectives"], status["trials"]["done"]) == ({"score": "maximize"}, 2)
     assert status["best"]["value"] > 10
 
 

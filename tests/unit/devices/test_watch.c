@@ -113,7 +113,7 @@ static void test_listing(void)
     for (guint i = 0; i < devices_machine(devices)->n_gpus; i++) {
         const Gpu *gpu = gpu_at(devices, i);
         g_string_append_printf(
-            seen, "%s %c %d%s%s; ", gpu->id, "FTL"[gpu->condition], (int)(gpu->memory_free / GB),
+            seen, "%s %c %d%s%s; ", gpu->id, "FTSL"[gpu->condition], (int)(gpu->memory_free / GB),
             gpu -> is_exclusive ? " exclusive" : "", gpu->is_hidden ? " hidden" : "");
     }
     g_assert_cmpstr(seen->str, ==,

@@ -13,7 +13,7 @@ static void test_mistakes_in_files(void)
         {BASE "budget: 2", "e.yaml:3:9: expected a map such as {trials: 4}*"},
         {BASE "minimize: b", "e.yaml:3:1: duplicate key 'minimize', first given on line 2*"},
         {BASE "maximize: [b, b]", "e.yaml:3:15: 'b' is an objective already*"},
-        {BASE "search: gp", "e.yaml:3:9: this version*'gp'*"},
+        {BASE "search: pbt", "e.yaml:3:9: this version*'pbt'*"},
         {BASE "search: sobel", "*did you mean 'sobol'?"},
         {BASE "stopping: asha", "*this version*'asha'; use none"},
         {BASE "backend: {type: slurm, partition: a}", "*this version*'slurm'*"},

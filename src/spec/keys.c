@@ -382,3 +382,39 @@ bool keys_read(Spec *spec, const Node *root, GError **error)
     }
     return true;
 }
+
+static bool is_key(const char *word)
+{
+    static const char *const inner[] = {"range",   "choices", "value", "default", "when",
+                                        "workers", "count",   "why",   "type",    NULL};
+    for (const Key *key = keys; key->name; key++)
+        if (g_str_equal(word, key->name) || g_strcmp0(word, key->section) == 0)
+            return true;
+    return g_strv_contains(inner, word);
+}
+
+static bool respell(Node *node, bool holds_own_names, GError **error)
+{
+    static const char *const with_own_names[] = {"parameters", "let", "patterns", "points", NULL};
+    for (guint i = 0; i < node_count(node); i++) {
+        Node *item = node_at(node, i);
+        g_autofree char *plain = item->key && !holds_own_names
+                                     ? g_strdelimit(g_ascii_strdown(item->key->text, -1), "-", '_')
+                                     : NULL;
+        if (plain && !g_str_equal(plain, item->key->text) && is_key(plain)) {
+            if (node_get(node, plain))
+                return fail_at(error, item->key,
+                               "duplicate key '%s', spelt in two ways; keep one of them", plain);
+            g_strlcpy(item->key->text, plain, strlen(plain) + 1);
+        }
+        bool is_own = item->key ? plain && g_strv_contains(with_own_names, plain) : holds_own_names;
+        if (!respell(item, is_own, error))
+            return false;
+    }
+    return true;
+}
+
+bool keys_respell(Node *root, GError **error)
+{
+    return respell(root, false, error);
+}

@@ -22,3 +22,6 @@ extern const Key keys[];
 
 /* Refuses unknown keys, and reads the others. */
 bool keys_read(Spec *spec, const Node *root, GError **error);
+/* Respells keys such as `Trial-Timeout` as the table has them, leaving the user's own names alone.
+ */
+bool keys_respell(Node *root, GError **error);

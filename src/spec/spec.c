@@ -97,8 +97,8 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
                              "an experiment file, with lines such as 'command: python train.py'");
     root->place.line = root->place.column = 0; /* what is missing is on no line */
     bool is_stored = source->text != NULL;
-    if (!overlay_script(root, source, error) || !use_merge(spec, !is_stored, error) ||
-        !overlay_flags(root, source, error))
+    if (!keys_respell(root, error) || !overlay_script(root, source, error) ||
+        !use_merge(spec, !is_stored, error) || !overlay_flags(root, source, error))
         return false;
     if (!node_get(root, "seed"))
         draw_seed(root);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "spec/command.h"
 #include "spec/document.h"
+#include "spec/keys.h"
 #include "spec/rules.h"
 #include "spec/value.h"
 
@@ -177,7 +178,7 @@ static bool merge_file(Spec *spec, const char *name, GError **error)
 {
     spec->used[g_strv_length(spec->used)] = g_strdup(name);
     g_autoptr(Node) used = document_read(name, shipped_text(name), error);
-    if (!used || !check_usable(used, error))
+    if (!used || !keys_respell(used, error) || !check_usable(used, error))
         return false;
     Node *root = spec->document;
     g_autoptr(Node) next = node_take(used, "use");

@@ -205,6 +205,18 @@ static void test_files_as_editors_save_them(void)
     assert_mistake(error, "*/e.yaml: cannot read*");
 }
 
+static void test_keys_take_any_case_but_names_keep_theirs(void)
+{
+    g_autoptr(Spec) spec = must_load(BASE "Budget: {TRIALS: 3}\nTrial-Timeout: 5\n"
+                                          "Parameters: {Seed: {Range: 1..9, Default: 2}}\n"
+                                          "Points: [{Seed: 4}]",
+                                     "");
+    g_assert_true(spec->budget.trials == 3 && spec->trial_timeout_s == 5);
+    g_assert_cmpstr(spec->space.params[0].name, ==, "Seed");
+    g_assert_cmpfloat(spec->space.params[0].default_value, ==, 2);
+    g_assert_cmpfloat(*(double *)spec->first_points->pdata[0], ==, 4);
+}
+
 static void test_command_must_exist(void)
 {
     static const char *const cases[][2] = {
@@ -240,6 +252,7 @@ int main(int argc, char **argv)
     g_test_add_func("/load/pattern-flag", test_pattern_flag);
     g_test_add_func("/load/aliases", test_aliases_and_merge_keys);
     g_test_add_func("/load/encodings", test_files_as_editors_save_them);
+    g_test_add_func("/load/key-case", test_keys_take_any_case_but_names_keep_theirs);
     g_test_add_func("/load/command-exists", test_command_must_exist);
     g_test_add_func("/load/gpu-ids-and-wait-timeout", test_gpu_ids_and_wait_timeout);
     g_test_add_func("/load/change", test_change);

@@ -210,7 +210,7 @@ static void test_keys_take_any_case_but_names_keep_theirs(void)
     g_autoptr(Spec) spec = must_load(BASE "Budget: {TRIALS: 3}\nTrial-Timeout: 5\n"
                                           "Parameters: {Seed: {Range: 1..9, Default: 2}}\n"
                                           "Points: [{Seed: 4}]",
-                                     "");
+                                     NULL);
     g_assert_true(spec->budget.trials == 3 && spec->trial_timeout_s == 5);
     g_assert_cmpstr(spec->space.params[0].name, ==, "Seed");
     g_assert_cmpfloat(spec->space.params[0].default_value, ==, 2);

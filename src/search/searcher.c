@@ -19,8 +19,8 @@ enum {
 static const Strategy *const chains[][CHAIN_MAX + 1] = {
     [SEARCH_GP] = {&gp_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
                    &grid_strategy},
-    [SEARCH_CMAES] = {&tpe_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
-                      &grid_strategy},
+    [SEARCH_CMAES] = {&cmaes_strategy, &tpe_strategy, &sobol_strategy, &random_strategy,
+                      &niche_strategy, &grid_strategy},
     [SEARCH_GRID] = {&grid_strategy},
     [SEARCH_RANDOM] = {&random_strategy, &niche_strategy, &grid_strategy},
     [SEARCH_SOBOL] = {&sobol_strategy, &random_strategy, &niche_strategy, &grid_strategy},

@@ -31,6 +31,13 @@ extern const Strategy grid_strategy;
 double grid_skipped(const void *state, double drawn);
 
 extern const Strategy gp_strategy;
+
+/* Fails with several objectives, and in a space with no ordered parameter. */
+extern const Strategy cmaes_strategy;
+/* Before any sample is added: the first `n_trials` are left to others, and it starts from the best
+ * of them. Every later trial should be its own. */
+void cmaes_take_over(void *state, guint n_trials);
+
 extern const Strategy niche_strategy;
 extern const Strategy random_strategy;
 extern const Strategy sobol_strategy;

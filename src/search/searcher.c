@@ -6,13 +6,15 @@
 #include "spec/conditions.h"
 
 enum {
-    CHAIN_MAX = 6,
+    CHAIN_MAX = 7,
     /* `auto` opens with gp, unless the space has more parameters than this that vary, or that have
      * a `when`. */
     GP_AXES_MAX = 64,
     GP_CONDITIONALS_MAX = 24,
     /* The first trial after the opening. */
     HANDOVER_TRIAL = 400,
+    /* Then comes cmaes if every parameter is a range with at least so many values, else tpe. */
+    NUMERIC_VALUES_MIN = 10,
 };
 
 /* Each ends with NULL. */
@@ -46,13 +48,17 @@ static Plan plan_for(const Spec *spec)
 {
     if (spec->search != SEARCH_AUTO)
         return (Plan){spec->search, false};
-    guint n_axes = 0, n_conditionals = 0;
+    guint n_axes = 0, n_conditionals = 0, n_numeric = 0;
     for (guint i = 0; i < spec->space.n_params; i++) {
         const Param *param = &spec->space.params[i];
         n_axes += param_count(param) > 1;
         n_conditionals += param->conditional;
+        n_numeric += param_is_range(param) && param_count(param) >= NUMERIC_VALUES_MIN;
     }
-    return (Plan){SEARCH_TPE, n_axes <= GP_AXES_MAX && n_conditionals <= GP_CONDITIONALS_MAX};
+    bool is_numeric = n_numeric == n_axes && n_axes > 1 && n_conditionals == 0;
+    bool evolves = is_numeric && spec->n_objectives == 1;
+    return (Plan){evolves ? SEARCH_CMAES : SEARCH_TPE,
+                  n_axes <= GP_AXES_MAX && n_conditionals <= GP_CONDITIONALS_MAX};
 }
 
 char *search_describe(const Spec *spec)
@@ -86,6 +92,8 @@ Searcher *searcher_new(const Spec *spec)
     for (guint i = 0; searcher->chain[i]; i++)
         if (searcher->chain[i]->create)
             searcher->states[i] = searcher->chain[i]->create(spec);
+    if (plan.has_opening && plan.kind == SEARCH_CMAES)
+        cmaes_take_over(searcher->states[1], HANDOVER_TRIAL - 1);
     return searcher;
 }
 

@@ -75,6 +75,12 @@ static double step_from(const Param *param, double value, double step, Rng *rng)
     return param_value_at(param, CLAMP(index, 0, count - 1));
 }
 
+/* A discrete value cannot move a little, so with small steps it moves seldom. */
+static double readiness(const Param *param, double step)
+{
+    return isinf(param_count(param)) ? 1 : step / STEP_MAX;
+}
+
 /* Adds a mutant of `parent`, or with none any point, to the batch if it is lawful. */
 static void offer(Climber *climber, const double *parent, double step)
 {
@@ -87,8 +93,7 @@ static void offer(Climber *climber, const double *parent, double step)
         const Param *param = &space->params[i];
         if (!varies(param) || !parent || isnan(parent[i]))
             point[i] = param_from_unit(param, rng_unit(rng));
-        else if (axis == sure_axis ||
-                 rng_unit(rng) < share * (isinf(param_count(param)) ? 1 : MIN(1, 3 * step)))
+        else if (axis == sure_axis || rng_unit(rng) < share * readiness(param, step))
             point[i] = step_from(param, parent[i], step, rng);
         else
             point[i] = parent[i];
@@ -139,10 +144,21 @@ static double step_at(double progress)
     return STEP_MAX * pow(STEP_MIN / STEP_MAX, progress);
 }
 
+/* A lesson's value may lie between two steps. */
+static void copy_start(const Space *space, const Sample *sample, double *start)
+{
+    for (guint i = 0; i < space->n_params; i++) {
+        const Param *param = &space->params[i];
+        start[i] = sample->point[i];
+        if (sample->number == 0 && !isnan(start[i]) && varies(param))
+            start[i] = param_from_unit(param, param_to_unit(param, start[i]));
+    }
+}
+
+/* `start` is scratch. */
 static void search(Climber *climber, double *start)
 {
     const Climb *task = climber->task;
-    const Space *space = climber->space;
     Rng *rng = climber->rng;
     for (guint batch = 0; !task->is_local && batch < WIDE_BATCHES; batch++) {
         for (guint i = 0; i < BATCH_MAX; i++)
@@ -151,14 +167,7 @@ static void search(Climber *climber, double *start)
     }
     for (guint batch = 0; batch < NEAR_BATCHES; batch++) {
         for (guint i = 0; i < BATCH_MAX; i++) {
-            const Sample *parent = task->starts[draw_rank(rng, task->n_starts)];
-            /* A lesson's value may lie between two steps. */
-            for (guint p = 0; p < space->n_params; p++) {
-                const Param *param = &space->params[p];
-                start[p] = parent->point[p];
-                if (parent->number == 0 && !isnan(start[p]) && varies(param))
-                    start[p] = param_from_unit(param, param_to_unit(param, start[p]));
-            }
+            copy_start(climber->space, task->starts[draw_rank(rng, task->n_starts)], start);
             offer(climber, start, step_at(pow(rng_unit(rng), 2)));
         }
         promote_batch(climber);

@@ -8,8 +8,6 @@
 #define TAIL_START 25.0
 /* So many deviations out, an outcome is taken as sure. */
 #define SURE 7.0
-/* The corner lies this share of the front's extent beyond it, so that its ends can grow. */
-#define CORNER_MARGIN 0.3
 
 static double normal_below(double z)
 {
@@ -42,26 +40,20 @@ static int compare_pairs(const void *a, const void *b)
     return (left[i] > right[i]) - (left[i] < right[i]);
 }
 
-void front_settle(Front *front)
+void front_settle(Front *front, const double corner[2])
 {
-    double(*pairs)[2] = front->pairs, typical[2] = {0};
+    double(*pairs)[2] = front->pairs, ceiling = corner[1];
     qsort(pairs, front->count, sizeof *pairs, compare_pairs);
     guint kept = 0;
-    for (guint i = 0; i < front->count; i++) {
-        bool is_beaten = kept > 0 && pairs[kept - 1][1] <= pairs[i][1];
-        for (guint o = 0; o < 2; o++) {
-            typical[o] += pairs[i][o] / front->count;
-            if (!is_beaten)
-                pairs[kept][o] = pairs[i][o];
-        }
-        kept += !is_beaten;
+    for (guint i = 0; i < front->count && pairs[i][0] < corner[0]; i++) {
+        if (pairs[i][1] >= ceiling)
+            continue;
+        pairs[kept][0] = pairs[i][0];
+        pairs[kept++][1] = ceiling = pairs[i][1];
     }
     front->count = kept;
-    for (guint o = 0; o < 2; o++) {
-        double least = exp(pairs[o ? kept - 1 : 0][o]);
-        double most = exp(fmax(pairs[o ? 0 : kept - 1][o], typical[o]));
-        pairs[kept][o] = log(most + CORNER_MARGIN * (most - least));
-    }
+    pairs[kept][0] = corner[0];
+    pairs[kept][1] = corner[1];
 }
 
 /* The mean of max(0, exp(limit) - exp(value)). */

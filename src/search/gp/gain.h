@@ -18,8 +18,8 @@ double gain_over_best(Belief belief, double best);
 /* The chance that the value is below `limit`. */
 double gain_chance_below(Belief belief, double limit);
 
-/* Reduces `count` pairs, at least one, to their front, and adds the corner. */
-void front_settle(Front *front);
+/* Reduces `count` pairs to the part of their front that beats `corner`, and adds that. */
+void front_settle(Front *front, const double corner[2]);
 /* The expected growth of the area that the front beats (Emmerich et al. 2011), which is measured in
  * the losses themselves, not in the warped ones. */
 double gain_over_front(const Belief beliefs[2], const Front *front);

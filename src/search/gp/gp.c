@@ -23,6 +23,7 @@ enum {
     RUNNING_MAX = ROWS_MAX - FINISHED_MAX,
     MODELS_MAX = 2,
     STARTS_MAX = 6,
+    WHOLE_FRONT_RESULTS = 200, /* at so many, half of the trials aim at the whole front */
     /* Once trials are left out the climb is local, so one trial in so many looks anywhere. */
     EXPLORING_PERIOD = 8,
 };
@@ -31,6 +32,9 @@ enum {
 #define BEYOND_MAX 0.25
 /* Of the sum of the objectives in their blend, so that a tie in the worst is broken. */
 #define SUM_SHARE 0.05
+/* A chance of failure that is higher than this outweighs any gain. */
+#define RISK_MAX 0.25
+#define RISK_PENALTY 1e4
 
 typedef struct {
     const Spec *spec;
@@ -196,8 +200,22 @@ static guint add_running(Gp *gp, const GPtrArray *samples)
     return n_rows;
 }
 
+/* At first the front is improved where it beats a typical trial in both objectives. As results come
+ * in, more and more trials may lengthen it, up to the worst that was seen. */
+static void settle_front(Gp *gp, Rng *rng)
+{
+    bool is_whole = rng_unit(rng) * (gp->n_results + WHOLE_FRONT_RESULTS) < gp->n_results;
+    double corner[2];
+    for (guint m = 0; m < 2; m++) {
+        corner[m] = model_typical(gp->models[m]);
+        for (guint i = 0; is_whole && i < gp->front.count; i++)
+            corner[m] = fmax(corner[m], gp->front.pairs[i][m]);
+    }
+    front_settle(&gp->front, corner);
+}
+
 /* By what the models believe, since a score may be luck. Running trials count too. */
-static void set_bar(Gp *gp, guint n_rows)
+static void set_bar(Gp *gp, guint n_rows, Rng *rng)
 {
     gp->best = INFINITY;
     gp->front.count = 0;
@@ -210,7 +228,7 @@ static void set_bar(Gp *gp, guint n_rows)
         gp->best = fmin(gp->best, pair[0]);
     }
     if (gp->n_models == 2)
-        front_settle(&gp->front);
+        settle_front(gp, rng);
 }
 
 /* The scored trials that at most a few others beat in every model, the least beaten first. */
@@ -229,6 +247,23 @@ static guint find_starts(const Gp *gp, const Sample **starts)
     return count;
 }
 
+/* The chance of success alone is no match for the gain that models foresee beyond a failing edge,
+ * where nothing corrects them. So a place must also be nearly as safe as the safest trial. */
+static void weigh_risks(Gp *gp, const double *places, guint count, double *merits)
+{
+    double scored = model_warp(gp->failure, 0), failed = model_warp(gp->failure, 1);
+    double safest = failed;
+    for (guint i = 0; i < gp->n_scored; i++)
+        safest = fmin(safest, model_mean_at(gp->failure, i));
+    Belief beliefs[BATCH_MAX];
+    model_predict(gp->failure, places, count, beliefs);
+    for (guint i = 0; i < count; i++) {
+        double risk = (beliefs[i].mean - safest) / (failed - scored);
+        merits[i] += gain_chance_below(beliefs[i], safest + (failed - scored) / 2) -
+                     RISK_PENALTY * fmax(0, risk - RISK_MAX);
+    }
+}
+
 static void score_places(void *state, const double *places, guint count, double *merits)
 {
     Gp *gp = state;
@@ -239,12 +274,8 @@ static void score_places(void *state, const double *places, guint count, double 
     for (guint i = 0; i < count; i++)
         merits[i] = gp->n_models == 2 ? gain_over_front((Belief[]){first[i], second[i]}, &gp->front)
                                       : gain_over_best(first[i], gp->best);
-    if (!gp->fears_failure)
-        return;
-    double halfway = (model_warp(gp->failure, 0) + model_warp(gp->failure, 1)) / 2;
-    model_predict(gp->failure, places, count, first);
-    for (guint i = 0; i < count; i++)
-        merits[i] += 4 * gain_chance_below(first[i], halfway);
+    if (gp->fears_failure)
+        weigh_risks(gp, places, count, merits);
 }
 
 static bool propose_middle(Request *request, double *point)
@@ -272,7 +303,7 @@ static bool gp_propose(void *state, Request *request, double *point)
     for (guint m = 0; m < gp->n_models; m++)
         if (!model_condition(gp->models[m], gp->places, n_rows))
             return false;
-    set_bar(gp, n_rows);
+    set_bar(gp, n_rows, &request->rng);
     const Sample *starts[ROWS_MAX];
     return climb(&(Climb){score_places, gp, starts, find_starts(gp, starts), is_local}, request,
                  point);

@@ -5,18 +5,12 @@
 #include "search/gp/model.h"
 
 #include <cblas.h>
+#include <f77blas.h>
 #include <float.h>
 #include <math.h>
 #include <nlopt.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* OpenBLAS has these, but no header for them. */
-typedef void Lapack(const char *half, const blasint *n, double *matrix, const blasint *stride,
-                    blasint *failure);
-Lapack dpotrf_, dlauum_;
-void dtrtri_(const char *half, const char *diagonal, const blasint *n, double *matrix,
-             const blasint *stride, blasint *failure);
 
 enum {
     FIT_ROWS_MAX = 100, /* settings are fitted to an even sample of the rows */
@@ -84,9 +78,9 @@ static Belief prior_of(const Model *model, guint setting)
     case NOISE:
         return (Belief){-5, 2.5};
     case SHIFT:
-        return (Belief){-0.5, 1};
+        return (Belief){0.5, 1};
     default:
-        return (Belief){log(8 / n_axes), 1.6};
+        return (Belief){log(16 / n_axes), 1.6};
     }
 }
 
@@ -330,6 +324,11 @@ bool model_condition(Model *model, const double *places, guint n_rows)
 double model_mean_at(const Model *model, guint row)
 {
     return model->means[row];
+}
+
+double model_typical(const Model *model)
+{
+    return model->centre;
 }
 
 void model_predict(Model *model, const double *places, guint count, Belief *beliefs)

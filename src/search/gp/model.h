@@ -5,10 +5,9 @@
  * losses as they are, and a small one tames diverged trials and magnifies the best. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
 #include "search/gp/kernel.h"
+
+#include <stdbool.h>
 
 enum { BATCH_MAX = 64 };
 
@@ -32,5 +31,7 @@ bool model_condition(Model *model, const double *places, guint n_rows);
 void model_predict(Model *model, const double *places, guint count, Belief *beliefs);
 /* The mean of the belief at a row. */
 double model_mean_at(const Model *model, guint row);
+/* The mean of the fit's warped losses. */
+double model_typical(const Model *model);
 /* The warped loss is ln(excess + shift), so exp of it is the loss on a linear scale of its own. */
 double model_warp(const Model *model, double loss);

@@ -20,11 +20,32 @@ static double *fill_cube(SearchKind kind, guint n_dimensions, guint n_points, gu
     return points;
 }
 
-static void test_auto_is_tpe(void)
+static void assert_described(Spec spec, const char *expected)
 {
-    Spec spec = spec_of(SEARCH_AUTO, SPACE(FLOATS(0, 1)), 1);
+    g_autofree char *description = search_describe(&spec);
+    g_assert_cmpstr(description, ==, expected);
+}
+
+static void test_auto_says_what_it_picks(void)
+{
+    Spec spec = spec_of(SEARCH_AUTO, SPACE(FLOATS(0, 1), CONSTANT, INTS(1, 99)), 1);
+    spec.repeats = 1;
     g_assert_true(search_learns(&spec));
+    assert_described(spec, "gp, then cmaes from trial 400");
+    spec.budget.trials = 399;
+    assert_described(spec, "gp");
+    spec.budget.trials = 2000;
+    spec.repeats = 3;
+    spec.space.params[1] = CHOICES(20);
+    assert_described(spec, "gp, then tpe from trial 1198");
+
+    Param switches[65];
+    for (guint i = 0; i < G_N_ELEMENTS(switches); i++)
+        switches[i] = SWITCH;
+    spec.space = (Space){switches, G_N_ELEMENTS(switches)};
+    assert_described(spec, "tpe");
     spec.search = SEARCH_SOBOL;
+    assert_described(spec, "sobol");
     g_assert_false(search_learns(&spec));
 }
 
@@ -281,7 +302,7 @@ static void test_tally_is_exact_then_close(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/search/auto-is-tpe", test_auto_is_tpe);
+    g_test_add_func("/search/auto-says-what-it-picks", test_auto_says_what_it_picks);
     g_test_add_func("/search/grid/order", test_grid_order);
     g_test_add_func("/search/random/is-uniform", test_random_is_uniform);
     g_test_add_func("/search/sobol/stratifies-every-dimension",

@@ -6,6 +6,7 @@
 #include "cli/show/describe.h"
 #include "cli/show/progress.h"
 #include "cli/show/results.h"
+#include "cli/show/weights.h"
 #include "runner/lessons.h"
 #include "store/home.h"
 
@@ -86,6 +87,8 @@ static int sum_up(const char *folder, const RunResult *result, GError **error)
                number_brief(result->skipped).text, text_plural(result->skipped));
     g_autoptr(GArray) front = experiment_front(experiment, &tally, error);
     if (!front || !results_print_front(experiment, front, FRONT_SHOWN_MAX, error))
+        return ERROR_FAILED;
+    if (front->len > 0 && !weights_print_edges(experiment, front, error))
         return ERROR_FAILED;
     fflush(stdout);
 

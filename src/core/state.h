@@ -18,7 +18,8 @@ typedef struct {
     GList link; /* in `waiting`, `active` or `retired` */
     Demand demand;
     guint losses;
-    double overtaken; /* by this many machines' worth of later trials, since it began to wait */
+    bool is_pointless; /* another repeat of its point is over with no score */
+    double overtaken;  /* by this many machines' worth of later trials, since it began to wait */
     bool is_changed, is_news; /* since its last ACTION_RECORD */
 
     /* The current attempt. */

@@ -49,6 +49,20 @@ static void enter_queue(Core *core, Trial *trial)
     enter(core, trial, TRIAL_WAITING);
 }
 
+/* A point that lacks one of its repeats can have no score, so the rest need not start. */
+static void abandon_point(Core *core, guint trial_id)
+{
+    guint first = point_first_trial(core->spec, point_of_trial(core->spec, trial_id));
+    for (guint id = first; id < first + core->spec->repeats; id++) {
+        Trial *other = g_hash_table_lookup(core->trials, GUINT_TO_POINTER(id));
+        if (!other)
+            continue;
+        other->is_pointless = true;
+        if (!other->holding)
+            trial_cancel(core, other, TRIAL_ERROR_POINTLESS);
+    }
+}
+
 static void retire(Core *core, Trial *trial, TrialState state)
 {
     if (state != TRIAL_DONE)
@@ -57,6 +71,8 @@ static void retire(Core *core, Trial *trial, TrialState state)
     g_queue_push_tail_link(&core->retired, &trial->link);
     enter(core, trial, state);
     run_count(core, trial->record);
+    if (!trial->is_pointless && (state == TRIAL_FAILED || trial_record_is_dropped(trial->record)))
+        abandon_point(core, trial->record->id);
 }
 
 void trial_admit(Core *core, TrialRecord *record)
@@ -237,7 +253,7 @@ static void fail_attempt(Core *core, Trial *trial)
     retire(core, trial, TRIAL_FAILED);
     if (core->ending == ENDING_NONE)
         core->last_failed = trial->record->id;
-    core->blind_failures++;
+    core->blind_failures += !trial->is_pointless;
     if (core->spec->fail_fast)
         run_end(core, ENDING_FAIL_FAST);
 }

@@ -7,13 +7,12 @@
 
 #include <jansson.h>
 #include <math.h>
-#include <string.h>
 
 typedef struct {
     const Spec *spec, *earlier;
     Standings *standings;
     GPtrArray *lessons;
-    bool is_same_work; /* the command, and the names of the parameters, are as they were */
+    bool is_same_work; /* a point would be run and scored as it was then */
 } Gathering;
 
 static const Param *find_param(const Space *space, const char *name)
@@ -106,7 +105,7 @@ static void carry(Gathering *gathering, const double *point, const double *score
     g_ptr_array_add(gathering->lessons, g_steal_pointer(&lesson));
 }
 
-/* An objective that was none before may still have been printed. */
+/* A metric that was no objective, or was scored by its best, still has its last value stored. */
 static void carry_scores(const Gathering *gathering, const double *was, const char *metrics_json,
                          double scores[OBJECTIVES_MAX])
 {
@@ -114,7 +113,8 @@ static void carry_scores(const Gathering *gathering, const double *was, const ch
         const Objective *objective = &gathering->spec->objectives[i];
         scores[i] = NAN;
         for (guint j = 0; j < gathering->earlier->n_objectives; j++)
-            if (g_str_equal(gathering->earlier->objectives[j].name, objective->name))
+            if (g_str_equal(gathering->earlier->objectives[j].name, objective->name) &&
+                (gathering->earlier->score == SCORE_LAST || gathering->spec->score == SCORE_BEST))
                 scores[i] = was[j];
         json_auto_t *metrics = isnan(scores[i]) && metrics_json
                                    ? json_loads(metrics_json, JSON_DECODE_INT_AS_REAL, NULL)
@@ -139,35 +139,54 @@ static bool is_same_work(const Spec *spec, const Spec *earlier)
     for (guint i = 0; i < spec->space.n_params; i++)
         if (!find_param(&earlier->space, spec->space.params[i].name))
             return false;
-    return spec->space.n_params == earlier->space.n_params &&
+    for (guint i = 0; i < MIN(spec->n_objectives, earlier->n_objectives); i++)
+        if (g_strcmp0(spec->objectives[i].pattern, earlier->objectives[i].pattern) != 0)
+            return false;
+    return spec->space.n_params == earlier->space.n_params && spec->score == earlier->score &&
+           spec->repeats <= earlier->repeats &&
            g_strv_equal((const char *const *)spec->command, (const char *const *)earlier->command);
 }
 
-static bool is_within(const Space *space, const double *point)
+static bool may_be_tried(const Spec *spec, const double *point)
 {
+    const Space *space = &spec->space;
+    g_autofree double *settled = filled_in(space, point);
     for (guint i = 0; i < space->n_params; i++)
-        if (param_is_range(&space->params[i]) && !isnan(point[i]) &&
-            !param_has(&space->params[i], point[i]))
+        if (param_is_range(&space->params[i]) && !param_has(&space->params[i], settled[i]))
             return false;
-    return true;
+    conditions_settle(spec, settled);
+    return conditions_allow(spec, settled);
 }
 
-/* Run again, it gives the new experiment a result of its own to beat. */
-static void mark_best(const Spec *spec, const GPtrArray *lessons)
+/* Keeps every lesson from barring `point`. */
+static void let_be_tried(const Spec *spec, const GPtrArray *lessons, const double *point)
+{
+    g_autofree double *settled = filled_in(&spec->space, point);
+    conditions_settle(spec, settled);
+    for (guint i = 0; i < lessons->len; i++) {
+        Lesson *lesson = lessons->pdata[i];
+        if (space_same_point(&spec->space, lesson->point, settled))
+            lesson->kind = LESSON_HINT;
+    }
+}
+
+/* The best is run again, which gives the new experiment a result of its own to beat. So are the
+ * points that the user lists. */
+static void choose_reruns(const Spec *spec, const GPtrArray *lessons)
 {
     Lesson *best = NULL;
     for (guint i = 0; i < lessons->len; i++) {
         Lesson *lesson = lessons->pdata[i];
-        if (is_within(&spec->space, lesson->point) &&
-            score_beats(&spec->objectives[0], lesson->scores[0], best ? best->scores[0] : NAN))
+        if (score_beats(&spec->objectives[0], lesson->scores[0], best ? best->scores[0] : NAN) &&
+            may_be_tried(spec, lesson->point))
             best = lesson;
     }
-    /* Another lesson may stand for the same point, and must not bar it. */
-    for (guint i = 0; best && i < lessons->len; i++)
-        if (memcmp(((Lesson *)lessons->pdata[i])->point, best->point,
-                   spec->space.n_params * sizeof(double)) == 0)
-            ((Lesson *)lessons->pdata[i])->kind =
-                lessons->pdata[i] == best ? LESSON_FIRST : LESSON_HINT;
+    for (guint i = 0; i < spec->first_points->len; i++)
+        let_be_tried(spec, lessons, spec->first_points->pdata[i]);
+    if (best) {
+        let_be_tried(spec, lessons, best->point);
+        best->kind = LESSON_FIRST;
+    }
 }
 
 static bool gather(Gathering *gathering, const Experiment *earlier, GError **error)
@@ -209,7 +228,7 @@ GPtrArray *lessons_gather(const Spec *spec, GError **error)
                   earlier->name, spec->objectives[0].name);
         return NULL;
     }
-    mark_best(spec, lessons);
+    choose_reruns(spec, lessons);
     return g_steal_pointer(&lessons);
 }
 

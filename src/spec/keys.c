@@ -112,6 +112,10 @@ static bool read_score(Spec *spec, const Node *node, GError **error)
     static const char *const rules[] = {[SCORE_LAST] = "last", [SCORE_BEST] = "best", NULL};
     int index = value_keyword(node, rules, NULL, error);
     spec->score = MAX(index, 0);
+    if (spec->score == SCORE_BEST && spec->n_objectives > 1)
+        return fail_at(error, node,
+                       "several objectives are each at their best at different steps, and no model "
+                       "has them all; use last");
     return index >= 0;
 }
 

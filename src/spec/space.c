@@ -131,3 +131,11 @@ bool param_has(const Param *param, double value)
     return value >= param->low && value <= param->high &&
            (param->step == 0 || param_value_at(param, param_index_of(param, value)) == value);
 }
+
+bool space_same_point(const Space *space, const double *a, const double *b)
+{
+    for (guint i = 0; i < space->n_params; i++)
+        if (a[i] != b[i] && !(isnan(a[i]) && isnan(b[i])))
+            return false;
+    return true;
+}

@@ -60,6 +60,8 @@ double param_from_unit(const Param *param, double unit);
 /* Where `value` lies from 0 to 1; for a discrete value, the middle of its share. */
 double param_to_unit(const Param *param, double value);
 
+/* Inactive values, which are NAN, count as equal. */
+bool space_same_point(const Space *space, const double *a, const double *b);
 /* How many points there are; INFINITY when there is no end to them. With a `when` or a constraint
  * it is an upper bound. */
 double space_size(const Space *space);

@@ -41,7 +41,9 @@ void trial_record_clear_scores(TrialRecord *record)
 
 bool trial_record_is_dropped(const TrialRecord *record)
 {
-    return record->state == TRIAL_CANCELLED && g_strcmp0(record->error, TRIAL_ERROR_DROPPED) == 0;
+    return record->state == TRIAL_CANCELLED &&
+           (g_strcmp0(record->error, TRIAL_ERROR_DROPPED) == 0 ||
+            g_strcmp0(record->error, TRIAL_ERROR_POINTLESS) == 0);
 }
 
 const char *trial_state_name(TrialState state)

@@ -32,8 +32,9 @@ typedef struct {
 
 /* How the error of a trial that gave no objective begins. */
 #define TRIAL_ERROR_UNSCORED "printed no "
-/* The error of a trial that the user stopped. */
+/* The errors of trials that are cancelled for good. */
 #define TRIAL_ERROR_DROPPED "stopped by the user"
+#define TRIAL_ERROR_POINTLESS "another repeat of its point has no score"
 
 /* A waiting trial that has never run. */
 TrialRecord *trial_record_new(guint id, const Space *space, const double *point);

@@ -93,6 +93,7 @@ def test_repeats_go_on_after_a_crash_as_if_there_had_been_none(besom):
         ("--repeats 3 --trials 2", "echo {seed}", "each repeat is a trial"),
         ("--minimize a --minimize b --target 1", "echo", "a single objective"),
         (r"--minimize a --minimize b --pattern '(\d+)'", "echo", "say which this is for"),
+        ("--minimize a --minimize b --score best", "echo", "at different steps"),
         ("--from nothing", "echo", "--from: there are no experiments"),
     ],
 )
@@ -183,3 +184,31 @@ def test_the_summary_says_when_the_best_lies_at_an_edge(besom):
     run = besom.run("-p x=1..4 -p y=1..4 --search grid", [*script, "{x}", "{y}"])
     assert "the best x lies at the high edge" in run.out
     assert "the best y" not in run.out
+
+
+def test_an_edge_of_what_does_not_matter_goes_unmentioned(besom):
+    run = besom.run("-p idle=1..4 -p x=1..9 --search grid", sh(": {idle}; echo loss={x}"))
+    assert "the best x lies at the low edge" in run.out
+    assert "the best idle" not in run.out
+
+
+def test_one_bad_point_neither_ends_the_run_nor_spends_all_its_repeats(besom):
+    besom.run("--repeats 4 -p x=1..2 --search grid", sh(": {seed}; [ {x} = 2 ] && echo loss=1"))
+    assert column(besom.trials(), "state") == ["failed"] + ["cancelled"] * 3 + ["done"] * 4
+    besom("resume")
+    assert len(besom.trials("--state cancelled")) == 3
+
+
+@pytest.mark.parametrize("change", ["--repeats 2", "--score best"])
+def test_points_are_tried_again_when_they_are_scored_another_way(besom, change):
+    script = sh(": {seed}; echo loss={x}")
+    besom.run("--name old -p x=1..4", script)
+    besom.run(f"--name new --from old {change} -p x=1..4", script)
+    assert set(values_of(besom.trials("new"), "x")) == {1, 2, 3, 4}
+
+
+def test_the_best_earlier_point_that_is_allowed_runs_and_so_do_listed_ones(besom):
+    besom.run("--name old -p x=1..9", sh("echo loss={x}"))
+    besom.write("e.yaml", "{constraints: [x > 1], points: [{x: 7}]}")
+    besom.run("e.yaml --name new --from old -p x=1..10", sh("echo loss={x}"))
+    assert values_of(besom.trials("new"), "x") == [7, 2, 10]

@@ -8,10 +8,7 @@ static const double ROUNDING_S = 1e-6, TURNS_WAITED_MAX = 8;
 
 static bool is_same_point(const World *world, const TrialRecord *a, const TrialRecord *b)
 {
-    for (guint i = 0; i < world->spec->space.n_params; i++)
-        if (a->point[i] != b->point[i])
-            return false;
-    return true;
+    return space_same_point(&world->spec->space, a->point, b->point);
 }
 
 typedef struct {

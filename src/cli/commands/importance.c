@@ -1,23 +1,12 @@
-#include "search/importance.h"
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/show/table.h"
+#include "cli/show/weights.h"
 
 #include <math.h>
 
 enum { BAR_COLUMNS = 30 };
 static const double FIT_POOR = 0.3;
-
-static Importance weigh(const Spec *spec, const Results *results, guint objective)
-{
-    g_autofree double *losses = g_new(double, results->scored->len);
-    for (guint i = 0; i < results->scored->len; i++) {
-        double score = g_array_index(results->scored, PointResult, i).scores[objective];
-        losses[i] = spec->objectives[objective].maximize ? -score : score;
-    }
-    return importance_of(&spec->space, (double *)results->points->data, losses,
-                         results->scored->len);
-}
 
 static int compare_shares(const void *a, const void *b, void *shares)
 {
@@ -81,12 +70,12 @@ static int show_importance(const Call *call, GError **error)
     guint count = results.scored->len;
     if (count < IMPORTANCE_RESULTS_MIN) {
         error_set(error, ERROR_FAILED,
-                  "%s has %u results, and this takes at least %d; run more trials",
+                  "%s has too few results (%u, where this takes %d); run more trials",
                   experiment->name, count, IMPORTANCE_RESULTS_MIN);
         return ERROR_FAILED;
     }
     for (guint i = 0; i < experiment->spec->n_objectives; i++) {
-        Importance importance = weigh(experiment->spec, &results, i);
+        Importance importance = weights_of(experiment->spec, &results, i, G_MAXUINT);
         (call_flag(call, "json") ? print_json : print_bars)(experiment->spec, i, count,
                                                             &importance);
         g_free(importance.shares);

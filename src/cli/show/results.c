@@ -13,8 +13,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { FAILURE_LINES = 15, NAMES_SHOWN_MAX = 30, EDGE_VALUES_MIN = 4 };
-static const double EDGE_SHARE = 0.03;
+enum { FAILURE_LINES = 15, NAMES_SHOWN_MAX = 30 };
 
 static void put_step(GString *line, const char *const *words)
 {
@@ -65,9 +64,8 @@ static void print_defaults(const Experiment *experiment, const TrialRecord *best
     conditions_settle(experiment->spec, point);
     g_autoptr(TrialRecord) first = experiment_trial(experiment, 1, NULL);
     /* The defaults are skipped when they break a constraint or cannot fit. */
-    for (guint i = 0; i < space->n_params; i++)
-        if (!first || (!isnan(point[i]) && point[i] != first->point[i]))
-            return;
+    if (!first || !space_same_point(space, point, first->point))
+        return;
     g_autoptr(Standings) standings = standings_new(experiment->spec);
     PointResult defaults = {0};
     for (guint id = 1; id <= experiment->spec->repeats; id++) {
@@ -79,29 +77,6 @@ static void print_defaults(const Experiment *experiment, const TrialRecord *best
         fputs(", with the defaults", stdout);
     else if (defaults.is_scored)
         printf("; the defaults gave %s", number_brief(defaults.scores[0]).text);
-}
-
-/* -1 at the low end, 1 at the high end, else 0. With few values, every one is near an end. */
-static int edge_of(const Param *param, double value)
-{
-    double count = param_count(param);
-    if (isnan(value) || count < EDGE_VALUES_MIN || !(param_is_range(param) || param->ordered))
-        return 0;
-    double unit = param_to_unit(param, value),
-           index = isfinite(count) ? param_index_of(param, value) : NAN;
-    return (unit > 1 - EDGE_SHARE || index == count - 1) - (unit < EDGE_SHARE || index == 0);
-}
-
-static void print_edges(const Space *space, const double *point)
-{
-    const Style *style = style_for(stdout);
-    for (guint i = 0; i < space->n_params; i++) {
-        int edge = edge_of(&space->params[i], point[i]);
-        if (edge)
-            printf("%snote:%s the best %s lies at the %s edge of its range; a wider one may do "
-                   "better\n",
-                   style->warning, style->off, space->params[i].name, edge < 0 ? "low" : "high");
-    }
 }
 
 static bool print_best(const Experiment *experiment, const PointResult *result, GError **error)
@@ -128,7 +103,6 @@ static bool print_best(const Experiment *experiment, const PointResult *result, 
             table_end_row(&table);
         }
     }
-    print_edges(&spec->space, best->point);
     g_autofree char *command = results_command_line(experiment, best);
     printf("\n%s\n", command);
     return true;

@@ -21,7 +21,6 @@ typedef struct {
     const Space *space;
     History *history;
     Rng *rng;
-    guint n_axes;
 
     /* The elites, best first, and then the batch. Points have a value for every parameter. */
     double *points[ELITES + BATCH_MAX];
@@ -40,11 +39,12 @@ static bool is_ordered(const Param *param)
     return param_is_range(param) || param->ordered;
 }
 
-guint place_count_axes(const Space *space)
+guint place_find_axes(const Space *space, bool *is_unordered)
 {
     guint count = 0;
     for (guint i = 0; i < space->n_params; i++)
-        count += varies(&space->params[i]);
+        if (varies(&space->params[i]))
+            is_unordered[count++] = !is_ordered(&space->params[i]);
     return count;
 }
 
@@ -88,7 +88,7 @@ static void offer(Climber *climber, const double *parent, double step)
     Rng *rng = climber->rng;
     double *point = climber->points[ELITES + climber->n_batched];
     double share = pow(rng_unit(rng), 2);
-    guint sure_axis = rng_bits(rng) % climber->n_axes;
+    guint sure_axis = rng_bits(rng) % climber->task->n_axes;
     for (guint i = 0, axis = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
         if (!varies(param) || !parent || isnan(parent[i]))
@@ -101,7 +101,7 @@ static void offer(Climber *climber, const double *parent, double step)
     }
     if (history_judge(climber->history, point) == VERDICT_LAWFUL)
         place_of(space, climber->history->judged->point,
-                 &climber->places[climber->n_batched++ * climber->n_axes]);
+                 &climber->places[climber->n_batched++ * climber->task->n_axes]);
 }
 
 static void swap_candidates(Climber *climber, guint a, guint b)
@@ -183,10 +183,9 @@ static void search(Climber *climber, double *start)
 bool climb(const Climb *task, Request *request, double *point)
 {
     const Space *space = request->history->space;
-    guint n_axes = place_count_axes(space);
     g_autofree double *points = g_new(double, (ELITES + BATCH_MAX) * space->n_params);
-    g_autofree double *places = g_new(double, BATCH_MAX *n_axes);
-    Climber climber = {task, space, request->history, &request->rng, n_axes, .places = places};
+    g_autofree double *places = g_new(double, BATCH_MAX * task->n_axes);
+    Climber climber = {task, space, request->history, &request->rng, .places = places};
     for (guint i = 0; i < ELITES + BATCH_MAX; i++)
         climber.points[i] = &points[i * space->n_params];
     search(&climber, point);

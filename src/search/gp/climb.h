@@ -4,8 +4,8 @@
 #include "search/gp/model.h"
 #include "search/strategy.h"
 
-/* How many parameters vary. A place has a coordinate for each. */
-guint place_count_axes(const Space *space);
+/* How many parameters vary. A place has a coordinate for each, and `is_unordered` gets a flag. */
+guint place_find_axes(const Space *space, bool *is_unordered);
 /* Where a model sees a settled point: from 0 to 1 on an ordered axis, else at a whole number. */
 void place_of(const Space *space, const double *point, double *place);
 
@@ -15,6 +15,7 @@ typedef void Merit(void *data, const double *places, guint count, double *merits
 typedef struct {
     Merit *merit;
     void *data;
+    guint n_axes;
     const Sample **starts; /* good trials, the best first; at least one */
     guint n_starts;
     bool is_local; /* look only near them */

@@ -9,7 +9,6 @@
 #include "search/gp/climb.h"
 #include "search/gp/gain.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -39,6 +38,7 @@ enum {
 typedef struct {
     const Spec *spec;
     guint n_axes;
+    bool *is_unordered; /* [axis] */
 
     guint n_results;
     /* For each objective, best first; the last is room to insert. */
@@ -64,17 +64,19 @@ static void *gp_create(const Spec *spec)
 {
     Gp *gp = g_new0(Gp, 1);
     gp->spec = spec;
-    gp->n_axes = place_count_axes(&spec->space);
+    gp->is_unordered = g_new(bool, spec->space.n_params);
+    gp->n_axes = place_find_axes(&spec->space, gp->is_unordered);
     gp->places = g_new(double, ROWS_MAX * gp->n_axes);
     for (guint m = 0; m < MODELS_MAX; m++)
-        gp->models[m] = model_new(gp->n_axes);
-    gp->failure = model_new(gp->n_axes);
+        gp->models[m] = model_new(gp->n_axes, gp->is_unordered);
+    gp->failure = model_new(gp->n_axes, gp->is_unordered);
     return gp;
 }
 
 static void gp_destroy(void *state)
 {
     Gp *gp = state;
+    g_free(gp->is_unordered);
     g_free(gp->places);
     for (guint m = 0; m < MODELS_MAX; m++)
         model_free(gp->models[m]);
@@ -102,7 +104,7 @@ static void gp_observe(void *state, const Sample *finished)
             leaders[rank] = leaders[rank - 1];
         leaders[rank] = finished;
     }
-    gp->n_leaders = MIN(gp->n_leaders + 1, LEADERS_MAX / gp->spec->n_objectives);
+    gp->n_leaders += (gp->n_leaders + 1) * gp->spec->n_objectives <= LEADERS_MAX;
 }
 
 static void choose(Gp *gp, const Sample *sample)
@@ -305,8 +307,8 @@ static bool gp_propose(void *state, Request *request, double *point)
             return false;
     set_bar(gp, n_rows, &request->rng);
     const Sample *starts[ROWS_MAX];
-    return climb(&(Climb){score_places, gp, starts, find_starts(gp, starts), is_local}, request,
-                 point);
+    return climb(&(Climb){score_places, gp, gp->n_axes, starts, find_starts(gp, starts), is_local},
+                 request, point);
 }
 
 const Strategy gp_strategy = {

@@ -28,6 +28,7 @@ enum { JOINT, ADDITIVE, SHARPNESS, NOISE, SHIFT, WEIGHTS };
 
 struct Model {
     Kernel kernel;
+    const bool *is_unordered;
     double noise, shift;
     double least, unit;    /* a loss's excess is (loss - least) / unit, all halved */
     double centre, spread; /* a target is (warped loss - centre) / spread */
@@ -46,10 +47,11 @@ static guint count_settings(const Model *model)
     return WEIGHTS + model->kernel.n_axes;
 }
 
-Model *model_new(guint n_axes)
+Model *model_new(guint n_axes, const bool *is_unordered)
 {
     Model *model = g_new0(Model, 1);
     model->kernel = (Kernel){n_axes, g_new(Column, n_axes), .weights = g_new(double, n_axes)};
+    model->is_unordered = is_unordered;
     model->settings = g_new(double, count_settings(model));
     return model;
 }
@@ -80,7 +82,8 @@ static Belief prior_of(const Model *model, guint setting)
     case SHIFT:
         return (Belief){0.5, 1};
     default:
-        return (Belief){log(16 / n_axes), 1.6};
+        /* The squared gap is 1 between two choices, and on average 1/6 between two numbers. */
+        return (Belief){log(16 / n_axes / (model->is_unordered[setting - WEIGHTS] ? 6 : 1)), 1.6};
     }
 }
 

@@ -18,7 +18,8 @@ typedef struct {
     double mean, deviation;
 } Belief;
 
-Model *model_new(guint n_axes);
+/* `is_unordered` has a flag for each axis, and must outlive the model. */
+Model *model_new(guint n_axes, const bool *is_unordered);
 void model_free(Model *model);
 
 /* Learns from finite `losses` at `places`, which is [row][axis]. Nothing of an earlier fit is used.

@@ -39,10 +39,11 @@ static void test_auto_says_what_it_picks(void)
     spec.space.params[1] = CHOICES(20);
     assert_described(spec, "gp, then tpe from trial 1198");
 
-    Param switches[65];
-    for (guint i = 0; i < G_N_ELEMENTS(switches); i++)
+    enum { WIDE = 65 };
+    g_autofree Param *switches = g_new(Param, WIDE);
+    for (guint i = 0; i < WIDE; i++)
         switches[i] = SWITCH;
-    spec.space = (Space){switches, G_N_ELEMENTS(switches)};
+    spec.space = (Space){switches, WIDE};
     assert_described(spec, "tpe");
     spec.search = SEARCH_SOBOL;
     assert_described(spec, "sobol");

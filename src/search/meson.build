@@ -2,7 +2,7 @@ search_uses = [spec, nlopt, openblas]
 search = declare_dependency(
   dependencies: search_uses,
   link_with: static_library('search',
-    'boost.c', 'cmaes.c', 'evolution.c', 'gaussian.c', 'importance.c',
+    'boost.c', 'cmaes.c', 'evolution.c', 'gaussian.c', 'importance.c', 'pareto.c',
     'gp/climb.c', 'gp/gain.c', 'gp/gp.c', 'gp/kernel.c', 'gp/model.c',
     'grid.c', 'history.c', 'parzen.c', 'random.c', 'searcher.c', 'sobol.c', 'tally.c',
     'tpe.c',

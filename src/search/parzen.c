@@ -13,6 +13,11 @@ float expf(float); /* NOLINT(readability-redundant-declaration) */
 #define VECTORISED
 #endif
 
+/* A draw starts up to this share of the way to a second centre, which averages their luck. */
+#define BLEND_MAX 0.7
+/* On so many ordered axes, on average, it may land anywhere. */
+#define LEAPS_PER_DRAW 0.3
+
 /* expf is slow where it underflows. */
 #define EXPONENT_MIN (-80.0F)
 
@@ -44,22 +49,45 @@ void parzen_add(Parzen *parzen, const float *centre, double weight)
     parzen->total_weight += weight;
 }
 
-void parzen_draw(const Parzen *parzen, Rng *rng, Lanes *points, guint lane)
+static const float *draw_centre(const Parzen *parzen, Rng *rng)
 {
     guint kernel = 0;
     double rest = rng_unit(rng) * parzen->total_weight;
     while (kernel + 1 < parzen->n_kernels && rest >= parzen->weights[kernel])
         rest -= parzen->weights[kernel++];
+    return parzen->centres[kernel];
+}
 
+void parzen_draw(const Parzen *parzen, Rng *rng, Lanes *points, guint lane)
+{
+    const float *centre = draw_centre(parzen, rng), *mate = draw_centre(parzen, rng);
+    double blend = BLEND_MAX * rng_unit(rng);
     for (guint a = 0; a < parzen->n_axes; a++) {
         const ParzenAxis *axis = &parzen->axes[a];
-        double unit = parzen->centres[kernel][a];
-        if (axis->ordered && !isnan(unit)) /* mirrored at both ends */
-            unit = fabs(1 - fabs(1 - fabs(unit + axis->width * rng_bell(rng))));
-        else if (isnan(unit) || rng_unit(rng) < axis->width)
+        double unit = centre[a];
+        double anew_chance = axis->ordered ? LEAPS_PER_DRAW / parzen->n_axes : axis->width;
+        if (isnan(unit) || rng_unit(rng) < anew_chance) {
             unit = rng_unit(rng);
+        } else if (axis->ordered) {
+            unit += isnan(mate[a]) ? 0 : blend * (mate[a] - unit);
+            unit = fabs(1 - fabs(1 - fabs(unit + axis->width * rng_bell(rng)))); /* mirrored */
+        }
         points[a][lane] = unit;
     }
+}
+
+double parzen_variance(const Parzen *parzen, guint axis)
+{
+    double sum = 0, squares = 0, count = 0;
+    for (guint k = 0; k < parzen->n_kernels; k++) {
+        double unit = parzen->centres[k][axis];
+        if (isnan(unit))
+            continue;
+        sum += unit;
+        squares += unit * unit;
+        count++;
+    }
+    return count > 0 ? fmax(squares / count - pow(sum / count, 2), 0) : 0;
 }
 
 VECTORISED static void subtract_distances(const Parzen *parzen, guint axis, Shape shape,

@@ -36,7 +36,9 @@ typedef struct {
 void parzen_empty(Parzen *parzen);
 /* `centre` is borrowed. */
 void parzen_add(Parzen *parzen, const float *centre, double weight);
-/* Draws near one of the centres, into that lane of `points`: [axis][lane]. */
+/* Draws near the centres, into that lane of `points`: [axis][lane]. */
 void parzen_draw(const Parzen *parzen, Rng *rng, Lanes *points, guint lane);
+/* Of the centres along an axis. */
+double parzen_variance(const Parzen *parzen, guint axis);
 /* The log of the density at each of `points`. */
 void parzen_score(const Parzen *parzen, Lanes *points, Lanes scores);

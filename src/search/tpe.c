@@ -3,8 +3,9 @@
  * The best few trials make a good density, and the others, running and failed ones included, a bad
  * one. Candidates are drawn from the good, and the one with the highest ratio of good to bad wins.
  * Where trials have failed, that ratio is discounted by the odds of failing again.
- * Only the ranks of losses count, so outliers do no harm. Both sets are capped, so the cost of a
- * suggestion is flat in the number of trials. */
+ * With one objective only the ranks of losses count, so outliers do no harm. Both sets are capped,
+ * so the cost of a suggestion is flat in the number of trials. */
+#include "search/pareto.h"
 #include "search/parzen.h"
 #include "search/strategy.h"
 #include "spec/conditions.h"
@@ -12,6 +13,7 @@
 enum {
     STARTUP_RESULTS = 8,
     SETTLED_RESULTS = 100,
+    LESSONS_WORTH_MAX = 50, /* in finished trials */
     GOOD_MAX = 24,
     /* The bad set: the latest trials, and an even sample of those before them. */
     RECENT_MAX = 128,
@@ -20,29 +22,42 @@ enum {
     ROUNDS_MAX = 3, /* of candidates, each wider than the last, while all have been tried */
 };
 
-#define GOOD_SHARE 0.15
+#define GOOD_SHARE 0.12
+#define RANK_POWER 3 /* a good trial weighs this power of its place from the last */
 /* A settled search cannot leave its valley, so this share of its trials look anywhere. */
-#define EXPLORING_SHARE 0.2
-/* On an ordered axis, good kernels narrow as a power of the number of results, down to a floor. */
-#define WIDTH_POWER (-0.75)
+#define EXPLORING_SHARE 0.1
+/* On an ordered axis, good kernels narrow with the number of results, down to a floor, and are
+ * wider where there are many axes. */
+#define WIDTH_SCALE 0.39
+#define WIDTH_RESULTS_POWER (-0.6)
+#define WIDTH_AXES_POWER 0.2
 #define WIDTH_MIN 0.01
-#define WIDTH_MIN_STEPS 0.4 /* so that a discrete value's neighbours stay in reach */
+#define SPREAD_SHARE 0.7    /* of the good trials' variance on an axis */
+#define WIDTH_MIN_STEPS 0.5 /* so that a discrete value's neighbours stay in reach */
 #define WIDTH_MAX 0.5       /* so that one mirroring brings a draw back into the cube */
 /* Narrower bad kernels push candidates off tried spots without hiding the good region. */
-#define BAD_WIDTH_SHARE 0.6
+#define BAD_WIDTH_SHARE 0.85
+#define BAD_CHOICE_WIDTH_SHARE 0.5 /* so that a choice that was given up early gets another turn   \
+                                    */
 /* A candidate's ratio is multiplied by this power of its chance not to fail. It is steep, since the
  * ratio favours untried ground, which next to an optimum at a failing edge lies beyond the edge. */
 #define CAUTION_POWER 8
+
+typedef struct {
+    const Sample *samples[GOOD_MAX + 1]; /* best first; the last is room to insert */
+    guint count;
+} Leaders;
 
 typedef struct {
     const Space *space;
     guint *param_of_axis; /* there is an axis for each parameter that varies */
     guint n_axes;
 
-    guint n_results;
+    guint n_finished, n_lessons;
     double worst_loss;
-    const Sample *leaders[GOOD_MAX + 1]; /* best first; the last is room to insert */
-    guint n_leaders;
+    Leaders trials, lessons; /* by one objective */
+    Pareto *pareto;          /* for several; else NULL */
+    Leaders chosen;          /* the good set */
 
     /* Coordinates of the trials in the two sets. Most keep their slot from one fit to the next. */
     const Sample *in_slot[SLOTS];
@@ -59,6 +74,7 @@ static void *tpe_create(const Spec *spec)
     Tpe *tpe = g_new0(Tpe, 1);
     tpe->space = space;
     tpe->worst_loss = -INFINITY;
+    tpe->pareto = spec->n_objectives > 1 ? pareto_new(spec->n_objectives) : NULL;
     tpe->param_of_axis = g_new(guint, space->n_params);
     tpe->good.axes = g_new(ParzenAxis, space->n_params);
     tpe->bad.axes = g_new(ParzenAxis, space->n_params);
@@ -81,6 +97,7 @@ static void *tpe_create(const Spec *spec)
 static void tpe_destroy(void *state)
 {
     Tpe *tpe = state;
+    pareto_free(tpe->pareto);
     g_free(tpe->param_of_axis);
     g_free(tpe->good.axes);
     g_free(tpe->bad.axes);
@@ -96,25 +113,50 @@ static bool ranks_before(const Sample *a, const Sample *b)
     return a->loss < b->loss || (a->loss == b->loss && a->number > b->number);
 }
 
+static void admit(Leaders *leaders, const Sample *finished)
+{
+    guint rank = leaders->count;
+    for (; rank > 0 && ranks_before(finished, leaders->samples[rank - 1]); rank--)
+        leaders->samples[rank] = leaders->samples[rank - 1];
+    leaders->samples[rank] = finished;
+    leaders->count = MIN(leaders->count + 1, GOOD_MAX);
+}
+
 static void tpe_observe(void *state, const Sample *finished)
 {
     Tpe *tpe = state;
-    tpe->n_results++;
+    bool is_lesson = finished->number == 0;
+    tpe->n_lessons += is_lesson;
+    tpe->n_finished += !is_lesson;
     tpe->worst_loss = MAX(tpe->worst_loss, finished->loss);
-    guint rank = tpe->n_leaders;
-    for (; rank > 0 && ranks_before(finished, tpe->leaders[rank - 1]); rank--)
-        tpe->leaders[rank] = tpe->leaders[rank - 1];
-    tpe->leaders[rank] = finished;
-    tpe->n_leaders = MIN(tpe->n_leaders + 1, GOOD_MAX);
+    if (tpe->pareto)
+        pareto_observe(tpe->pareto, finished);
+    else
+        admit(is_lesson ? &tpe->lessons : &tpe->trials, finished);
 }
 
-/* A trial that is no better than the worst is never good: it may have failed, or all may tie. */
-static guint count_good(const Tpe *tpe)
+static guint count_results(const Tpe *tpe)
 {
-    guint n_good = MIN((guint)ceil(GOOD_SHARE * tpe->n_results), tpe->n_leaders);
-    while (n_good > 0 && tpe->leaders[n_good - 1]->loss == tpe->worst_loss)
-        n_good--;
-    return n_good;
+    return tpe->n_finished + MIN(tpe->n_lessons, LESSONS_WORTH_MAX);
+}
+
+/* Lessons may be scored on another scale, so they give up their places as trials finish. A result
+ * that is no better than the worst is never good: it may have failed, or all may tie. */
+static void choose_good(Tpe *tpe, const History *history)
+{
+    Leaders *chosen = &tpe->chosen;
+    guint count = MIN((guint)ceil(GOOD_SHARE * count_results(tpe)), GOOD_MAX);
+    if (tpe->pareto) {
+        chosen->count = pareto_leaders(tpe->pareto, history, count, chosen->samples);
+        return;
+    }
+    *chosen = tpe->trials;
+    double n_places = count * (1 - (double)tpe->n_finished / LESSONS_WORTH_MAX);
+    for (guint rank = 0; rank < MIN(n_places, tpe->lessons.count); rank++)
+        admit(chosen, tpe->lessons.samples[rank]);
+    chosen->count = MIN(chosen->count, count);
+    while (chosen->count > 0 && chosen->samples[chosen->count - 1]->loss == tpe->worst_loss)
+        chosen->count--;
 }
 
 static const float *units_of(Tpe *tpe, const Sample *sample, guint slot)
@@ -132,23 +174,25 @@ static const float *units_of(Tpe *tpe, const Sample *sample, guint slot)
 
 static void add_unless_good(Tpe *tpe, const Sample *sample, guint slot)
 {
-    const Sample *last_good = tpe->leaders[tpe->good.n_kernels - 1];
-    if (sample == last_good || ranks_before(sample, last_good))
-        return;
+    for (guint rank = 0; rank < tpe->chosen.count; rank++)
+        if (sample == tpe->chosen.samples[rank])
+            return;
     const float *units = units_of(tpe, sample, slot);
     parzen_add(&tpe->bad, units, 1);
     if (!isnan(sample->loss))
         parzen_add(isinf(sample->loss) ? &tpe->failed : &tpe->scored, units, 1);
 }
 
-static void gather_sets(Tpe *tpe, const GPtrArray *samples, guint n_good)
+static void gather_sets(Tpe *tpe, const GPtrArray *samples)
 {
+    guint n_good = tpe->chosen.count;
     parzen_empty(&tpe->good);
     parzen_empty(&tpe->bad);
     parzen_empty(&tpe->failed);
     parzen_empty(&tpe->scored);
     for (guint rank = 0; rank < n_good; rank++)
-        parzen_add(&tpe->good, units_of(tpe, tpe->leaders[rank], rank), pow(n_good - rank, 2));
+        parzen_add(&tpe->good, units_of(tpe, tpe->chosen.samples[rank], rank),
+                   pow(n_good - rank, RANK_POWER));
 
     guint n_older = samples->len - MIN(samples->len, RECENT_MAX);
     guint stride = n_older / OLDER_MAX + 1;
@@ -158,16 +202,23 @@ static void gather_sets(Tpe *tpe, const GPtrArray *samples, guint n_good)
         add_unless_good(tpe, samples->pdata[i], GOOD_MAX + i % RECENT_MAX);
 }
 
+/* An axis on which the good trials agree matters more, and gets narrower kernels. */
 static void set_widths(Tpe *tpe, double widening)
 {
-    double width = fmax(pow(tpe->n_results, WIDTH_POWER), WIDTH_MIN);
+    double planned = WIDTH_SCALE * pow(count_results(tpe), WIDTH_RESULTS_POWER) *
+                     pow(tpe->n_axes, WIDTH_AXES_POWER);
+    planned = fmax(planned, WIDTH_MIN);
     for (guint a = 0; a < tpe->n_axes; a++) {
         ParzenAxis *axis = &tpe->good.axes[a];
-        if (axis->ordered)
-            axis->width = fmin(widening * fmax(width, WIDTH_MIN_STEPS / axis->count), WIDTH_MAX);
-        else /* as if each value had been seen once more */
+        if (axis->ordered) {
+            double spread = sqrt(SPREAD_SHARE * parzen_variance(&tpe->good, a) + planned * planned);
+            double width = fmax(sqrt(planned * spread), WIDTH_MIN_STEPS / axis->count);
+            axis->width = fmin(widening * width, WIDTH_MAX);
+        } else { /* as if each value had been seen once more */
             axis->width = fmin(widening * axis->count / (axis->count + tpe->good.n_kernels + 1), 1);
-        tpe->bad.axes[a].width = BAD_WIDTH_SHARE * axis->width;
+        }
+        tpe->bad.axes[a].width =
+            (axis->ordered ? BAD_WIDTH_SHARE : BAD_CHOICE_WIDTH_SHARE) * axis->width;
     }
 }
 
@@ -247,13 +298,13 @@ static bool pick_candidate(const Tpe *tpe, History *history, bool *skipped, doub
 static bool tpe_propose(void *state, Request *request, double *point)
 {
     Tpe *tpe = state;
-    guint n_good = count_good(tpe);
-    if (tpe->n_results < STARTUP_RESULTS || n_good == 0)
+    choose_good(tpe, request->history);
+    if (count_results(tpe) < STARTUP_RESULTS || tpe->chosen.count == 0)
         return false;
-    if (tpe->n_results > SETTLED_RESULTS && rng_unit(&request->rng) < EXPLORING_SHARE)
+    if (tpe->n_finished > SETTLED_RESULTS && rng_unit(&request->rng) < EXPLORING_SHARE)
         return false;
 
-    gather_sets(tpe, request->history->samples, n_good);
+    gather_sets(tpe, request->history->samples);
     bool skipped = false;
     for (guint round = 0; round < ROUNDS_MAX; round++) {
         set_widths(tpe, 1U << round);

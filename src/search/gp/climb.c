@@ -88,7 +88,7 @@ static void offer(Climber *climber, const double *parent, double step)
     Rng *rng = climber->rng;
     double *point = climber->points[ELITES + climber->n_batched];
     double share = pow(rng_unit(rng), 2);
-    guint sure_axis = rng_bits(rng) % climber->task->n_axes;
+    guint sure_axis = rng_bits(rng) % climber->task->n_varying;
     for (guint i = 0, axis = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
         if (!varies(param) || !parent || isnan(parent[i]))
@@ -184,7 +184,7 @@ bool climb(const Climb *task, Request *request, double *point)
 {
     const Space *space = request->history->space;
     g_autofree double *points = g_new(double, (ELITES + BATCH_MAX) * space->n_params);
-    g_autofree double *places = g_new(double, BATCH_MAX * task->n_axes);
+    g_autofree double *places = g_new0(double, BATCH_MAX * task->n_axes);
     Climber climber = {task, space, request->history, &request->rng, .places = places};
     for (guint i = 0; i < ELITES + BATCH_MAX; i++)
         climber.points[i] = &points[i * space->n_params];

@@ -15,7 +15,8 @@ typedef void Merit(void *data, const double *places, guint count, double *merits
 typedef struct {
     Merit *merit;
     void *data;
-    guint n_axes;
+    guint n_varying;       /* parameters */
+    guint n_axes;          /* of a place; those beyond the parameters' are 0 */
     const Sample **starts; /* good trials, the best first; at least one */
     guint n_starts;
     bool is_local; /* look only near them */

@@ -29,6 +29,7 @@ enum {
 
 /* A lesson from further outside the space says little about its edge. */
 #define BEYOND_MAX 0.25
+#define LESSON_GAP 0.25
 /* Of the sum of the objectives in their blend, so that a tie in the worst is broken. */
 #define SUM_SHARE 0.05
 /* A chance of failure that is higher than this outweighs any gain. */
@@ -37,7 +38,7 @@ enum {
 
 typedef struct {
     const Spec *spec;
-    guint n_axes;
+    guint n_varying, n_axes;
     bool *is_unordered; /* [axis] */
 
     guint n_results;
@@ -64,13 +65,21 @@ static void *gp_create(const Spec *spec)
 {
     Gp *gp = g_new0(Gp, 1);
     gp->spec = spec;
-    gp->is_unordered = g_new(bool, spec->space.n_params);
-    gp->n_axes = place_find_axes(&spec->space, gp->is_unordered);
+    gp->is_unordered = g_new(bool, spec->space.n_params + 1);
+    gp->n_axes = gp->n_varying = place_find_axes(&spec->space, gp->is_unordered);
+    return gp;
+}
+
+/* Lessons may have been scored another way, as after fewer epochs. So they lie apart from trials on
+ * an axis of their own, and the models learn how much that matters. */
+static void create_models(Gp *gp, bool has_lessons)
+{
+    if (has_lessons)
+        gp->is_unordered[gp->n_axes++] = true;
     gp->places = g_new(double, ROWS_MAX * gp->n_axes);
     for (guint m = 0; m < MODELS_MAX; m++)
         gp->models[m] = model_new(gp->n_axes, gp->is_unordered);
     gp->failure = model_new(gp->n_axes, gp->is_unordered);
-    return gp;
 }
 
 static void gp_destroy(void *state)
@@ -107,6 +116,19 @@ static void gp_observe(void *state, const Sample *finished)
     gp->n_leaders += (gp->n_leaders + 1) * gp->spec->n_objectives <= LEADERS_MAX;
 }
 
+static bool is_lesson(const Sample *sample)
+{
+    return sample->number == 0;
+}
+
+static void place_row(Gp *gp, guint row)
+{
+    double *place = &gp->places[row * gp->n_axes];
+    place_of(&gp->spec->space, gp->rows[row]->point, place);
+    if (gp->n_axes > gp->n_varying)
+        place[gp->n_varying] = is_lesson(gp->rows[row]) ? LESSON_GAP : 0;
+}
+
 static void choose(Gp *gp, const Sample *sample)
 {
     if (isnan(sample->loss) || sample->beyond > BEYOND_MAX || gp->n_finished == FINISHED_MAX)
@@ -134,7 +156,7 @@ static void choose_finished(Gp *gp, const GPtrArray *samples)
     for (guint i = 0, n_older = FINISHED_MAX - gp->n_finished; end > 0 && i < n_older; i++)
         choose(gp, samples->pdata[(guint64)i * end / n_older]);
     for (guint i = 0; i < gp->n_finished; i++)
-        place_of(&gp->spec->space, gp->rows[i]->point, &gp->places[i * gp->n_axes]);
+        place_row(gp, i);
 }
 
 /* The worst of the weighted ranks. */
@@ -179,8 +201,10 @@ static void fit_models(Gp *gp)
 static void gp_prepare(void *state, const History *history)
 {
     Gp *gp = state;
-    if (gp->is_fresh || gp->n_axes == 0)
+    if (gp->is_fresh || gp->n_varying == 0 || gp->n_results == 0)
         return;
+    if (!gp->places)
+        create_models(gp, history->n_lessons > 0);
     gp->is_fresh = true;
     gp->n_models = 0;
     choose_finished(gp, history->samples);
@@ -196,8 +220,8 @@ static guint add_running(Gp *gp, const GPtrArray *samples)
         const Sample *sample = samples->pdata[--i];
         if (!isnan(sample->loss))
             continue;
-        place_of(&gp->spec->space, sample->point, &gp->places[n_rows * gp->n_axes]);
-        gp->rows[n_rows++] = sample;
+        gp->rows[n_rows] = sample;
+        place_row(gp, n_rows++);
     }
     return n_rows;
 }
@@ -219,10 +243,13 @@ static void settle_front(Gp *gp, Rng *rng)
 /* By what the models believe, since a score may be luck. Running trials count too. */
 static void set_bar(Gp *gp, guint n_rows, Rng *rng)
 {
+    bool has_own_score = false;
+    for (guint i = 0; i < gp->n_scored; i++)
+        has_own_score |= !is_lesson(gp->rows[i]);
     gp->best = INFINITY;
     gp->front.count = 0;
     for (guint i = 0; i < n_rows; i++) {
-        if (isinf(gp->rows[i]->loss))
+        if (isinf(gp->rows[i]->loss) || (has_own_score && is_lesson(gp->rows[i])))
             continue;
         double *pair = gp->front.pairs[gp->front.count++];
         for (guint m = 0; m < gp->n_models; m++)
@@ -233,14 +260,16 @@ static void set_bar(Gp *gp, guint n_rows, Rng *rng)
         settle_front(gp, rng);
 }
 
-/* The scored trials that at most a few others beat in every model, the least beaten first. */
+/* The scored trials that at most a few of their kind beat in every model, the least beaten first.
+ */
 static guint find_starts(const Gp *gp, const Sample **starts)
 {
     guint beaten[ROWS_MAX] = {0}, count = 0;
     const Model *first = gp->models[0], *last = gp->models[gp->n_models - 1];
     for (guint i = 0; i < gp->n_scored; i++)
         for (guint j = 0; j < gp->n_scored && beaten[i] < STARTS_MAX; j++)
-            beaten[i] += model_mean_at(first, j) < model_mean_at(first, i) &&
+            beaten[i] += is_lesson(gp->rows[j]) == is_lesson(gp->rows[i]) &&
+                         model_mean_at(first, j) < model_mean_at(first, i) &&
                          model_mean_at(last, j) < model_mean_at(last, i);
     for (guint times = 0; times < STARTS_MAX; times++)
         for (guint i = 0; i < gp->n_scored; i++)
@@ -307,8 +336,9 @@ static bool gp_propose(void *state, Request *request, double *point)
             return false;
     set_bar(gp, n_rows, &request->rng);
     const Sample *starts[ROWS_MAX];
-    return climb(&(Climb){score_places, gp, gp->n_axes, starts, find_starts(gp, starts), is_local},
-                 request, point);
+    guint n_starts = find_starts(gp, starts);
+    Climb task = {score_places, gp, gp->n_varying, gp->n_axes, starts, n_starts, is_local};
+    return climb(&task, request, point);
 }
 
 const Strategy gp_strategy = {

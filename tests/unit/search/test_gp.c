@@ -18,6 +18,7 @@ typedef struct {
     guint n_trials, n_running;
     double noise;
     guint n_lessons; /* from a space that is a fifth wider */
+    double lesson_bias;
 } Task;
 
 /* Means over seeds, of the losses without their noise. */
@@ -32,7 +33,9 @@ static void teach(Searcher *searcher, const Task *task, Rng *rng)
         double point[PARAMS_MAX], losses[OBJECTIVES_MAX];
         for (guint i = 0; i < PARAMS_MAX; i++)
             point[i] = 1.2 * rng_unit(rng);
-        searcher_teach(searcher, point, task->losses(point, losses) ? losses : NULL, false);
+        g_assert_true(task->losses(point, losses));
+        losses[0] += task->lesson_bias;
+        searcher_teach(searcher, point, losses, false);
     }
 }
 
@@ -118,6 +121,9 @@ static void test_starts_from_lessons(void)
 {
     Task task = {valley, .n_trials = 4, .n_lessons = 40};
     g_assert_cmpfloat(outcome_of(over(FOUR_UNITS), task).best, <, 0.06);
+    task.n_trials = 15;
+    task.lesson_bias = -1;
+    g_assert_cmpfloat(outcome_of(over(FOUR_UNITS), task).best, <, 0.015);
 }
 
 /* A high learning rate diverges. */

@@ -4,14 +4,7 @@
  * edge, and only their ratio is used. */
 #include "search/parzen.h"
 
-#if defined(__x86_64__) && defined(__GLIBC__)
-/* glibc has a vector expf, but declares it only under -ffast-math. */
-#pragma omp declare simd notinbranch
-float expf(float); /* NOLINT(readability-redundant-declaration) */
-#define VECTORISED __attribute__((target_clones("avx2", "default")))
-#else
-#define VECTORISED
-#endif
+#include "search/vectorised.h"
 
 /* A draw starts up to this share of the way to a second centre, which averages their luck. */
 #define BLEND_MAX 0.7

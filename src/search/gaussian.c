@@ -129,6 +129,8 @@ void gaussian_weigh(const double *losses, guint count, double *weights)
         double tied = 0;
         while (end < count && losses[end] == losses[start])
             tied += log((count + 1.0) / 2 / ++end);
+        if (end == count) /* however many tie for the worst, they must not draw the mean */
+            tied = fmin(tied, 0);
         positive += fmax(tied, 0);
         for (double each = tied / (end - start); start < end; start++)
             weights[start] = each;

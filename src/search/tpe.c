@@ -37,8 +37,8 @@ enum {
 #define WIDTH_MAX 0.5       /* so that one mirroring brings a draw back into the cube */
 /* Narrower bad kernels push candidates off tried spots without hiding the good region. */
 #define BAD_WIDTH_SHARE 0.85
-#define BAD_CHOICE_WIDTH_SHARE 0.5 /* so that a choice that was given up early gets another turn   \
-                                    */
+/* Narrower still, so that a choice that was given up early gets another turn. */
+#define BAD_CHOICE_WIDTH_SHARE 0.5
 /* A candidate's ratio is multiplied by this power of its chance not to fail. It is steep, since the
  * ratio favours untried ground, which next to an optimum at a failing edge lies beyond the edge. */
 #define CAUTION_POWER 8

@@ -38,7 +38,8 @@ typedef struct {
     double since_s;
 } Obstacle;
 
-struct Core {
+/* There is only one, so its fields are grouped by meaning and not by size. */
+struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
     const Spec *spec;
     Sizing sizing;
     Moment now;

@@ -12,8 +12,8 @@
 
 #include <jansson.h>
 
-/* A ControlHandler, for a Runner. */
-json_t *requests_handle(void *runner, const json_t *request, guint64 *ticket, GError **error);
+/* A ControlHandler whose `data` is a Runner. */
+json_t *requests_handle(void *data, const json_t *request, guint64 *ticket, GError **error);
 
 /* An array with an object for each of `which`, as docs/commands.md describes. `core` is NULL when
  * no run is meant. */

@@ -22,6 +22,8 @@ static const double ANSWER_S = 300e-6;
 /* An attempt this short may end before its memory is measured. The kernel's own figure then stands
  * in, though it counts mapped files too. */
 static const double UNMEASURED_S = 3;
+/* Output waits in its pipe for this long at first, so a short trial wakes its keeper only once. */
+static const double UNREAD_START_S = 0.004;
 
 enum { READ_BYTES = 256 * 1024, PIPE_BYTES_DEFAULT = 65536, LAST_READS_MAX = 64 };
 
@@ -191,24 +193,27 @@ static void obey(Slot *slot)
         keeper_stop(&slot->keeper, ORPHAN_GRACE_S);
 }
 
-static int poll_timeout_ms(const Slot *slot)
+static int poll_timeout_ms(const Slot *slot, bool is_reading)
 {
     if (!slot->is_attempting)
         return -1;
-    double due_s = fmin(keeper_deadline_s(&slot->keeper), output_report_due_s(slot->output));
+    double due_s =
+        fmin(keeper_deadline_s(&slot->keeper),
+             is_reading ? output_report_due_s(slot->output) : slot->began_s + UNREAD_START_S);
     return isinf(due_s) ? -1 : (int)CLAMP(ceil((due_s - clock_steady_s()) * 1000), 0, G_MAXINT);
 }
 
 static void serve_once(Slot *slot)
 {
     enum { WIRE = STREAM_COUNT, SIGNALS, WATCHED };
+    bool is_reading = clock_steady_s() >= slot->began_s + UNREAD_START_S;
     struct pollfd watched[WATCHED] = {
-        [STREAM_OUT] = {slot->pipes[STREAM_OUT], POLLIN, 0},
-        [STREAM_ERR] = {slot->pipes[STREAM_ERR], POLLIN, 0},
+        [STREAM_OUT] = {is_reading ? slot->pipes[STREAM_OUT] : -1, POLLIN, 0},
+        [STREAM_ERR] = {is_reading ? slot->pipes[STREAM_ERR] : -1, POLLIN, 0},
         [WIRE] = {slot->is_orphaned ? -1 : slot->wire.fd, POLLIN, 0},
         [SIGNALS] = {slot->keeper.signal_fd, POLLIN, 0},
     };
-    poll(watched, WATCHED, poll_timeout_ms(slot));
+    poll(watched, WATCHED, poll_timeout_ms(slot, is_reading));
 
     for (Stream stream = 0; stream < STREAM_COUNT; stream++)
         if (watched[stream].revents)

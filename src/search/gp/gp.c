@@ -35,6 +35,8 @@ enum {
 /* A chance of failure that is higher than this outweighs any gain. */
 #define RISK_MAX 0.25
 #define RISK_PENALTY 1e4
+/* A model takes its fitted settings as certain, and so is surer of itself than it should be. */
+#define DOUBT 1.3
 
 typedef struct {
     const Spec *spec;
@@ -303,8 +305,10 @@ static void score_places(void *state, const double *places, guint count, double 
     if (gp->n_models == 2)
         model_predict(gp->models[1], places, count, second);
     for (guint i = 0; i < count; i++)
-        merits[i] = gp->n_models == 2 ? gain_over_front((Belief[]){first[i], second[i]}, &gp->front)
-                                      : gain_over_best(first[i], gp->best);
+        merits[i] =
+            gp->n_models == 2
+                ? gain_over_front((Belief[]){first[i], second[i]}, &gp->front)
+                : gain_over_best((Belief){first[i].mean, DOUBT * first[i].deviation}, gp->best);
     if (gp->fears_failure)
         weigh_risks(gp, places, count, merits);
 }

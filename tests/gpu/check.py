@@ -39,8 +39,10 @@ def besom(*words):
 
 
 def start(name, trials, command, flags=""):
-    flags = f"run -q --name {name} --minimize loss --pass none --gpu-ids 0 -p x=1..{trials} {flags}"
-    return subprocess.Popen([BESOM, *flags.split(), "--", *command], stdout=subprocess.DEVNULL)
+    flags += f" --name {name} --trials {trials} --minimize loss -p x=1..99 --pass none --gpu-ids 0"
+    return subprocess.Popen(
+        [BESOM, "run", "-q", *flags.split(), "--", *command], stdout=subprocess.DEVNULL
+    )
 
 
 def finish(name, tuner, status=0):

@@ -159,7 +159,7 @@ int drive(const Call *call, RunSetup setup, GError **error)
     signal(SIGTTOU, SIG_IGN);
 
     lessons_put_best_first(setup.lessons, setup.spec);
-    RunResult result;
+    RunResult result = {0};
     if (!run_to_end(call, &setup, &result, error)) {
         bool is_anothers = g_error_matches(*error, BESOM_ERROR, ERROR_MISTAKE);
         if (!setup.is_resumed && !is_anothers)

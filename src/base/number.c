@@ -63,3 +63,14 @@ NumberText number_bytes(double bytes)
         bytes /= 1024;
     return printed("%g %s", bytes < 100 ? round(bytes * 10) / 10 : round(bytes), units[unit]);
 }
+
+static int compare(const void *a, const void *b)
+{
+    double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+void number_sort(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare);
+}

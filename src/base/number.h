@@ -1,6 +1,8 @@
-/* Numbers as text. The result is returned by value, so `number_exact(x).text` can be an argument
- * of printf with nothing to free; it lasts until the end of that expression. */
+/* Numbers as text and in order. Text is returned by value, so `number_exact(x).text` can be an
+ * argument of printf with nothing to free; it lasts until the end of that expression. */
 #pragma once
+
+#include <stddef.h>
 
 typedef struct {
     char text[32];
@@ -14,3 +16,6 @@ NumberText number_brief(double value);
 NumberText number_duration(double seconds);
 /* For people, in powers of 1024: 512 B, 400 MB, 1.5 GB. */
 NumberText number_bytes(double bytes);
+
+/* Smallest first. */
+void number_sort(double *values, size_t count);

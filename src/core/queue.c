@@ -25,7 +25,8 @@ static void plan_room(Core *core, const Ledger *ledger, Room idle, const Demand 
     }
 }
 
-void queue_keep_room(const Core *core, const Ledger *ledger, Room *room)
+/* Takes what is kept for the starving trial out of `room`. */
+static void keep_room(const Core *core, const Ledger *ledger, Room *room)
 {
     if (!core->starving)
         return;
@@ -63,7 +64,7 @@ static void consider(Core *core, Pass *pass, Trial *trial)
         /* What is expected of the next depends on whether any is running. */
         if (core->active.length == 1) {
             *ledger = ledger_now(core);
-            queue_keep_room(core, ledger, &ledger->room);
+            keep_room(core, ledger, &ledger->room);
         }
         return;
     }
@@ -77,7 +78,7 @@ static void consider(Core *core, Pass *pass, Trial *trial)
     if (!is_stalled && !core->starving && trial->overtaken >= OVERTAKEN_MAX) {
         core->starving = trial->record->id;
         plan_room(core, ledger, pass->idle, &demand);
-        queue_keep_room(core, ledger, &ledger->room);
+        keep_room(core, ledger, &ledger->room);
     }
 }
 

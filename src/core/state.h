@@ -136,7 +136,5 @@ Demand ledger_demand(const Core *core, const Ledger *ledger, const Demand *decla
 void queue_advance(Core *core);
 /* Makes the trials that the last point still lacks. */
 void queue_admit_repeats(Core *core);
-/* Takes what is kept for the starving trial out of `room`. */
-void queue_keep_room(const Core *core, const Ledger *ledger, Room *room);
 /* The smallest demand, when not even that can ever be met any more; else NULL. */
 const Demand *queue_dead_end(const Core *core);

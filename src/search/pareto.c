@@ -6,6 +6,8 @@
  * Every such round's winners are kept, so a late result repeats only the rounds from its own on. */
 #include "search/pareto.h"
 
+#include "base/number.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -73,19 +75,13 @@ void pareto_observe(Pareto *pareto, const Sample *finished)
         g_array_set_size(pareto->rounds, pareto->rounds->len - 1);
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 /* How far each sample lies inside the reference on one objective, in spans. */
 static void measure_depths(const Pool *pool, guint objective, float *depths)
 {
     double sorted[POOL_MAX];
     for (guint k = 0; k < pool->count; k++)
         sorted[k] = pool->samples[k]->losses[objective] / 2; /* so that differences are finite */
-    qsort(sorted, pool->count, sizeof *sorted, compare_doubles);
+    number_sort(sorted, pool->count);
     guint n_best = 1;
     while (n_best + 1 < pool->count && sorted[n_best] == sorted[0])
         n_best++;

@@ -26,11 +26,6 @@ void chart_add(Chart *chart, double score)
     chart->columns[column] = better(chart, score, is_first ? NAN : chart->columns[column]);
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static int row_of(double score, double low, double high)
 {
     double from_top = (high / 2 - score / 2) / (high / 2 - low / 2);
@@ -44,7 +39,7 @@ void chart_draw(const Chart *chart, const Style *style, GString *out)
     size_t count = ((chart->n_results - 1) >> chart->doublings) + 1;
     double sorted[CHART_COLUMNS];
     memcpy(sorted, chart->columns, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, compare_numbers);
+    number_sort(sorted, count);
     size_t span = (size_t)ceil(SHOWN_SHARE * (double)(count - 1));
     size_t first = chart->objective->maximize ? count - 1 - span : 0;
     double low = sorted[first], high = sorted[first + span];

@@ -4,6 +4,8 @@
  * Matrices are lower triangles by rows, which LAPACK sees as upper triangles by columns. */
 #include "search/gp/model.h"
 
+#include "base/number.h"
+
 #include <cblas.h>
 #include <f77blas.h>
 #include <float.h>
@@ -109,17 +111,11 @@ double model_warp(const Model *model, double loss)
     return log(excess_of(model, loss) + model->shift);
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 static bool choose_unit(Model *model, const double *losses, guint n)
 {
     Column sorted;
     memcpy(sorted, losses, n * sizeof *losses);
-    qsort(sorted, n, sizeof *sorted, compare_doubles);
+    number_sort(sorted, n);
     guint n_least = 1;
     while (n_least < n && sorted[n_least] == sorted[0])
         n_least++;

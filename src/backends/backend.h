@@ -39,8 +39,8 @@ typedef struct {
 typedef struct Backend Backend;
 struct Backend {
     void (*start)(Backend *backend, const Launch *launch);
-    /* Asks it to end, and forces it after `grace_s`. Harmless when it has ended. */
-    void (*stop)(Backend *backend, guint trial, double grace_s);
+    /* Harmless when it has ended. A later call can only hasten the end. */
+    void (*stop)(Backend *backend, guint trial, Halt halt);
     /* Ends whatever still runs, and waits for that. */
     void (*free)(Backend *backend);
 };

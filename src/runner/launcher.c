@@ -136,13 +136,13 @@ void launcher_give_up_on_answers(Launcher *launcher)
     }
 }
 
-void launcher_stop(Launcher *launcher, guint trial, double grace_s)
+void launcher_stop(Launcher *launcher, guint trial, Halt halt)
 {
     const GpuAttempt *attempt = find(launcher, trial);
     if (attempt && attempt->stage != STAGE_RUNNING)
         end(launcher, trial, &attempt->outcome);
     else
-        launcher->backend->stop(launcher->backend, trial, grace_s);
+        launcher->backend->stop(launcher->backend, trial, halt);
 }
 
 Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity, const char *folder)

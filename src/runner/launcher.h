@@ -15,7 +15,7 @@ void launcher_free(Launcher *launcher);
 
 /* `start` is an ACTION_START, whose record lasts as long as the attempt. */
 void launcher_start(Launcher *launcher, const Action *start);
-void launcher_stop(Launcher *launcher, guint trial, double grace_s);
+void launcher_stop(Launcher *launcher, guint trial, Halt halt);
 /* Once the core has seen the survey that holds it. */
 void launcher_on_answer(Launcher *launcher, const Answer *answer);
 /* Ends the attempts that wait for an answer, as if it were no. */

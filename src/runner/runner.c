@@ -55,7 +55,7 @@ static void act(Runner *runner, const Action *action)
         launcher_start(runner->launcher, action);
         break;
     case ACTION_STOP:
-        launcher_stop(runner->launcher, action->trial, action->grace_s);
+        launcher_stop(runner->launcher, action->trial, (Halt){HALT_NOW, action->grace_s});
         break;
     case ACTION_RECORD:
         store_writer_put_trial(runner->store, action->record, action->is_news);

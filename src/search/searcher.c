@@ -26,6 +26,7 @@ static const Strategy *const chains[][CHAIN_MAX + 1] = {
     [SEARCH_GRID] = {&grid_strategy},
     [SEARCH_RANDOM] = {&random_strategy, &niche_strategy, &grid_strategy},
     [SEARCH_SOBOL] = {&sobol_strategy, &random_strategy, &niche_strategy, &grid_strategy},
+    [SEARCH_PBT] = {&sobol_strategy, &random_strategy, &niche_strategy, &grid_strategy},
     [SEARCH_TPE] = {&tpe_strategy, &sobol_strategy, &random_strategy, &niche_strategy,
                     &grid_strategy},
 };

@@ -39,7 +39,8 @@ bool searcher_suggest(Searcher *searcher, guint trial, double *point);
 /* As searcher_suggest, for a point that was chosen earlier. */
 void searcher_add(Searcher *searcher, guint trial, const double *point);
 /* The trial is over. `scores` has one finite value an objective, as the trial printed it (so it is
- * not negated for `maximize`); it is NULL when the trial failed. */
+ * not negated for `maximize`); it is NULL when the trial failed. A trial that was cut short may be
+ * observed again, and the newer result takes the place of the older. */
 void searcher_observe(Searcher *searcher, guint trial, const double *scores);
 /* A result of an earlier experiment, given before any trial. It teaches, and is no trial. A range's
  * value may lie outside the range, and a parameter that was inactive or did not exist is NAN. With

@@ -4,28 +4,21 @@
 #include "spec/overlay.h"
 #include "spec/points.h"
 #include "spec/rules.h"
+#include "spec/stopping.h"
 #include "spec/value.h"
 
 #include <string.h>
 
 enum { TRIALS_MAX = 1000000000, RETRIES_MAX = 1000 };
 
-static const char *const search_names[] = {[SEARCH_AUTO] = "auto",   [SEARCH_RANDOM] = "random",
-                                           [SEARCH_GRID] = "grid",   [SEARCH_SOBOL] = "sobol",
-                                           [SEARCH_TPE] = "tpe",     [SEARCH_GP] = "gp",
-                                           [SEARCH_CMAES] = "cmaes", NULL};
+static const char *const search_names[] = {
+    [SEARCH_AUTO] = "auto",   [SEARCH_RANDOM] = "random", [SEARCH_GRID] = "grid",
+    [SEARCH_SOBOL] = "sobol", [SEARCH_TPE] = "tpe",       [SEARCH_GP] = "gp",
+    [SEARCH_CMAES] = "cmaes", [SEARCH_PBT] = "pbt",       NULL};
 
 const char *search_kind_name(SearchKind kind)
 {
     return search_names[kind];
-}
-
-static bool read_count(const Node *node, guint least, guint most, guint *count, GError **error)
-{
-    guint64 whole = 0;
-    bool read = value_whole(node, least, most, &whole, error);
-    *count = whole;
-    return read;
 }
 
 static bool read_time_limit(const Node *node, double *seconds, GError **error)
@@ -121,7 +114,7 @@ static bool read_score(Spec *spec, const Node *node, GError **error)
 
 static bool read_trials(Spec *spec, const Node *node, GError **error)
 {
-    return read_count(node, 1, TRIALS_MAX, &spec->budget.trials, error);
+    return value_count(node, 1, TRIALS_MAX, &spec->budget.trials, error);
 }
 
 static bool read_time(Spec *spec, const Node *node, GError **error)
@@ -143,7 +136,7 @@ static bool read_parallel(Spec *spec, const Node *node, GError **error)
         spec->parallel = PARALLEL_WHAT_FITS;
         return true;
     }
-    return read_count(node, 1, PARALLEL_MAX, &spec->parallel, NULL) ||
+    return value_count(node, 1, PARALLEL_MAX, &spec->parallel, NULL) ||
            fail_expected(error, node, "max or a whole number from 1 to " G_STRINGIFY(PARALLEL_MAX));
 }
 
@@ -169,17 +162,35 @@ static bool read_wait_timeout(Spec *spec, const Node *node, GError **error)
 
 static bool read_search(Spec *spec, const Node *node, GError **error)
 {
-    static const char *const unbuilt[] = {"pbt", NULL};
-    int index = value_keyword(node, search_names, unbuilt, error);
+    int index = value_keyword(node, search_names, NULL, error);
     spec->search = MAX(index, 0);
+    spec->has_checkpoints = spec->search == SEARCH_PBT;
     return index >= 0;
 }
 
-static bool read_stopping(Spec *spec G_GNUC_UNUSED, const Node *node, GError **error)
+static bool read_step(Spec *spec, const Node *node, GError **error)
 {
-    static const char *const rules[] = {"none", NULL};
-    static const char *const unbuilt[] = {"auto", "asha", "median", NULL};
-    return value_keyword(node, rules, unbuilt, error) >= 0;
+    if (!value_name(node, error))
+        return false;
+    spec->counter = g_strdup(node->text);
+    for (guint i = 0; i < spec->n_objectives; i++)
+        if (g_str_equal(spec->objectives[i].name, node->text))
+            return fail_at(error, node, "'%s' is an objective; name a counter that only rises",
+                           node->text);
+    return true;
+}
+
+static bool read_keep_checkpoints(Spec *spec, const Node *node, GError **error)
+{
+    guint count = 0;
+    bool is_read = value_count(node, 0, TRIALS_MAX, &count, error);
+    spec->keep_checkpoints = (int)count;
+    return is_read;
+}
+
+static bool read_reuse(Spec *spec, const Node *node, GError **error)
+{
+    return value_bool(node, &spec->reuses, error);
 }
 
 static bool read_backend(Spec *spec, const Node *node, GError **error)
@@ -226,7 +237,7 @@ static bool read_seed(Spec *spec, const Node *node, GError **error)
 
 static bool read_retries(Spec *spec, const Node *node, GError **error)
 {
-    return read_count(node, 0, RETRIES_MAX, &spec->retries, error);
+    return value_count(node, 0, RETRIES_MAX, &spec->retries, error);
 }
 
 static bool read_fail_fast(Spec *spec, const Node *node, GError **error)
@@ -293,14 +304,29 @@ const Key keys[] = {
     {NULL, "wait_timeout", read_wait_timeout,
      {"wait-timeout", 0, "TIME", "End the run after waiting this long for capacity"}, NULL},
     {NULL, "search", read_search,
-     {"search", 0, "KIND", "auto (the default), random, grid, sobol, tpe, gp or cmaes"}, NULL},
+     {"search", 0, "KIND", "auto (the default), random, grid, sobol, tpe, gp, cmaes or pbt"}, NULL},
     {NULL, "points", points_read, {0}, NULL},
     {NULL, "from", read_from,
      {"from", 0, "NAME", "Start from the results of an earlier experiment"}, NULL},
     {NULL, "repeats", points_read_repeats,
      {"repeats", 0, "N", "Score a point by the mean of N trials, each with its own {seed}"}, NULL},
-    {NULL, "stopping", read_stopping,
-     {"stopping", 0, "RULE", "When to stop poor trials early: none"}, NULL},
+    {NULL, "stopping", stopping_read_rule,
+     {"stopping", 0, "RULE", "Stop poor trials early: none (the default), auto, asha or median"}, NULL},
+    {NULL, "step", read_step,
+     {"step", 0, "METRIC", "The printed counter of progress, if it is not epoch or step"}, NULL},
+    {NULL, "min_step", stopping_read_min_step,
+     {"min-step", 0, "N", "Stop no trial before this step; asha's first rung"}, NULL},
+    {NULL, "reduction", stopping_read_reduction,
+     {"reduction", 0, "N", "asha lets one trial in N go on from each rung (3 by default)"}, NULL},
+    {NULL, "checkpoints", stopping_read_checkpoints,
+     {"checkpoints", 0, NULL, "The script saves to and loads from BESOM_CHECKPOINT_DIR"}, NULL},
+    {NULL, "keep_checkpoints", read_keep_checkpoints,
+     {"keep-checkpoints", 0, "N", "Delete finished trials' checkpoints, but for the best N"}, NULL},
+    {"pbt", "interval", stopping_read_interval,
+     {"interval", 0, "N", "pbt replaces its worst members every N reports (5 by default)"}, NULL},
+    {"pbt", "fixed", stopping_read_fixed, {0}, NULL},
+    {NULL, "reuse", read_reuse,
+     {"reuse", 0, NULL, "One process runs many trials, which it reads from BESOM_TRIALS_FD"}, NULL},
     {NULL, "backend", read_backend, {"backend", 0, "TYPE", "Where trials run: local"}, NULL},
     {NULL, "name", read_name, {"name", 0, "NAME", "The experiment's name, and its folder's"}, NULL},
     {NULL, "seed", read_seed, {"seed", 0, "N", "Makes the search repeatable"}, NULL},

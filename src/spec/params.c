@@ -1,6 +1,7 @@
 #include "spec/params.h"
 
 #include "base/number.h"
+#include "base/text.h"
 #include "spec/placeholder.h"
 #include "spec/range.h"
 #include "spec/render.h"
@@ -256,4 +257,17 @@ void params_clear(Space *space)
         g_free(param->name);
     }
     g_free(space->params);
+}
+
+int params_find(const Space *space, const Node *name, GError **error)
+{
+    g_autofree const char **names = g_new0(const char *, space->n_params + 1);
+    for (guint i = 0; i < space->n_params; i++) {
+        names[i] = space->params[i].name;
+        if (g_str_equal(names[i], name->text))
+            return (int)i;
+    }
+    g_autofree char *hint = text_did_you_mean(name->text, names);
+    place_error(error, name->place, "there is no parameter '%.60s'%s", name->text, hint);
+    return -1;
 }

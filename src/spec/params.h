@@ -17,3 +17,6 @@ bool params_read_pass(const Node *node, PassStyle *pass, GError **error);
 /* One of the parameter's values, as in a point. `what` it is goes into the message. */
 bool params_read_value(const Param *param, const Node *node, const char *what, double *value,
                        GError **error);
+
+/* The index of the parameter that the scalar `name` names, or -1. */
+int params_find(const Space *space, const Node *name, GError **error);

@@ -1,6 +1,5 @@
 #include "spec/points.h"
 
-#include "base/text.h"
 #include "spec/conditions.h"
 #include "spec/params.h"
 #include "spec/placeholder.h"
@@ -10,14 +9,9 @@ enum { REPEATS_MAX = 1000 };
 
 static bool read_value(const Space *space, const Node *item, double *point, GError **error)
 {
-    g_autofree const char **names = g_new0(const char *, space->n_params + 1);
-    for (guint i = 0; i < space->n_params; i++) {
-        names[i] = space->params[i].name;
-        if (g_str_equal(names[i], item->key->text))
-            return params_read_value(&space->params[i], item, "value", &point[i], error);
-    }
-    g_autofree char *hint = text_did_you_mean(item->key->text, names);
-    return fail_at(error, item->key, "there is no parameter '%.60s'%s", item->key->text, hint);
+    int index = params_find(space, item->key, error);
+    return index >= 0 &&
+           params_read_value(&space->params[index], item, "value", &point[index], error);
 }
 
 bool points_read(Spec *spec, const Node *list, GError **error)

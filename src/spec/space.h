@@ -24,6 +24,7 @@ typedef struct {
     bool placed;          /* the command has its placeholder, so it is not appended */
     bool conditional;     /* it has a `when` */
     bool ruling;          /* a `when`, a constraint or a resource rule depends on it */
+    bool fixed;           /* pbt hands it on to a clone unchanged */
     double default_value; /* as in a point; NAN when there is none */
 
     /* Ranges. Both ends are included. A log range has no step but an integer's 1. */

@@ -6,13 +6,14 @@
 #include "spec/overlay.h"
 #include "spec/points.h"
 #include "spec/rules.h"
+#include "spec/stopping.h"
 #include "spec/use.h"
 #include "spec/value.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { GRACE_DEFAULT_S = 10 };
+enum { GRACE_DEFAULT_S = 10, REDUCTION_DEFAULT = 3, INTERVAL_DEFAULT = 5 };
 
 /* What no single key can tell. */
 static bool check_whole(const Spec *spec, GError **error)
@@ -103,8 +104,9 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
     if (!node_get(root, "seed"))
         draw_seed(root);
     return keys_read(spec, root, error) && check_rules(spec, is_stored, error) &&
-           check_whole(spec, error) && check_gpu_flags(spec, error) &&
-           points_check(spec, node_get(root, "points"), error) && check_storable(spec, error);
+           stopping_check_population(spec, error) && check_whole(spec, error) &&
+           check_gpu_flags(spec, error) && points_check(spec, node_get(root, "points"), error) &&
+           check_storable(spec, error);
 }
 
 Spec *spec_load(const SpecSource *source, GError **error)
@@ -113,6 +115,9 @@ Spec *spec_load(const SpecSource *source, GError **error)
     spec->rules = rules_new();
     spec->budget.target = NAN;
     spec->repeats = 1;
+    spec->stopping.reduction = REDUCTION_DEFAULT;
+    spec->interval = INTERVAL_DEFAULT;
+    spec->keep_checkpoints = -1;
     spec->first_points = g_ptr_array_new_with_free_func(g_free);
     spec->grace_s = GRACE_DEFAULT_S;
     return load(spec, source, error) ? g_steal_pointer(&spec) : NULL;
@@ -131,6 +136,7 @@ void spec_free(Spec *spec)
     g_strfreev(spec->used);
     g_free(spec->name);
     g_free(spec->from);
+    g_free(spec->counter);
     g_ptr_array_unref(spec->first_points);
     g_free(spec->gpu_ids);
     rules_free(spec->rules);

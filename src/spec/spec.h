@@ -13,8 +13,10 @@ typedef enum {
     SEARCH_SOBOL,
     SEARCH_TPE,
     SEARCH_GP,
-    SEARCH_CMAES
+    SEARCH_CMAES,
+    SEARCH_PBT
 } SearchKind;
+typedef enum { STOPPING_NONE, STOPPING_AUTO, STOPPING_ASHA, STOPPING_MEDIAN } StoppingKind;
 typedef enum { SCORE_LAST, SCORE_BEST } ScoreRule;
 typedef enum { BACKEND_LOCAL } BackendKind;
 
@@ -30,6 +32,13 @@ typedef struct {
     double target; /* NAN: none */
 } Budget;
 
+typedef struct {
+    StoppingKind kind;
+    double min_step; /* no trial is judged before it, and it is asha's first rung; 0: not given */
+    guint reduction; /* asha lets one trial in so many go on from each rung */
+} Stopping;
+
+#define POPULATION_MAX 4096
 #define PARALLEL_MAX 4096
 #define PARALLEL_WHAT_FITS G_MAXUINT /* `parallel: max` */
 
@@ -40,6 +49,7 @@ typedef struct {
     Objective objectives[OBJECTIVES_MAX];
     guint n_objectives;
     ScoreRule score;
+    char *counter; /* `step`: the metric that counts a trial's progress; or NULL */
     Budget budget;
     SearchKind search;
     GPtrArray *first_points; /* of double[], not yet settled: `points`, to try after the defaults */
@@ -48,6 +58,11 @@ typedef struct {
     guint64 seed;            /* drawn at load, and kept by spec_to_yaml, when none was given */
     guint parallel;          /* 0 when none was given */
     char *gpu_ids;           /* as it was typed; NULL when none were given */
+    Stopping stopping;
+    guint interval;       /* pbt: the reports in a generation */
+    bool has_checkpoints; /* the script goes on from what it finds in its checkpoint folder */
+    int keep_checkpoints; /* of the best so many; negative for all */
+    bool reuses;          /* one process runs many trials */
     BackendKind backend;
     guint retries;
     bool fail_fast;
@@ -115,3 +130,4 @@ char *spec_to_yaml(const Spec *spec);
 double spec_trials_max(const Spec *spec);
 
 const char *search_kind_name(SearchKind kind);
+const char *stopping_kind_name(StoppingKind kind);

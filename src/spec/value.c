@@ -55,6 +55,14 @@ bool value_whole(const Node *node, guint64 least, guint64 most, guint64 *whole, 
     return fail_expected(error, node, what);
 }
 
+bool value_count(const Node *node, guint least, guint most, guint *count, GError **error)
+{
+    guint64 whole = 0;
+    bool is_read = value_whole(node, least, most, &whole, error);
+    *count = whole;
+    return is_read;
+}
+
 bool value_bool(const Node *node, bool *truth, GError **error)
 {
     *truth = value_is(node, "true") || value_is(node, "yes") || value_is(node, "on");

@@ -19,6 +19,7 @@ bool value_looks_float(const char *text);
 
 bool value_number(const Node *node, double *number, GError **error);
 bool value_whole(const Node *node, guint64 least, guint64 most, guint64 *whole, GError **error);
+bool value_count(const Node *node, guint least, guint most, guint *count, GError **error);
 bool value_bool(const Node *node, bool *truth, GError **error);
 /* 90, 1.5s, 500ms, 30m, 2h, 1h30m, 1d. */
 bool value_duration(const Node *node, double *seconds, GError **error);

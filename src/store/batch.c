@@ -139,6 +139,9 @@ static bool write_trial(sqlite3_stmt *put, const Spec *spec, const TrialRecord *
     sqlite3_bind_int64(put, 13, record->peak_memory);
     sqlite3_bind_int64(put, 14, record->peak_gpu_memory);
     database_bind_doubles(put, 15, record->scores + 1, spec->n_objectives - 1);
+    sqlite3_bind_int64(put, 16, (gint64)record->pause_at);
+    sqlite3_bind_int64(put, 17, record->source);
+    database_bind_doubles(put, 18, record->stages, record->n_stages * stage_width(space));
     return execute(put);
 }
 
@@ -162,9 +165,10 @@ static bool write_curve(sqlite3_stmt *cut, sqlite3_stmt *add, guint trial, guint
 
 static bool write_changes(const Batch *batch, sqlite3 *db, GError **error)
 {
-    g_autoptr(sqlite3_stmt) put = database_prepare(
-        db, "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        NULL);
+    g_autoptr(sqlite3_stmt) put = database_prepare(db,
+                                                   "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, "
+                                                   "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                                   NULL);
     g_autoptr(sqlite3_stmt) cut = database_prepare(
         db, "DELETE FROM curves WHERE trial = ? AND objective = ? AND position >= ?", NULL);
     g_autoptr(sqlite3_stmt) add =

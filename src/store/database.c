@@ -22,7 +22,7 @@ static const char schema[] =
     "  reports INTEGER NOT NULL, attempts INTEGER NOT NULL, failures INTEGER NOT NULL,"
     "  started REAL, ended REAL, error TEXT, point BLOB, metrics TEXT, params TEXT NOT NULL,"
     "  peak_memory INTEGER NOT NULL, peak_gpu_memory INTEGER NOT NULL,"
-    "  other_values BLOB);"
+    "  other_values BLOB, pause_at INTEGER NOT NULL, source INTEGER NOT NULL, stages BLOB);"
     "CREATE TABLE lessons (kind INTEGER NOT NULL, scores BLOB, point BLOB);"
     "CREATE INDEX trials_by_state ON trials (state, id, value);"
     "CREATE TABLE curves (trial INTEGER, objective INTEGER, position INTEGER, step REAL,"

@@ -102,7 +102,7 @@ static char *trial_sql(const Experiment *experiment, TrialQuery query)
     return g_string_free(sql, FALSE);
 }
 
-/* Borrows the row's strings. False when the row makes no sense. */
+/* Borrows the row's strings, and reallocates the stages. False when the row makes no sense. */
 static bool read_trial(const Experiment *experiment, sqlite3_stmt *row, TrialRecord *record)
 {
     TrialState stored = trial_state_named(column_text(row, 1));
@@ -118,8 +118,14 @@ static bool read_trial(const Experiment *experiment, sqlite3_stmt *row, TrialRec
     record->metrics = (char *)column_text(row, 10);
     record->peak_memory = sqlite3_column_int64(row, 12);
     record->peak_gpu_memory = sqlite3_column_int64(row, 13);
+    record->pause_at = sqlite3_column_int64(row, 15);
+    record->source = sqlite3_column_int64(row, 16);
+    guint width = stage_width(&experiment->spec->space);
+    record->n_stages = sqlite3_column_bytes(row, 17) / (width * sizeof(double));
+    record->stages = g_renew(double, record->stages, (size_t)record->n_stages *width);
     bool is_whole =
-        database_column_doubles(row, 14, record->scores + 1, experiment->spec->n_objectives - 1);
+        database_column_doubles(row, 14, record->scores + 1, experiment->spec->n_objectives - 1) &&
+        database_column_doubles(row, 17, record->stages, record->n_stages * width);
     if (record->state != stored) {
         trial_record_clear_scores(record);
         record->error = "interrupted";
@@ -137,12 +143,14 @@ bool experiment_each_trial(const Experiment *experiment, TrialQuery query, Trial
     g_autofree double *point = g_new(double, experiment->spec->space.n_params);
     TrialRecord record = {.point = point};
     trial_record_clear_scores(&record);
-    while (rows && sqlite3_step(rows) == SQLITE_ROW) {
-        if (!read_trial(experiment, rows, &record))
-            return fail(error, ERROR_FAILED, "%s: the row of trial %u is damaged",
-                        sqlite3_db_filename(experiment->db, "main"), record.id);
-        visit(&record, column_text(rows, 11), data);
-    }
+    bool is_sound = true;
+    while (is_sound && rows && sqlite3_step(rows) == SQLITE_ROW)
+        if ((is_sound = read_trial(experiment, rows, &record)))
+            visit(&record, column_text(rows, 11), data);
+    g_free(record.stages);
+    if (!is_sound)
+        return fail(error, ERROR_FAILED, "%s: the row of trial %u is damaged",
+                    sqlite3_db_filename(experiment->db, "main"), record.id);
     return rows && database_finish(rows, error);
 }
 

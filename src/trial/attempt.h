@@ -22,6 +22,18 @@ typedef struct {
 } Report;
 
 typedef enum {
+    HALT_NOW,
+    HALT_BETWEEN_SAVES, /* first lets a checkpoint that is being written be finished */
+    HALT_AFTER_SAVE,    /* first waits for a whole checkpoint that is as new as the last report */
+} HaltKind;
+
+/* How an attempt is to be ended: it is asked to, and forced after `grace_s`. */
+typedef struct {
+    HaltKind kind;
+    double grace_s;
+} Halt;
+
+typedef enum {
     OUTCOME_EXITED,    /* by itself, with status `code` */
     OUTCOME_SIGNALLED, /* by signal `code`, which besom did not send */
     OUTCOME_STOPPED,   /* because besom asked */
@@ -37,5 +49,6 @@ typedef struct {
     int code;
     const char *detail;
     bool is_out_of_gpu_memory; /* by its last words */
+    bool has_whole_checkpoint; /* a Halt that cares left one, which is not empty */
     gint64 peak_memory;        /* bytes, where the back end knows; else 0 */
 } Outcome;

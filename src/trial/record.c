@@ -20,6 +20,8 @@ TrialRecord *trial_record_copy(const TrialRecord *record, const Space *space)
     copy->point = g_memdup2(record->point, space->n_params * sizeof(double));
     copy->metrics = g_strdup(record->metrics);
     copy->error = g_strdup(record->error);
+    copy->stages =
+        g_memdup2(record->stages, sizeof(double) * record->n_stages * stage_width(space));
     return copy;
 }
 
@@ -30,7 +32,18 @@ void trial_record_free(TrialRecord *record)
     g_free(record->point);
     g_free(record->metrics);
     g_free(record->error);
+    g_free(record->stages);
     g_free(record);
+}
+
+guint stage_width(const Space *space)
+{
+    return sizeof(Stage) / sizeof(double) + space->n_params;
+}
+
+Stage *trial_record_stage(const TrialRecord *record, const Space *space, guint index)
+{
+    return (Stage *)(record->stages + (size_t)index * stage_width(space));
 }
 
 void trial_record_clear_scores(TrialRecord *record)

@@ -28,7 +28,20 @@ typedef struct {
     double started, ended;               /* Unix times of the latest attempt; NAN until then */
     gint64 peak_memory, peak_gpu_memory; /* bytes, of the latest attempt; 0 when not seen */
     char *error;                         /* why the latest attempt gave no result; or NULL */
+
+    /* Of a member of a population. */
+    guint64 pause_at; /* the count of reports that ends its generation; 0 for no end */
+    guint source;     /* the trial whose checkpoint it is still to be given; or 0 */
+    guint n_stages;
+    double *stages; /* what its checkpoint went through before `point`; see trial_record_stage */
 } TrialRecord;
+
+/* A stretch of training with one set of values. */
+typedef struct {
+    double until_step;
+    double trial; /* that ran it */
+    double point[];
+} Stage;
 
 /* How the error of a trial that gave no objective begins. */
 #define TRIAL_ERROR_UNSCORED "printed no "
@@ -41,6 +54,10 @@ TrialRecord *trial_record_new(guint id, const Space *space, const double *point)
 TrialRecord *trial_record_copy(const TrialRecord *record, const Space *space);
 void trial_record_free(TrialRecord *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrialRecord, trial_record_free)
+
+/* How many doubles a Stage takes. */
+guint stage_width(const Space *space);
+Stage *trial_record_stage(const TrialRecord *record, const Space *space, guint index);
 
 void trial_record_clear_scores(TrialRecord *record);
 /* Whether it is cancelled for good, and not just because its run ended. */

@@ -188,13 +188,13 @@ static void local_start(Backend *backend, const Launch *launch)
     listener->started(listener->data, launch->trial, slot->pid);
 }
 
-static void local_stop(Backend *backend, guint trial, double grace_s)
+static void local_stop(Backend *backend, guint trial, Halt halt)
 {
     const Local *local = (Local *)backend;
     for (guint i = 0; i < local->slots->len; i++) {
         Slot *slot = local->slots->pdata[i];
         if (slot->trial == trial) {
-            wire_put_stop(&slot->wire, grace_s);
+            wire_put_stop(&slot->wire, halt.grace_s);
             wire_flush(&slot->wire);
         }
     }

@@ -1,0 +1,16 @@
+/* The keys that cut trials short or carry them on: stopping rules, checkpoints and populations.
+ * Private to spec/. Each is a row of `keys`. */
+#pragma once
+
+#include "spec/node.h"
+#include "spec/spec.h"
+
+bool stopping_read_rule(Spec *spec, const Node *node, GError **error);
+bool stopping_read_min_step(Spec *spec, const Node *node, GError **error);
+bool stopping_read_reduction(Spec *spec, const Node *node, GError **error);
+bool stopping_read_checkpoints(Spec *spec, const Node *node, GError **error);
+bool stopping_read_interval(Spec *spec, const Node *node, GError **error);
+bool stopping_read_fixed(Spec *spec, const Node *list, GError **error);
+
+/* What `search: pbt` needs of the other keys, once all are read. */
+bool stopping_check_population(const Spec *spec, GError **error);

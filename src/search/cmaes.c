@@ -7,7 +7,11 @@
 #include "search/evolution.h"
 #include "search/strategy.h"
 
-enum { OPENING_SAMPLES_MIN = 8 };
+enum {
+    OPENING_SAMPLES_MIN = 8,
+    /* Under a stopping rule results change, so a stage is kept this often to go forward from. */
+    STAGE_SAMPLES = 512,
+};
 
 typedef struct {
     Evolution *evolution;
@@ -101,7 +105,9 @@ static void cmaes_prepare(void *state, const History *history)
         if (next.n_samples + population > history->samples->len)
             return;
         const Sample *const *ranked = take(cmaes, history, population, &next);
-        if (cmaes->ranked->len < population) {
+        bool is_landmark = history->spec->stopping.kind != STOPPING_NONE &&
+                           next.n_samples % STAGE_SAMPLES < population;
+        if (cmaes->ranked->len < population || is_landmark) {
             next.evolution = evolution_copy(next.evolution);
             g_array_set_size(cmaes->stages, cmaes->stages->len + 1);
         }

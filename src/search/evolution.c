@@ -8,7 +8,7 @@
 #include "search/gaussian.h"
 
 enum {
-    POPULATION_MAX = 512,
+    GENERATION_MAX = 512,
     DRAWS_MAX = 64,
     REPEATS_MAX = 6, /* each reaches further than the last */
     FOUNDERS_MIN = 4,
@@ -228,7 +228,7 @@ static void restart(Evolution *evolution)
     }
     evolution->gaussian = gaussian_new(n, old->mean, deviations);
     level_chances(evolution);
-    evolution->population_min = MIN(2 * evolution->population_min, POPULATION_MAX);
+    evolution->population_min = MIN(2 * evolution->population_min, GENERATION_MAX);
     evolution->population = MAX(evolution->population, evolution->population_min);
     evolution->best_loss = INFINITY;
     evolution->n_idle = 0;
@@ -328,13 +328,13 @@ static void allow_for_lag(Evolution *evolution, double *steps, guint count, doub
     double size = gaussian_distance(evolution->gaussian, lag) * count / n;
     double growth = size > LAG_LARGE ? POPULATION_GROWTH : size < LAG_SMALL ? POPULATION_DECAY : 1;
     evolution->population =
-        CLAMP(growth * evolution->population, evolution->population_min, POPULATION_MAX);
+        CLAMP(growth * evolution->population, evolution->population_min, GENERATION_MAX);
 }
 
 static bool learn(Evolution *evolution, History *history, const Sample *const *ranked, guint count)
 {
     guint n = evolution->n_axes;
-    double losses[POPULATION_MAX], weights[POPULATION_MAX];
+    double losses[GENERATION_MAX], weights[GENERATION_MAX];
     g_autofree double *steps = g_malloc_n(count, n * sizeof(double)), *lag = g_new0(double, n);
     for (guint k = 0; k < count; k++) {
         losses[k] = ranked[k]->loss;

@@ -168,8 +168,11 @@ void searcher_add(Searcher *searcher, guint trial, const double *point)
 
 static void record_result(Searcher *searcher, Sample *sample, const double *scores)
 {
-    g_assert(isnan(sample->loss));
     const Spec *spec = searcher->spec;
+    for (guint i = 0; !isnan(sample->loss) && searcher->chain[i]; i++)
+        if (searcher->chain[i]->retract)
+            searcher->chain[i]->retract(searcher->states[i], sample);
+    g_free(sample->losses);
     sample->losses = scores ? g_new(double, spec->n_objectives) : NULL;
     for (guint i = 0; scores && i < spec->n_objectives; i++)
         sample->losses[i] = spec->objectives[i].maximize ? -scores[i] : scores[i];

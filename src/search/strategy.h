@@ -22,6 +22,8 @@ typedef struct {
     void *(*create)(const Spec *spec);
     void (*destroy)(void *state);
     void (*observe)(void *state, const Sample *finished);
+    /* Takes back a result, just before the sample is observed with another. */
+    void (*retract)(void *state, const Sample *finished);
     void (*prepare)(void *state, const History *history);
 } Strategy;
 

@@ -55,7 +55,9 @@ typedef struct {
 
     guint n_finished, n_lessons;
     double worst_loss;
+    guint n_worst;           /* results that tie for it */
     Leaders trials, lessons; /* by one objective */
+    bool is_stale;           /* a leader or the last of the worst was taken back */
     Pareto *pareto;          /* for several; else NULL */
     Leaders chosen;          /* the good set */
 
@@ -122,17 +124,47 @@ static void admit(Leaders *leaders, const Sample *finished)
     leaders->count = MIN(leaders->count + 1, GOOD_MAX);
 }
 
+static void rank_result(Tpe *tpe, const Sample *finished)
+{
+    if (finished->loss > tpe->worst_loss) {
+        tpe->worst_loss = finished->loss;
+        tpe->n_worst = 0;
+    }
+    tpe->n_worst += finished->loss == tpe->worst_loss;
+    admit(finished->number == 0 ? &tpe->lessons : &tpe->trials, finished);
+}
+
 static void tpe_observe(void *state, const Sample *finished)
 {
     Tpe *tpe = state;
     bool is_lesson = finished->number == 0;
     tpe->n_lessons += is_lesson;
     tpe->n_finished += !is_lesson;
-    tpe->worst_loss = MAX(tpe->worst_loss, finished->loss);
     if (tpe->pareto)
         pareto_observe(tpe->pareto, finished);
     else
-        admit(is_lesson ? &tpe->lessons : &tpe->trials, finished);
+        rank_result(tpe, finished);
+}
+
+static void tpe_retract(void *state, const Sample *finished)
+{
+    Tpe *tpe = state;
+    tpe->n_finished--;
+    if (tpe->pareto || tpe->is_stale)
+        return;
+    tpe->is_stale = finished->loss == tpe->worst_loss && --tpe->n_worst == 0;
+    for (guint rank = 0; rank < tpe->trials.count; rank++)
+        tpe->is_stale |= tpe->trials.samples[rank] == finished;
+}
+
+static void rank_afresh(Tpe *tpe, const GPtrArray *samples)
+{
+    tpe->is_stale = false;
+    tpe->worst_loss = -INFINITY;
+    tpe->trials.count = tpe->lessons.count = 0;
+    for (guint i = 0; i < samples->len; i++)
+        if (!isnan(((const Sample *)samples->pdata[i])->loss))
+            rank_result(tpe, samples->pdata[i]);
 }
 
 static guint count_results(const Tpe *tpe)
@@ -150,6 +182,8 @@ static void choose_good(Tpe *tpe, const History *history)
         chosen->count = pareto_leaders(tpe->pareto, history, count, chosen->samples);
         return;
     }
+    if (tpe->is_stale)
+        rank_afresh(tpe, history->samples);
     *chosen = tpe->trials;
     double n_places = count * (1 - (double)tpe->n_finished / LESSONS_WORTH_MAX);
     for (guint rank = 0; rank < MIN(n_places, tpe->lessons.count); rank++)
@@ -322,4 +356,5 @@ const Strategy tpe_strategy = {
     .create = tpe_create,
     .destroy = tpe_destroy,
     .observe = tpe_observe,
+    .retract = tpe_retract,
 };

@@ -47,6 +47,7 @@ typedef struct {
     /* For each objective, best first; the last is room to insert. */
     const Sample *leaders[OBJECTIVES_MAX][LEADERS_MAX + 1];
     guint n_leaders;
+    bool has_lost_leader; /* so the next in line has to be looked for */
 
     /* The fit, which holds until the next result. */
     bool is_fresh;
@@ -101,11 +102,8 @@ static bool leads(const Sample *a, const Sample *b, guint objective)
     return own < other || (own == other && a->number < b->number);
 }
 
-static void gp_observe(void *state, const Sample *finished)
+static void admit(Gp *gp, const Sample *finished)
 {
-    Gp *gp = state;
-    gp->n_results++;
-    gp->is_fresh = false;
     if (!finished->losses)
         return;
     for (guint o = 0; o < gp->spec->n_objectives; o++) {
@@ -116,6 +114,32 @@ static void gp_observe(void *state, const Sample *finished)
         leaders[rank] = finished;
     }
     gp->n_leaders += (gp->n_leaders + 1) * gp->spec->n_objectives <= LEADERS_MAX;
+}
+
+static void gp_observe(void *state, const Sample *finished)
+{
+    Gp *gp = state;
+    gp->n_results++;
+    gp->is_fresh = false;
+    if (!gp->has_lost_leader)
+        admit(gp, finished);
+}
+
+static void gp_retract(void *state, const Sample *finished)
+{
+    Gp *gp = state;
+    gp->n_results--;
+    for (guint o = 0; o < gp->spec->n_objectives; o++)
+        for (guint rank = 0; rank < gp->n_leaders; rank++)
+            gp->has_lost_leader |= gp->leaders[o][rank] == finished;
+}
+
+static void find_leaders(Gp *gp, const GPtrArray *samples)
+{
+    gp->has_lost_leader = false;
+    gp->n_leaders = 0;
+    for (guint i = 0; i < samples->len; i++)
+        admit(gp, samples->pdata[i]);
 }
 
 static bool is_lesson(const Sample *sample)
@@ -209,6 +233,8 @@ static void gp_prepare(void *state, const History *history)
         create_models(gp, history->n_lessons > 0);
     gp->is_fresh = true;
     gp->n_models = 0;
+    if (gp->has_lost_leader)
+        find_leaders(gp, history->samples);
     choose_finished(gp, history->samples);
     if (gp->n_scored >= STARTUP_SCORES)
         fit_models(gp);
@@ -350,5 +376,6 @@ const Strategy gp_strategy = {
     .create = gp_create,
     .destroy = gp_destroy,
     .observe = gp_observe,
+    .retract = gp_retract,
     .prepare = gp_prepare,
 };

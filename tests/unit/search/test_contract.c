@@ -292,6 +292,46 @@ static void test_rebuilds_late(gconstpointer data)
     }
 }
 
+/* Earlier results were the best of all, the worst of all, failures, or a little off. */
+static void assert_last_results_count(Spec *spec, guint n_trials)
+{
+    Spec surveyor = spec_of(SEARCH_RANDOM, spec->space, 5);
+    g_autoptr(GArray) points = run(&surveyor, bowl, n_trials, 1);
+    spec->stopping.kind = STOPPING_ASHA;
+    g_autoptr(Searcher) searcher = searcher_new(spec);
+    add_survey(searcher, spec, points, false);
+    for (guint round = 0; round < 8; round++) {
+        guint changed = points->len - 1 - round * (n_trials / 9), trial = points->len + 1;
+        const double *at = g_array_index(points, Point, changed - 1);
+        double wrong[] = {-1, INFINITY, NAN, rough_bowl(&spec->space, at) + 0.5};
+        observe(searcher, changed, MIN(DBL_MAX, wrong[round % 4]), at);
+        Point point = {0}, again = {0};
+        g_assert_true(searcher_suggest(searcher, trial, point));
+        observe(searcher, trial, rough_bowl(&spec->space, point), point);
+        g_array_append_vals(points, point, 1);
+        observe(searcher, changed,
+                rough_bowl(&spec->space, g_array_index(points, Point, changed - 1)),
+                g_array_index(points, Point, changed - 1));
+
+        g_autoptr(Searcher) rebuilt = searcher_new(spec);
+        add_survey(rebuilt, spec, points, true);
+        g_assert_true(searcher_suggest(searcher, trial + 1, point));
+        g_assert_true(searcher_suggest(rebuilt, trial + 1, again));
+        g_assert_cmpmem(point, sizeof point, again, sizeof again);
+        observe(searcher, trial + 1, rough_bowl(&spec->space, point), point);
+        g_array_append_vals(points, point, 1);
+    }
+}
+
+static void test_newer_result_replaces_older(gconstpointer data)
+{
+    Spec spec = spec_of(kind_of(data), MIXED, 5);
+    assert_last_results_count(&spec, 20);
+    assert_last_results_count(&spec, kind_of(data) == SEARCH_GP ? 100 : 1200);
+    spec.n_objectives = 2;
+    assert_last_results_count(&spec, 50);
+}
+
 static void test_several_objectives(gconstpointer data)
 {
     Spec spec = spec_of(kind_of(data), MIXED, 5);
@@ -497,6 +537,7 @@ int main(int argc, char **argv)
         {"maximize-mirrors-minimize", test_maximize_mirrors_minimize},
         {"rebuilds", test_rebuilds},
         {"rebuilds-late", test_rebuilds_late},
+        {"newer-result-replaces-older", test_newer_result_replaces_older},
         {"several-objectives", test_several_objectives},
         {"numbers-may-skip", test_numbers_may_skip},
         {"ruled-spaces-are-used-up", test_ruled_spaces_are_used_up},

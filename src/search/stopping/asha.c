@@ -1,0 +1,43 @@
+/* Asynchronous successive halving (Li et al. 2020), with one bracket: from each rung goes on the
+ * best one in `reduction` of those that have reached it so far. */
+#include "base/number.h"
+#include "search/stopping/rule.h"
+
+/* Where no first rung is given, those within this share of the run stop nothing. */
+#define EARLIEST_PROGRESS 0.01
+
+static double asha_spacing(const Spec *spec)
+{
+    return spec->stopping.reduction;
+}
+
+static guint asha_places(const Ladder *ladder, guint level)
+{
+    const Stopping *stopping = &ladder->spec->stopping;
+    const Rung *rung = ladder->rungs->pdata[level];
+    if (stopping->min_step == 0 && ladder_progress(ladder, rung_step(rung)) < EARLIEST_PROGRESS)
+        return G_MAXUINT;
+    return rung_count(rung) / stopping->reduction;
+}
+
+static bool asha_spares(const Ladder *ladder, const Track *track, guint level)
+{
+    const Mark *mark = track_mark(track, level);
+    guint places = asha_places(ladder, level);
+    for (guint o = 0; o < ladder->spec->n_objectives; o++)
+        if (rung_has_place(ladder->rungs->pdata[level], o, mark->by[o].loss, places))
+            return true;
+    return false;
+}
+
+static char *asha_describe(const Spec *spec)
+{
+    const Stopping *stopping = &spec->stopping;
+    bool is_given = stopping->min_step > 0;
+    return g_strdup_printf("asha, 1 in %u goes on from each rung, from %s%s%s", stopping->reduction,
+                           is_given ? "step " : "the second report",
+                           is_given ? number_brief(stopping->min_step).text : "",
+                           spec->has_checkpoints ? "; the others pause" : "");
+}
+
+const Rule asha_rule = {asha_spacing, asha_spares, asha_describe, asha_places};

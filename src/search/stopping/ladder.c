@@ -1,0 +1,199 @@
+#include "search/stopping/ladder.h"
+
+#include "base/number.h"
+
+#include <math.h>
+
+#define STEP_TOLERANCE 1e-9 /* 0.3 is at the rung 3 * 0.1 */
+/* Within this share of a run's length from its end, a result is worth more than the saving. */
+#define END_MARGIN 0.15
+
+static void track_free(void *track)
+{
+    g_ptr_array_unref(((Track *)track)->marks);
+    g_free(track);
+}
+
+void ladder_init(Ladder *ladder, const Spec *spec, double spacing)
+{
+    *ladder = (Ladder){
+        .spec = spec,
+        .spacing = spacing,
+        .tracks = g_hash_table_new_full(NULL, NULL, NULL, track_free),
+        .rungs = g_ptr_array_new_with_free_func((GDestroyNotify)rung_free),
+        .first_rung = spec->stopping.min_step,
+        .finishers = g_ptr_array_new(),
+        .usual_end = NAN,
+        .longest_end = NAN,
+    };
+}
+
+void ladder_clear(Ladder *ladder)
+{
+    g_hash_table_unref(ladder->tracks);
+    g_ptr_array_unref(ladder->rungs);
+    g_ptr_array_unref(ladder->finishers);
+}
+
+static void reset_track(const Ladder *ladder, Track *track)
+{
+    *track = (Track){.trial = track->trial, .marks = track->marks, .is_owed = track->is_owed};
+    for (guint o = 0; o < ladder->spec->n_objectives; o++)
+        track->by[o].loss = track->by[o].best_before = INFINITY;
+}
+
+Track *ladder_track(Ladder *ladder, guint trial)
+{
+    Track *track = g_hash_table_lookup(ladder->tracks, GUINT_TO_POINTER(trial));
+    if (track)
+        return track;
+    track = g_malloc(sizeof *track + ladder->spec->n_objectives * sizeof *track->by);
+    *track = (Track){.trial = trial, .marks = g_ptr_array_new()};
+    reset_track(ladder, track);
+    g_hash_table_insert(ladder->tracks, GUINT_TO_POINTER(trial), track);
+    return track;
+}
+
+/* A first report is often of an untrained model, so rungs begin at the second. A counter that goes
+ * on from earlier training is measured from where this run took it up. */
+static void learn_scale(Ladder *ladder, double first_step, double second_step)
+{
+    ladder->stride = second_step - first_step;
+    if (ladder->first_rung > 0)
+        return;
+    ladder->first_rung = second_step;
+    ladder->origin = fmax(first_step - ladder->stride, 0);
+}
+
+static double step_of_level(const Ladder *ladder, guint level)
+{
+    if (level < ladder->rungs->len)
+        return rung_step(ladder->rungs->pdata[level]);
+    if (level == RUNGS_MAX || ladder->first_rung == 0)
+        return INFINITY;
+    if (level == 0)
+        return ladder->first_rung;
+    double last = rung_step(ladder->rungs->pdata[level - 1]);
+    return fmax(ladder->origin + (last - ladder->origin) * ladder->spacing, last + ladder->stride);
+}
+
+static void drop_marks(Ladder *ladder, Track *track, guint n_kept)
+{
+    for (guint level = n_kept; level < track->marks->len; level++)
+        if (track_mark(track, level))
+            rung_remove(ladder->rungs->pdata[level], track_mark(track, level));
+    g_ptr_array_set_size(track->marks, (int)n_kept);
+}
+
+static void add_marks(Ladder *ladder, Track *track, const double *losses)
+{
+    double reach = track->step + STEP_TOLERANCE * (track->step - ladder->origin);
+    for (guint level = track->marks->len; step_of_level(ladder, level) <= fmin(reach, G_MAXDOUBLE);
+         level++) {
+        if (level == ladder->rungs->len)
+            g_ptr_array_add(ladder->rungs,
+                            rung_new(step_of_level(ladder, level), ladder->spec->n_objectives));
+        Rung *rung = ladder->rungs->pdata[level];
+        g_ptr_array_add(track->marks,
+                        track->is_finite ? rung_add(rung, track->trial, losses) : NULL);
+    }
+}
+
+void ladder_record(Ladder *ladder, Track *track, double step, const double *losses)
+{
+    const Spec *spec = ladder->spec;
+    bool is_new = track->n_steps == 0 || step > track->step;
+    if (is_new) {
+        if (track->n_steps == 1 && ladder->stride == 0)
+            learn_scale(ladder, track->step, step);
+        track->n_steps += track->n_steps < G_MAXUINT;
+        track->step = step;
+        track->n_settled = track->marks->len;
+        ladder->furthest_step = fmax(ladder->furthest_step, step);
+    }
+    double kept[OBJECTIVES_MAX];
+    track->is_finite = true;
+    for (guint o = 0; o < spec->n_objectives; o++) {
+        if (is_new)
+            track->by[o].best_before = fmin(track->by[o].best_before, track->by[o].loss);
+        track->is_finite &= isfinite(losses[o]) != 0;
+        if (isfinite(losses[o]))
+            track->by[o].loss =
+                spec->score == SCORE_BEST ? fmin(losses[o], track->by[o].best_before) : losses[o];
+        kept[o] = track->by[o].loss;
+    }
+    drop_marks(ladder, track, track->n_settled);
+    add_marks(ladder, track, kept);
+}
+
+static void learn_ends(Ladder *ladder)
+{
+    double ends[FINISHERS_MAX];
+    guint count = ladder->finishers->len;
+    for (guint i = 0; i < count; i++)
+        ends[i] = ((const Track *)ladder->finishers->pdata[i])->step;
+    number_sort(ends, count);
+    ladder->usual_end = count > 0 ? ends[count / 2] : NAN;
+    ladder->longest_end = count > 0 ? ends[count - 1] : NAN;
+}
+
+static bool is_best_finisher(const Ladder *ladder, guint index)
+{
+    const Track *const *finishers = (const Track *const *)ladder->finishers->pdata;
+    for (guint o = 0; o < ladder->spec->n_objectives; o++) {
+        guint best = 0;
+        for (guint i = 1; i < ladder->finishers->len; i++)
+            if (finishers[i]->by[o].loss < finishers[best]->by[o].loss)
+                best = i;
+        if (best == index)
+            return true;
+    }
+    return false;
+}
+
+void ladder_add_finisher(Ladder *ladder, Track *track)
+{
+    if (!track->is_finite || g_ptr_array_find(ladder->finishers, track, NULL))
+        return;
+    if (ladder->finishers->len == FINISHERS_MAX) {
+        guint oldest = 0;
+        while (is_best_finisher(ladder, oldest))
+            oldest++;
+        g_ptr_array_remove_index(ladder->finishers, oldest);
+    }
+    g_ptr_array_add(ladder->finishers, track);
+    ladder->n_done++;
+    learn_ends(ladder);
+}
+
+void ladder_forget(Ladder *ladder, Track *track)
+{
+    drop_marks(ladder, track, 0);
+    reset_track(ladder, track);
+    if (g_ptr_array_remove(ladder->finishers, track))
+        learn_ends(ladder);
+}
+
+bool ladder_has_losses(const Ladder *ladder, const Track *track)
+{
+    for (guint o = 0; o < ladder->spec->n_objectives; o++)
+        if (!isfinite(track->by[o].loss))
+            return false;
+    return true;
+}
+
+double ladder_progress(const Ladder *ladder, double step)
+{
+    double end = ladder->usual_end > ladder->origin ? ladder->usual_end : ladder->furthest_step;
+    return (step - ladder->origin) / (end - ladder->origin);
+}
+
+static bool is_near(const Ladder *ladder, double step, double end)
+{
+    return fabs(step - end) <= END_MARGIN * (end - ladder->origin);
+}
+
+bool ladder_is_near_end(const Ladder *ladder, double step)
+{
+    return is_near(ladder, step, ladder->usual_end) || is_near(ladder, step, ladder->longest_end);
+}

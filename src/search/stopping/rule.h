@@ -1,0 +1,20 @@
+/* A way to tell which trials are behind. Private to search/stopping/.
+ *
+ * A rule is asked once for each rung that a trial reaches, and only about a trial that could be
+ * stopped: its losses there are finite, another trial beat it there, and it is not near its end. */
+#pragma once
+
+#include "search/stopping/ladder.h"
+
+typedef struct {
+    /* The ratio of one rung's progress to the last one's. */
+    double (*spacing)(const Spec *spec);
+    bool (*spares)(const Ladder *ladder, const Track *track, guint level);
+    char *(*describe)(const Spec *spec);
+    /* How many of a rung's trials go on. NULL for a rule that never pauses. */
+    guint (*places)(const Ladder *ladder, guint level);
+} Rule;
+
+extern const Rule asha_rule;
+extern const Rule auto_rule;
+extern const Rule median_rule;

@@ -1,0 +1,176 @@
+/* What every rule shares: divergence, when a rule is asked, pausing, and the queue of lessons. */
+#include "search/stopper.h"
+
+#include "search/stopping/rule.h"
+
+#include <math.h>
+
+static const Rule *const rules[] = {
+    [STOPPING_AUTO] = &auto_rule,
+    [STOPPING_ASHA] = &asha_rule,
+    [STOPPING_MEDIAN] = &median_rule,
+};
+
+/* The earliest that any trial had a finite value of an objective. */
+typedef struct {
+    double step;
+    guint n_steps;
+} Onset;
+
+struct Stopper {
+    const Spec *spec;
+    const Rule *rule;
+    Ladder ladder;
+    Onset onsets[OBJECTIVES_MAX];
+    guint64 n_steps, n_changes; /* reports of a new step, and those that changed a step's losses */
+    GQueue owed;                /* of tracks whose lessons are due */
+};
+
+char *stopping_describe(const Spec *spec)
+{
+    if (spec->stopping.kind == STOPPING_NONE)
+        return g_strdup(stopping_kind_name(STOPPING_NONE));
+    return rules[spec->stopping.kind]->describe(spec);
+}
+
+Stopper *stopper_new(const Spec *spec)
+{
+    g_assert(spec->stopping.kind != STOPPING_NONE);
+    Stopper *stopper = g_new0(Stopper, 1);
+    stopper->spec = spec;
+    stopper->rule = rules[spec->stopping.kind];
+    ladder_init(&stopper->ladder, spec, stopper->rule->spacing(spec));
+    for (guint o = 0; o < spec->n_objectives; o++)
+        stopper->onsets[o] = (Onset){INFINITY, G_MAXUINT};
+    return stopper;
+}
+
+void stopper_free(Stopper *stopper)
+{
+    if (!stopper)
+        return;
+    ladder_clear(&stopper->ladder);
+    g_queue_clear(&stopper->owed);
+    g_free(stopper);
+}
+
+static bool pauses(const Stopper *stopper)
+{
+    return stopper->rule->places && stopper->spec->has_checkpoints;
+}
+
+/* A paused trial waits at the highest rung where it has a mark. */
+static void set_paused(Stopper *stopper, Track *track, bool is_paused)
+{
+    guint level = track->marks->len;
+    while (level > 0 && !track_mark(track, level - 1))
+        level--;
+    if (level > 0)
+        rung_set_paused(stopper->ladder.rungs->pdata[level - 1], track_mark(track, level - 1),
+                        is_paused);
+}
+
+/* Trials' counters may move at different paces, so a value is overdue only if it is late both by
+ * the counter and by the number of reports. */
+static bool has_diverged(Stopper *stopper, const Track *track, const double *losses)
+{
+    bool is_overdue = false;
+    for (guint o = 0; o < stopper->spec->n_objectives; o++) {
+        Onset *onset = &stopper->onsets[o];
+        if (isfinite(losses[o]))
+            *onset = (Onset){fmin(onset->step, track->step), MIN(onset->n_steps, track->n_steps)};
+        else
+            is_overdue |= track->step >= onset->step && track->n_steps >= onset->n_steps;
+    }
+    return is_overdue;
+}
+
+/* Where a script prints many values a step, a step's first would meet the others' last. So there a
+ * step is judged once it is over. */
+static Ruling judge(Stopper *stopper, Track *track)
+{
+    bool waits_for_next_step = 2 * stopper->n_changes > stopper->n_steps;
+    guint n_ripe = waits_for_next_step ? track->n_settled : track->marks->len;
+    if (n_ripe <= track->n_judged || !track_mark(track, n_ripe - 1))
+        return RULING_GO_ON;
+    track->n_judged = n_ripe;
+    const Ladder *ladder = &stopper->ladder;
+    guint level = n_ripe - 1;
+    if (ladder_is_near_end(ladder, track->step) ||
+        rung_has_on_front(ladder->rungs->pdata[level], track_mark(track, level)) ||
+        stopper->rule->spares(ladder, track, level))
+        return RULING_GO_ON;
+    return pauses(stopper) ? RULING_PAUSE : RULING_STOP;
+}
+
+Ruling stopper_report(Stopper *stopper, guint trial, double step, const double *values)
+{
+    const Spec *spec = stopper->spec;
+    Track *track = ladder_track(&stopper->ladder, trial);
+    if (track->is_cut)
+        set_paused(stopper, track, false);
+    track->is_cut = false;
+
+    double losses[OBJECTIVES_MAX] = {0};
+    for (guint o = 0; o < spec->n_objectives; o++)
+        losses[o] = spec->objectives[o].maximize ? -values[o] : values[o];
+    guint n_steps = track->n_steps;
+    double loss = track->by[0].loss;
+    ladder_record(&stopper->ladder, track, step, losses);
+    stopper->n_steps += track->n_steps > n_steps;
+    stopper->n_changes += track->n_steps == n_steps && track->by[0].loss != loss;
+    return has_diverged(stopper, track, losses) ? RULING_DIVERGED : judge(stopper, track);
+}
+
+void stopper_forget(Stopper *stopper, guint trial)
+{
+    ladder_forget(&stopper->ladder, ladder_track(&stopper->ladder, trial));
+}
+
+static void owe_lesson(Stopper *stopper, Track *track)
+{
+    if (!track->is_owed)
+        g_queue_push_tail(&stopper->owed, track);
+    track->is_owed = true;
+}
+
+void stopper_finish(Stopper *stopper, guint trial, Finish finish)
+{
+    Track *track = ladder_track(&stopper->ladder, trial);
+    set_paused(stopper, track, finish == FINISH_PAUSED);
+    track->is_cut = finish == FINISH_PRUNED || finish == FINISH_PAUSED;
+    if (track->is_cut)
+        owe_lesson(stopper, track);
+    if (finish == FINISH_DONE)
+        ladder_add_finisher(&stopper->ladder, track);
+}
+
+guint stopper_promote(Stopper *stopper)
+{
+    Ladder *ladder = &stopper->ladder;
+    for (guint level = ladder->rungs->len; pauses(stopper) && level > 0; level--) {
+        guint trial = rung_find_paused(ladder->rungs->pdata[level - 1],
+                                       stopper->rule->places(ladder, level - 1));
+        if (trial == 0)
+            continue;
+        Track *track = ladder_track(ladder, trial);
+        set_paused(stopper, track, false);
+        track->n_judged = track->marks->len;
+        return trial;
+    }
+    return 0;
+}
+
+guint stopper_next_lesson(Stopper *stopper, double *scores)
+{
+    const Spec *spec = stopper->spec;
+    for (Track *track; (track = g_queue_pop_head(&stopper->owed));) {
+        track->is_owed = false;
+        if (!track->is_cut || !ladder_has_losses(&stopper->ladder, track))
+            continue;
+        for (guint o = 0; o < spec->n_objectives; o++)
+            scores[o] = spec->objectives[o].maximize ? -track->by[o].loss : track->by[o].loss;
+        return track->trial;
+    }
+    return 0;
+}

@@ -157,6 +157,7 @@ const Report *output_report(Output *output)
             .reports = series.reports,
             .last = series.last,
             .best = series.best,
+            .is_counted = series.is_counted,
             .rivals = output->rivals[i],
             .kept = kept,
             .n_points = series.length - kept,

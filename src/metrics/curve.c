@@ -189,6 +189,7 @@ void curve_add(Curve *curve, const Moment *moment, double value)
 void curve_settle(Curve *curve)
 {
     guint length = curve->series.length;
+    curve->series.is_counted = curve->axis != AXIS_REPORT;
     if (length == 0)
         return;
     if (curve->best_stale) {

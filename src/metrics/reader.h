@@ -32,6 +32,7 @@ typedef struct {
     /* The curve, thinned evenly when it would pass CURVE_POINTS_MAX. */
     const CurvePoint *curve;
     guint length;
+    bool is_counted; /* its steps are the script's own */
     /* Since metric_reader_mark_seen: whether anything here changed, and the first point that did,
      * or else `length`. The curve may also have shrunk. */
     bool changed;

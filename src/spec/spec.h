@@ -38,7 +38,7 @@ typedef struct {
     guint reduction; /* asha lets one trial in so many go on from each rung */
 } Stopping;
 
-#define POPULATION_MAX 4096
+#define MEMBERS_MAX 4096
 #define PARALLEL_MAX 4096
 #define PARALLEL_WHAT_FITS G_MAXUINT /* `parallel: max` */
 

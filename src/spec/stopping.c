@@ -81,11 +81,11 @@ bool stopping_check_population(const Spec *spec, GError **error)
     const Node *search = node_get(spec->document, "search");
     if (spec->search != SEARCH_PBT)
         return true;
-    if (spec->budget.trials < 2 || spec->budget.trials > POPULATION_MAX)
+    if (spec->budget.trials < 2 || spec->budget.trials > MEMBERS_MAX)
         return fail_at(error, search,
                        "pbt needs the size of its population, from 2 to %d; give it as --trials, "
                        "or in the file as 'budget: {trials: 8}'",
-                       POPULATION_MAX);
+                       MEMBERS_MAX);
     if (spec->repeats > 1)
         return fail_at(error, search, "the members of a population cannot have repeats");
     if (spec->score == SCORE_BEST)

@@ -7,6 +7,7 @@
 typedef struct {
     guint64 reports;
     double last, best;
+    bool is_counted;    /* its steps are the script's own, and not just the reports' numbers */
     const char *rivals; /* the names that fit equally well, when there are several; else NULL */
 
     /* Since the previous report: the curve's first `kept` points stand, and these follow them. */

@@ -123,11 +123,16 @@ static bool mentions_gpu_memory(const Output *output)
 void output_end(Output *output, Outcome *outcome)
 {
     metric_reader_finish(output->reader);
-    bool has_succeeded = outcome->kind == OUTCOME_EXITED && outcome->code == 0 &&
-                         metric_reader_series(output->reader, 0).reports > 0;
+    bool has_succeeded =
+        outcome->kind == OUTCOME_EXITED && outcome->code == 0 && output_count_reports(output) > 0;
     outcome->is_out_of_gpu_memory =
         !has_succeeded && outcome->kind != OUTCOME_STOPPED && mentions_gpu_memory(output);
     trial_log_close(&output->log);
+}
+
+guint64 output_count_reports(const Output *output)
+{
+    return metric_reader_series(output->reader, 0).reports;
 }
 
 static bool has_news(const Output *output)

@@ -17,6 +17,8 @@ void output_remark(Output *output, const char *remark);
 /* Adds to `outcome` what the output tells of it. */
 void output_end(Output *output, Outcome *outcome);
 
+/* How many points the first objective's curve has had. */
+guint64 output_count_reports(const Output *output);
 /* The steady time at which a report is due; INFINITY while nothing was printed since the last. */
 double output_report_due_s(const Output *output);
 /* It lasts until the next call on `output`. */

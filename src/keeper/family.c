@@ -2,10 +2,15 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+enum { FREEZE_ROUNDS_MAX = 50, FREEZE_ROUND_US = 1000 };
 
 static bool read_relative(int proc_fd, const char *pid, Relative *relative)
 {
@@ -23,6 +28,7 @@ static bool read_relative(int proc_fd, const char *pid, Relative *relative)
     if (size <= 0 || !at || strlen(at) < strlen(") S "))
         return false;
     relative->pid = (pid_t)strtol(text, NULL, 10);
+    relative->state = at[strlen(") ")];
     relative->parent = (pid_t)strtol(at + strlen(") S "), &at, 10);
     relative->group = (pid_t)strtol(at, &at, 10);
     relative->session = (pid_t)strtol(at, &at, 10);
@@ -67,4 +73,66 @@ GArray *family_list(FamilyFilter *leave_out, void *data)
         g_hash_table_remove(table, GINT_TO_POINTER(parent));
     }
     return family;
+}
+
+/* In rounds, since a process can fork between being listed and being stopped. One that sleeps in
+ * the kernel, as the parent of a vfork does, runs no more code once it has been sent the signal. */
+bool family_freeze(void)
+{
+    g_autoptr(GHashTable) signalled = g_hash_table_new(NULL, NULL);
+    for (int round = 0; round < FREEZE_ROUNDS_MAX; round++) {
+        g_autoptr(GArray) family = family_list(NULL, NULL);
+        bool is_frozen = true;
+        for (guint i = 0; i < family->len; i++) {
+            const Relative *relative = &g_array_index(family, Relative, i);
+            bool is_new = g_hash_table_add(signalled, GINT_TO_POINTER(relative->pid));
+            if (kill(relative->pid, SIGSTOP) == 0)
+                is_frozen &= !is_new && strchr("TtZXD", relative->state);
+        }
+        if (is_frozen)
+            return true;
+        g_usleep(round ? FREEZE_ROUND_US : 0);
+    }
+    return false;
+}
+
+void family_thaw(void)
+{
+    g_autoptr(GArray) family = family_list(NULL, NULL);
+    for (guint i = 0; i < family->len; i++)
+        kill(g_array_index(family, Relative, i).pid, SIGCONT);
+}
+
+static bool writes_under(pid_t pid, const char *prefix)
+{
+    char path[PATH_MAX];
+    g_snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    DIR *fds = opendir(path);
+    if (!fds)
+        return false;
+    bool writes = false;
+    for (const struct dirent *entry; !writes && (entry = readdir(fds));) {
+        ssize_t size = readlinkat(dirfd(fds), entry->d_name, path, sizeof path - 1);
+        path[MAX(size, 0)] = '\0';
+        /* The link's own permissions say how the file was opened. */
+        struct stat link;
+        writes = g_str_has_prefix(path, prefix) &&
+                 fstatat(dirfd(fds), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+                 link.st_mode & S_IWUSR;
+    }
+    closedir(fds);
+    return writes;
+}
+
+bool family_writes_in(const char *folder)
+{
+    char real[PATH_MAX];
+    if (!realpath(folder, real))
+        return false;
+    g_autofree char *prefix = g_strconcat(real, "/", NULL);
+    g_autoptr(GArray) family = family_list(NULL, NULL);
+    for (guint i = 0; i < family->len; i++)
+        if (writes_under(g_array_index(family, Relative, i).pid, prefix))
+            return true;
+    return false;
 }

@@ -79,8 +79,8 @@ bool keeper_launch(Keeper *keeper, const char *program, char *const *argv, char 
  * to mean someone else's. */
 static void signal_all(const Keeper *keeper, int signal)
 {
-    g_autoptr(GArray) family = family_list(NULL, NULL);
     bool reached_group = keeper->leader && kill(-keeper->group, signal) == 0;
+    g_autoptr(GArray) family = family_list(NULL, NULL);
     for (guint i = 0; i < family->len; i++) {
         const Relative *relative = &g_array_index(family, Relative, i);
         if (!reached_group || relative->group != keeper->group)
@@ -116,8 +116,9 @@ void keeper_stop(Keeper *keeper, double grace_s)
     reap(keeper);
     double now_s = clock_steady_s();
     bool has_sent_term = isinf(keeper->term_at_s) && !isinf(keeper->kill_at_s);
-    if (!has_sent_term)
-        keeper->term_at_s = now_s;
+    if (keeper->is_busy && !has_sent_term && !keeper->has_killed_group && grace_s > 0)
+        signal_all(keeper, SIGTERM);
+    keeper->term_at_s = INFINITY;
     keeper->kill_at_s = fmin(keeper->kill_at_s, now_s + grace_s);
     keeper->was_stopped |= keeper->leader || keeper->in_doubt_until_s;
 }

@@ -4,11 +4,11 @@
 #include "store/home.h"
 #include "trial/log.h"
 
-typedef enum { STAGE_CLAIMING, STAGE_RUNNING, STAGE_RECHECKING } Stage;
+typedef enum { PHASE_CLAIMING, PHASE_RUNNING, PHASE_RECHECKING } Phase;
 
 typedef struct {
     Action start;
-    Stage stage;
+    Phase phase;
     Outcome outcome; /* what it ends with, if the answer is no or never comes */
 } GpuAttempt;
 
@@ -67,7 +67,7 @@ static void ended_cb(void *data, guint trial, const Outcome *outcome)
         end(launcher, trial, outcome);
         return;
     }
-    attempt->stage = STAGE_RECHECKING;
+    attempt->phase = PHASE_RECHECKING;
     attempt->outcome = *outcome;
     attempt->outcome.detail = g_strdup(outcome->detail);
     devices_recheck(launcher->capacity->devices, trial);
@@ -106,7 +106,7 @@ void launcher_start(Launcher *launcher, const Action *start)
         launch(launcher, start, NULL);
         return;
     }
-    GpuAttempt attempt = {*start, STAGE_CLAIMING, {.kind = OUTCOME_PUT_BACK}};
+    GpuAttempt attempt = {*start, PHASE_CLAIMING, {.kind = OUTCOME_PUT_BACK}};
     g_hash_table_insert(launcher->on_gpus, GUINT_TO_POINTER(start->trial),
                         g_memdup2(&attempt, sizeof attempt));
     devices_claim(launcher->capacity->devices, start->trial, start->gpus);
@@ -115,11 +115,11 @@ void launcher_start(Launcher *launcher, const Action *start)
 void launcher_on_answer(Launcher *launcher, const Answer *answer)
 {
     GpuAttempt *attempt = find(launcher, answer->trial);
-    if (!attempt || attempt->stage != (answer->is_claim ? STAGE_CLAIMING : STAGE_RECHECKING) ||
+    if (!attempt || attempt->phase != (answer->is_claim ? PHASE_CLAIMING : PHASE_RECHECKING) ||
         (answer->is_claim && answer->gpus != attempt->start.gpus))
         return; /* it was for an attempt that was stopped meanwhile */
     if (answer->is_claim && answer->is_granted) {
-        attempt->stage = STAGE_RUNNING;
+        attempt->phase = PHASE_RUNNING;
         launch(launcher, &attempt->start, answer->locks);
     } else {
         end(launcher, answer->trial, &attempt->outcome);
@@ -131,7 +131,7 @@ void launcher_give_up_on_answers(Launcher *launcher)
     g_autoptr(GList) trials = g_hash_table_get_keys(launcher->on_gpus);
     for (const GList *at = trials; at; at = at->next) {
         const GpuAttempt *attempt = find(launcher, GPOINTER_TO_UINT(at->data));
-        if (attempt && attempt->stage != STAGE_RUNNING)
+        if (attempt && attempt->phase != PHASE_RUNNING)
             end(launcher, attempt->start.trial, &attempt->outcome);
     }
 }
@@ -139,7 +139,7 @@ void launcher_give_up_on_answers(Launcher *launcher)
 void launcher_stop(Launcher *launcher, guint trial, Halt halt)
 {
     const GpuAttempt *attempt = find(launcher, trial);
-    if (attempt && attempt->stage != STAGE_RUNNING)
+    if (attempt && attempt->phase != PHASE_RUNNING)
         end(launcher, trial, &attempt->outcome);
     else
         launcher->backend->stop(launcher->backend, trial, halt);

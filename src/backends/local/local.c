@@ -194,7 +194,7 @@ static void local_stop(Backend *backend, guint trial, Halt halt)
     for (guint i = 0; i < local->slots->len; i++) {
         Slot *slot = local->slots->pdata[i];
         if (slot->trial == trial) {
-            wire_put_stop(&slot->wire, halt.grace_s);
+            wire_put_stop(&slot->wire, halt);
             wire_flush(&slot->wire);
         }
     }

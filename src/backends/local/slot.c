@@ -2,10 +2,9 @@
  * the tuner's loop: making folders, launching, logging and reading output. */
 #include "backends/local/local.h"
 
+#include "backends/local/halter.h"
 #include "backends/local/wire.h"
-#include "backends/output.h"
 #include "base/clock.h"
-#include "keeper/keeper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,39 +24,17 @@ static const double UNMEASURED_S = 3;
 /* Output waits in its pipe for this long at first, so a short trial wakes its keeper only once. */
 static const double UNREAD_START_S = 0.004;
 
-enum { READ_BYTES = 256 * 1024, PIPE_BYTES_DEFAULT = 65536, LAST_READS_MAX = 64 };
-
 typedef struct {
     Wire wire;
     Keeper keeper;
     Output *output;
+    Pipes pipes;
+    Halter halter;
     guint n_wanted;
-    bool is_attempting, is_orphaned;
+    bool has_checkpoints, is_attempting, is_orphaned;
     double began_s;
-    int pipes[STREAM_COUNT];
     char *program_name, *program_path; /* the last look-up in PATH */
 } Slot;
-
-static void close_pipe(Slot *slot, Stream stream)
-{
-    if (slot->pipes[stream] >= 0)
-        close(slot->pipes[stream]);
-    slot->pipes[stream] = -1;
-}
-
-/* False when the pipe has nothing more for now. */
-static bool read_pipe(Slot *slot, Stream stream)
-{
-    static char bytes[READ_BYTES];
-    ssize_t size = slot->pipes[stream] < 0 ? 0 : read(slot->pipes[stream], bytes, sizeof bytes);
-    if (size == 0)
-        close_pipe(slot, stream);
-    if (size == PIPE_BYTES_DEFAULT) /* a torrent; only these get more of the user's pipe quota */
-        fcntl(slot->pipes[stream], F_SETPIPE_SZ, READ_BYTES);
-    if (size > 0)
-        output_feed(slot->output, stream, bytes, size);
-    return size > 0;
-}
 
 /* The next trial usually comes sooner than a CPU that has gone to sleep can be woken. */
 static void stay_awake_for_answer(const Slot *slot)
@@ -70,12 +47,9 @@ static void stay_awake_for_answer(const Slot *slot)
 
 static void end_attempt(Slot *slot, Outcome *outcome)
 {
-    /* Bounded, as a pipe may have been handed to a process that is not ours, such as ssh's. */
-    for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
-        for (int reads = 0; reads < LAST_READS_MAX && read_pipe(slot, stream); reads++)
-            continue;
-        close_pipe(slot, stream);
-    }
+    pipes_drain(&slot->pipes);
+    pipes_close(&slot->pipes);
+    halter_end(&slot->halter, outcome);
     output_end(slot->output, outcome);
     wire_close_locks(&slot->wire);
     slot->is_attempting = false;
@@ -132,17 +106,10 @@ static char **environment_with(char **variables)
 /* False with errno set. */
 static bool launch_command(Slot *slot, const Launch *launch)
 {
-    int write_ends[STREAM_COUNT] = {-1, -1};
-    for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
-        int ends[2] = {-1, -1};
-        if (pipe2(ends, O_CLOEXEC) == 0)
-            fcntl(ends[0], F_SETFL, O_NONBLOCK);
-        slot->pipes[stream] = ends[0];
-        write_ends[stream] = ends[1];
-    }
+    int write_ends[STREAM_COUNT];
     g_autofree char **environment = environment_with(launch->variables);
     bool is_running =
-        write_ends[STREAM_OUT] >= 0 && write_ends[STREAM_ERR] >= 0 &&
+        pipes_open(&slot->pipes, write_ends) &&
         keeper_launch(&slot->keeper, find_program(slot, launch->command[0]), launch->command,
                       environment, write_ends[STREAM_OUT], write_ends[STREAM_ERR]);
     int cause = errno;
@@ -159,6 +126,7 @@ static void begin_attempt(Slot *slot, const Launch *launch)
     slot->is_attempting = true;
     slot->began_s = clock_steady_s();
     if (output_begin(slot->output, launch, &error)) {
+        halter_begin(&slot->halter, slot->has_checkpoints ? launch->folder : NULL);
         if (launch_command(slot, launch))
             return;
         if (errno != EAGAIN && errno != ENOMEM && errno != EMFILE && errno != ENFILE)
@@ -177,8 +145,9 @@ static void obey(Slot *slot)
     for (MessageKind kind; !slot->is_orphaned && wire_next(&slot->wire, &kind);) {
         if (kind == MESSAGE_SETUP) {
             SlotSetup setup = wire_take_setup(&slot->wire);
-            slot->output = output_new(setup.wanted, setup.n_wanted);
+            slot->output = slot->pipes.output = output_new(setup.wanted, setup.n_wanted);
             slot->n_wanted = setup.n_wanted;
+            slot->has_checkpoints = setup.has_checkpoints;
             slot->keeper.grace_s = setup.grace_s;
         } else if (kind == MESSAGE_START) {
             Launch launch = wire_take_start(&slot->wire);
@@ -186,11 +155,12 @@ static void obey(Slot *slot)
             g_free(launch.command);
             g_free(launch.variables);
         } else if (kind == MESSAGE_STOP && slot->is_attempting) {
-            keeper_stop(&slot->keeper, wire_take_stop(&slot->wire));
+            Halt halt = wire_take_stop(&slot->wire);
+            halter_ask(&slot->halter, halt, halt.grace_s);
         }
     }
     if (slot->is_orphaned && slot->is_attempting)
-        keeper_stop(&slot->keeper, ORPHAN_GRACE_S);
+        halter_ask(&slot->halter, (Halt){HALT_BETWEEN_SAVES, ORPHAN_GRACE_S}, slot->keeper.grace_s);
 }
 
 static int poll_timeout_ms(const Slot *slot, bool is_reading)
@@ -198,7 +168,7 @@ static int poll_timeout_ms(const Slot *slot, bool is_reading)
     if (!slot->is_attempting)
         return -1;
     double due_s =
-        fmin(keeper_deadline_s(&slot->keeper),
+        fmin(fmin(keeper_deadline_s(&slot->keeper), halter_deadline_s(&slot->halter)),
              is_reading ? output_report_due_s(slot->output) : slot->began_s + UNREAD_START_S);
     return isinf(due_s) ? -1 : (int)CLAMP(ceil((due_s - clock_steady_s()) * 1000), 0, G_MAXINT);
 }
@@ -208,8 +178,8 @@ static void serve_once(Slot *slot)
     enum { WIRE = STREAM_COUNT, SIGNALS, WATCHED };
     bool is_reading = clock_steady_s() >= slot->began_s + UNREAD_START_S;
     struct pollfd watched[WATCHED] = {
-        [STREAM_OUT] = {is_reading ? slot->pipes[STREAM_OUT] : -1, POLLIN, 0},
-        [STREAM_ERR] = {is_reading ? slot->pipes[STREAM_ERR] : -1, POLLIN, 0},
+        [STREAM_OUT] = {is_reading ? slot->pipes.fds[STREAM_OUT] : -1, POLLIN, 0},
+        [STREAM_ERR] = {is_reading ? slot->pipes.fds[STREAM_ERR] : -1, POLLIN, 0},
         [WIRE] = {slot->is_orphaned ? -1 : slot->wire.fd, POLLIN, 0},
         [SIGNALS] = {slot->keeper.signal_fd, POLLIN, 0},
     };
@@ -217,16 +187,19 @@ static void serve_once(Slot *slot)
 
     for (Stream stream = 0; stream < STREAM_COUNT; stream++)
         if (watched[stream].revents)
-            read_pipe(slot, stream);
+            pipes_read(&slot->pipes, stream);
     if (watched[WIRE].revents)
         obey(slot);
+    bool was_dismissed = slot->keeper.is_dismissed;
     if (watched[SIGNALS].revents || clock_steady_s() >= keeper_deadline_s(&slot->keeper))
         keeper_tend(&slot->keeper);
     if (!slot->is_attempting)
         return;
 
-    if (slot->keeper.is_dismissed)
-        keeper_stop(&slot->keeper, slot->keeper.grace_s);
+    if (slot->keeper.is_dismissed && !was_dismissed)
+        halter_ask(&slot->halter, (Halt){HALT_BETWEEN_SAVES, slot->keeper.grace_s},
+                   slot->keeper.grace_s);
+    halter_tend(&slot->halter);
     if (!slot->keeper.is_busy) {
         Outcome outcome = outcome_of(&slot->keeper);
         if (clock_steady_s() - slot->began_s < UNMEASURED_S)
@@ -240,7 +213,7 @@ static void serve_once(Slot *slot)
 
 int local_slot_main(void)
 {
-    Slot slot = {.pipes = {-1, -1}};
+    Slot slot = {.pipes.fds = {-1, -1}, .halter = {.keeper = &slot.keeper, .pipes = &slot.pipes}};
     if (fcntl(SLOT_WIRE_FD, F_SETFD, FD_CLOEXEC) != 0 ||
         fcntl(SLOT_PRESENCE_FD, F_SETFD, FD_CLOEXEC) != 0 || !keeper_init(&slot.keeper)) {
         g_printerr(KEEPER_NAME ": cannot start: %s\n", g_strerror(errno));

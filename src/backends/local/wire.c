@@ -97,7 +97,9 @@ static char **take_words(Wire *wire)
 
 void wire_put_setup(Wire *wire, const Spec *spec)
 {
-    SlotSetup setup = {.grace_s = spec->grace_s, .n_wanted = spec->n_objectives};
+    SlotSetup setup = {.grace_s = spec->grace_s,
+                       .has_checkpoints = spec->has_checkpoints,
+                       .n_wanted = spec->n_objectives};
     for (guint i = 0; i < spec->n_objectives; i++)
         setup.wanted[i].maximize = spec->objectives[i].maximize;
     guint message = begin(wire, MESSAGE_SETUP);
@@ -149,18 +151,18 @@ void wire_close_locks(Wire *wire)
     g_array_set_size(wire->received_fds, 0);
 }
 
-void wire_put_stop(Wire *wire, double grace_s)
+void wire_put_stop(Wire *wire, Halt halt)
 {
     guint message = begin(wire, MESSAGE_STOP);
-    put(wire, &grace_s, sizeof grace_s);
+    put(wire, &halt, sizeof halt);
     end(wire, message);
 }
 
-double wire_take_stop(Wire *wire)
+Halt wire_take_stop(Wire *wire)
 {
-    double grace_s;
-    take_into(wire, &grace_s, sizeof grace_s);
-    return grace_s;
+    Halt halt;
+    take_into(wire, &halt, sizeof halt);
+    return halt;
 }
 
 void wire_put_report(Wire *wire, const Report *report, guint n_readings)

@@ -25,6 +25,7 @@ typedef struct {
 
 typedef struct {
     double grace_s;
+    bool has_checkpoints;
     guint n_wanted;
     MetricWanted wanted[OBJECTIVES_MAX];
 } SlotSetup;
@@ -35,7 +36,7 @@ void wire_close(Wire *wire);
 
 void wire_put_setup(Wire *wire, const Spec *spec);
 void wire_put_start(Wire *wire, const Launch *launch);
-void wire_put_stop(Wire *wire, double grace_s);
+void wire_put_stop(Wire *wire, Halt halt);
 void wire_put_report(Wire *wire, const Report *report, guint n_readings);
 void wire_put_ended(Wire *wire, const Outcome *outcome);
 /* Sends all that was put. If the other end is gone, wire_receive will tell. */
@@ -51,6 +52,6 @@ SlotSetup wire_take_setup(Wire *wire);
  * wire_close_locks. */
 Launch wire_take_start(Wire *wire);
 void wire_close_locks(Wire *wire);
-double wire_take_stop(Wire *wire);
+Halt wire_take_stop(Wire *wire);
 Report wire_take_report(Wire *wire, guint n_readings);
 Outcome wire_take_ended(Wire *wire);

@@ -1,0 +1,52 @@
+#include "backends/local/pipes.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { READ_BYTES = 256 * 1024, PIPE_BYTES_DEFAULT = 65536, DRAINING_READS_MAX = 64 };
+
+bool pipes_open(Pipes *pipes, int write_ends[STREAM_COUNT])
+{
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
+        int ends[2] = {-1, -1};
+        if (pipe2(ends, O_CLOEXEC) == 0)
+            fcntl(ends[0], F_SETFL, O_NONBLOCK);
+        pipes->fds[stream] = ends[0];
+        write_ends[stream] = ends[1];
+    }
+    return write_ends[STREAM_OUT] >= 0 && write_ends[STREAM_ERR] >= 0;
+}
+
+static void close_one(Pipes *pipes, Stream stream)
+{
+    if (pipes->fds[stream] >= 0)
+        close(pipes->fds[stream]);
+    pipes->fds[stream] = -1;
+}
+
+void pipes_close(Pipes *pipes)
+{
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++)
+        close_one(pipes, stream);
+}
+
+bool pipes_read(Pipes *pipes, Stream stream)
+{
+    static char bytes[READ_BYTES];
+    ssize_t size = pipes->fds[stream] < 0 ? 0 : read(pipes->fds[stream], bytes, sizeof bytes);
+    if (size == 0)
+        close_one(pipes, stream);
+    if (size == PIPE_BYTES_DEFAULT) /* a torrent; only these get more of the user's pipe quota */
+        fcntl(pipes->fds[stream], F_SETPIPE_SZ, READ_BYTES);
+    if (size > 0)
+        output_feed(pipes->output, stream, bytes, size);
+    return size == READ_BYTES;
+}
+
+/* Bounded, as a pipe may have been handed to a process that is not ours, such as ssh's. */
+void pipes_drain(Pipes *pipes)
+{
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++)
+        for (int reads = 0; reads < DRAINING_READS_MAX && pipes_read(pipes, stream); reads++)
+            continue;
+}

@@ -66,7 +66,7 @@ static void fill_queue(Core *core, const Spec *spec, guint count)
     g_autofree double *point = g_new(double, spec->space.n_params);
     for (guint id = 1; id <= count && searcher_suggest(searcher, id, point); id++) {
         g_autoptr(TrialRecord) record = trial_record_new(id, &spec->space, point);
-        core_restore(core, record);
+        core_restore(core, record, NULL);
         for (Action unneeded; core_next_action(core, &unneeded);)
             continue;
     }

@@ -6,6 +6,7 @@
 #include "cli/show/describe.h"
 #include "cli/show/progress.h"
 #include "cli/show/results.h"
+#include "cli/show/savings.h"
 #include "cli/show/weights.h"
 #include "runner/lessons.h"
 #include "store/home.h"
@@ -85,10 +86,13 @@ static int sum_up(const char *folder, const RunResult *result, GError **error)
     if (result->skipped > 0)
         printf("skipped: %s point%s that cannot fit on this machine\n",
                number_brief(result->skipped).text, text_plural(result->skipped));
+    if (ending_is_planned(result->ending) && !savings_print(experiment, &tally, error))
+        return ERROR_FAILED;
     g_autoptr(GArray) front = experiment_front(experiment, &tally, error);
     if (!front || !results_print_front(experiment, front, FRONT_SHOWN_MAX, error))
         return ERROR_FAILED;
-    if (front->len > 0 && !weights_print_edges(experiment, front, error))
+    if (front->len > 0 && experiment->spec->search != SEARCH_PBT &&
+        !weights_print_edges(experiment, front, error))
         return ERROR_FAILED;
     fflush(stdout);
 

@@ -5,4 +5,5 @@ cli_sources = files(
   'commands/resume.c', 'commands/run.c', 'commands/set.c', 'commands/status.c', 'commands/stop.c',
   'commands/trials.c', 'commands/why.c',
   'show/chart.c', 'show/csv.c', 'show/describe.c', 'show/json_view.c', 'show/needs_view.c',
-  'show/progress.c', 'show/results.c', 'show/screen.c', 'show/style.c', 'show/table.c', 'show/weights.c')
+  'show/progress.c', 'show/results.c', 'show/savings.c', 'show/schedule.c', 'show/screen.c',
+  'show/style.c', 'show/table.c', 'show/weights.c')

@@ -23,6 +23,8 @@ Core *core_new(const Sizing *sizing, double elapsed_s)
         .last_point = g_new(double, sizing->spec->space.n_params),
         .standings = standings_new(sizing->spec),
         .best = NAN,
+        .stopper = sizing->spec->stopping.kind ? stopper_new(sizing->spec) : NULL,
+        .disk_starts_left = G_MAXINT,
     };
     return core;
 }
@@ -39,7 +41,9 @@ void core_free(Core *core)
         return;
     free_trials(&core->waiting);
     free_trials(&core->active);
+    free_trials(&core->paused);
     free_trials(&core->retired);
+    stopper_free(core->stopper);
     g_queue_clear(&core->changed);
     g_hash_table_unref(core->trials);
     g_array_unref(core->actions);
@@ -57,7 +61,18 @@ static void remember_point(Core *core, const double *point)
         core->last_point[i] = point[i];
 }
 
-void core_restore(Core *core, const TrialRecord *record)
+static bool is_over_for_good(const TrialRecord *record)
+{
+    return trial_state_is_spent(record->state) || trial_record_is_dropped(record);
+}
+
+/* Even a trial that starts anew needs its old curve, to have that cut from the store. */
+bool core_needs_course(const Core *core, const TrialRecord *record)
+{
+    return record->attempts > 0 && (core->stopper || !is_over_for_good(record));
+}
+
+void core_restore(Core *core, const TrialRecord *record, Course *course)
 {
     const Spec *spec = core->spec;
     guint point = point_of_trial(spec, record->id);
@@ -68,13 +83,20 @@ void core_restore(Core *core, const TrialRecord *record)
     }
     core->last_id = record->id;
     core->has_seen_objective |= record->reports > 0;
-    if (record->state == TRIAL_DONE)
+    if (record->state == TRIAL_DONE || record->state == TRIAL_PRUNED)
         appetite_on_ended(&core->appetite, (Peaks){record->peak_memory, record->peak_gpu_memory},
                           true);
-    if (trial_state_is_spent(record->state) || trial_record_is_dropped(record))
+    if (course) {
+        course_mark_stored(course);
+        if (is_over_for_good(record) || spec->has_checkpoints)
+            pruning_follow(core, record->id, course);
+    }
+    if (is_over_for_good(record)) {
         run_count(core, record);
-    else
-        trial_admit(core, trial_record_copy(record, &spec->space));
+        course_free(course);
+    } else {
+        trial_admit(core, trial_record_copy(record, &spec->space), course);
+    }
 }
 
 static void on_suggested(Core *core, const double *point)
@@ -93,7 +115,7 @@ static void on_interrupt(Core *core)
     core->is_hurried = core->ending != ENDING_NONE;
     run_end(core, ENDING_INTERRUPTED);
     for (GList *link = core->active.head; link && core->is_hurried; link = link->next)
-        trial_stop(core, link->data, STOP_RUN_END, 0);
+        attempt_stop(core, link->data, STOP_RUN_END, 0);
 }
 
 static void on_stop(Core *core, guint id)
@@ -102,7 +124,7 @@ static void on_stop(Core *core, guint id)
     if (!id)
         run_end(core, ENDING_STOPPED);
     else if (trial && trial->holding)
-        trial_stop(core, trial, STOP_BY_USER, core->spec->grace_s);
+        attempt_stop(core, trial, STOP_BY_USER, core->spec->grace_s);
     else if (trial)
         trial_cancel(core, trial, TRIAL_ERROR_DROPPED);
 }
@@ -130,13 +152,13 @@ void core_handle(Core *core, Moment now, const Event *event)
         on_suggested(core, event->point);
         break;
     case EVENT_STARTED:
-        trial_on_started(core, active_trial(core, event->trial));
+        attempt_on_started(core, active_trial(core, event->trial));
         break;
     case EVENT_REPORTED:
-        trial_on_reported(core, active_trial(core, event->trial), event->report);
+        attempt_on_reported(core, active_trial(core, event->trial), event->report);
         break;
     case EVENT_ENDED:
-        trial_on_ended(core, active_trial(core, event->trial), event->outcome);
+        attempt_on_ended(core, active_trial(core, event->trial), event->outcome);
         break;
     case EVENT_INTERRUPT:
         on_interrupt(core);
@@ -157,8 +179,25 @@ void core_handle(Core *core, Moment now, const Event *event)
     case EVENT_STOP:
         on_stop(core, event->trial);
         break;
+    case EVENT_COPIED:
+        population_on_copied(core, event->trial, event->text);
+        break;
+    case EVENT_DISK:
+        disk_on_measured(core, event->disk);
+        break;
     }
     run_advance(core);
+}
+
+static const Report *take_curves(Core *core, Course *course)
+{
+    if (!course_has_news(course))
+        return NULL;
+    for (guint i = 0; i < core->spec->n_objectives; i++)
+        core->curves.readings[i] = course_reading(course, i);
+    core->curves.has_news = true;
+    course_mark_stored(course);
+    return &core->curves;
 }
 
 bool core_next_action(Core *core, Action *action)
@@ -170,8 +209,8 @@ bool core_next_action(Core *core, Action *action)
     g_array_set_size(core->actions, core->actions_taken = 0);
     Trial *trial = g_queue_pop_head(&core->changed);
     if (trial) {
-        *action =
-            (Action){ACTION_RECORD, trial->record->id, trial->record, .is_news = trial->is_news};
+        *action = (Action){ACTION_RECORD, trial->record->id, trial->record,
+                           take_curves(core, trial->course), .is_news = trial->is_news};
         trial->is_changed = trial->is_news = false;
         return true;
     }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/sizing.h"
-#include "trial/attempt.h"
+#include "trial/course.h"
 #include "trial/standings.h"
 
 typedef struct Core Core;
@@ -25,7 +25,15 @@ typedef enum {
     EVENT_SURVEYED,     /* `sighting` */
     EVENT_OFFERED,      /* the spec, `offer` or `sizing` changed; trials on `evict` make way now */
     EVENT_STOP,         /* the user stops `trial`, if it is not over; or the run, when that is 0 */
+    EVENT_COPIED,       /* `trial` has its source's checkpoint, unless `text` says why not */
+    EVENT_DISK,         /* `disk` */
 } EventKind;
+
+/* In bytes. */
+typedef struct {
+    gint64 free;
+    gint64 checkpoint; /* the largest so far; negative until one was measured */
+} Disk;
 
 typedef struct {
     const Machine *machine;
@@ -46,6 +54,7 @@ typedef struct {
     const Offer *offer;
     const Sizing *sizing;
     GpuSet evict;
+    const Disk *disk;
 } Event;
 
 typedef enum {
@@ -53,15 +62,19 @@ typedef enum {
     ACTION_RECALL,  /* tell the searcher that `point` is that of `record`, from an earlier run */
     ACTION_OBSERVE, /* tell the searcher `result` */
     ACTION_START,   /* an attempt at `record`, on `gpus`; answer, at last, with EVENT_ENDED */
-    ACTION_STOP,    /* that attempt, within `grace_s`; it may have ended already */
-    ACTION_RECORD,  /* store `record`; `is_news` unless only its metrics changed */
+    ACTION_STOP,    /* that attempt, by `halt`; it may have ended already */
+    ACTION_RECORD,  /* store `record` and any `curves`; `is_news` unless only its metrics changed */
+    ACTION_COPY,    /* the checkpoint of `source`, in place of that of `trial`; answer with
+                       EVENT_COPIED */
 } ActionKind;
 
 typedef struct {
     ActionKind kind;
     guint trial;
     const TrialRecord *record; /* lasts until core_next_action returns false */
-    double grace_s;
+    const Report *curves;      /* lasts until the next call on the core */
+    Halt halt;
+    guint source;
     bool is_news;
     GpuSet gpus;
     guint threads;
@@ -88,8 +101,9 @@ typedef struct {
     Ending ending;       /* set as soon as the run begins to wind down */
     const char *trouble; /* for the last two endings: what stood in the way */
     guint last_failed;   /* the trial that last failed since this core was made; or 0 */
-    guint spent, active, waiting;
-    double best; /* of the first objective; NAN until a point has a score */
+    guint spent, active, waiting, paused;
+    bool has_result; /* some trial is done or pruned, with all its repeats */
+    double best;     /* of the first objective; NAN until a point has a score */
     double elapsed_s;
     bool is_ramping; /* more would start if the trials' memory were measured */
 } CoreStatus;
@@ -102,8 +116,10 @@ void core_free(Core *core);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Core, core_free)
 
 /* Before the first event, in order of id. A trial that an earlier tuner left unfinished waits.
- * Take the actions that follow while `record` lasts. */
-void core_restore(Core *core, const TrialRecord *record);
+ * Takes over `course`, which may be NULL unless core_needs_course. Take the actions that follow
+ * while `record` lasts. */
+void core_restore(Core *core, const TrialRecord *record, Course *course);
+bool core_needs_course(const Core *core, const TrialRecord *record);
 
 /* May be called while an action is being carried out; what follows from it joins the queue. */
 void core_handle(Core *core, Moment now, const Event *event);
@@ -114,7 +130,7 @@ double core_deadline_s(const Core *core);
 /* Whether the run has ended, nothing of it is left running, and all is stored that can be. */
 bool core_is_over(const Core *core);
 CoreStatus core_status(const Core *core, double steady_s);
-/* Whether the trial waits or is active. */
+/* Whether the trial waits, is active or is paused. */
 bool core_has_trial(const Core *core, guint trial);
 /* The active trials on a GPU, as an array of guint. */
 GArray *core_trials_on(const Core *core, guint gpu);
@@ -124,9 +140,11 @@ typedef struct {
     char *reason;
     const char *remedy; /* what would let it start */
     bool is_routine;    /* only the run's own trials are in its way */
+    bool is_paused;
 } Wait;
 
-/* A Wait for each waiting trial, and for the next if the run wants more; `most` at the most. */
+/* A Wait for each waiting trial, then for the next if the run wants more, then for each paused one;
+ * `most` at the most. */
 GArray *core_waits(const Core *core, guint most);
 /* The first that is not routine, or NULL. */
 const Wait *waits_first_unusual(const GArray *waits);

@@ -25,7 +25,7 @@ static void check_gpus(Core *core, Trial *trial)
         GpuCondition condition = core->machine.gpus[gpu_set_pop(&held)].condition;
         trial->has_shared_gpu |= condition == GPU_TAKEN;
         if (condition == GPU_LOST && trial->stop == STOP_NONE)
-            trial_stop(core, trial, STOP_GPU_LOST, core->spec->grace_s);
+            attempt_stop(core, trial, STOP_GPU_LOST, core->spec->grace_s);
     }
 }
 
@@ -60,7 +60,7 @@ void ledger_on_offered(Core *core, const Event *event)
     for (GList *link = core->active.head; link; link = link->next) {
         Trial *trial = link->data;
         if (trial->holding->gpus & event->evict && trial->stop == STOP_NONE)
-            trial_stop(core, trial, STOP_DRAINED, core->spec->grace_s);
+            attempt_stop(core, trial, STOP_DRAINED, core->spec->grace_s);
     }
 }
 

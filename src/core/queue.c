@@ -60,7 +60,7 @@ static void consider(Core *core, Pass *pass, Trial *trial)
     core->is_ramping |= shortage == SHORT_OF_FREE_MEMORY && ledger->is_guessing;
     if (shortage == SHORT_OF_NOTHING) {
         count_overtaking(core, pass, &demand);
-        trial_start(core, trial, &holding);
+        attempt_start(core, trial, &holding);
         /* What is expected of the next depends on whether any is running. */
         if (core->active.length == 1) {
             *ledger = ledger_now(core);
@@ -122,7 +122,8 @@ static void ask_for_point(Core *core)
 
 static void admit_next(Core *core)
 {
-    trial_admit(core, trial_record_new(++core->last_id, &core->spec->space, core->last_point));
+    trial_admit(core, trial_record_new(++core->last_id, &core->spec->space, core->last_point),
+                NULL);
 }
 
 void queue_admit_repeats(Core *core)

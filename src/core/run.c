@@ -20,7 +20,11 @@ void run_count(Core *core, const TrialRecord *record)
     Action observe = {ACTION_OBSERVE, .trial = record->id};
     if (!standings_add(core->standings, record, &observe.result))
         return;
-    g_array_append_val(core->actions, observe);
+    /* What a pruned trial teaches is for the stopping rule to say. */
+    core->has_pruned |= record->state == TRIAL_PRUNED;
+    if (record->state != TRIAL_PRUNED)
+        g_array_append_val(core->actions, observe);
+    pruning_on_settled(core, record);
     if (observe.result.is_scored &&
         score_beats(&core->spec->objectives[0], observe.result.scores[0], core->best))
         core->best = observe.result.scores[0];
@@ -33,7 +37,7 @@ void run_end(Core *core, Ending ending)
     core->ending = ending;
     for (GList *link = core->active.head; link; link = link->next)
         if (((Trial *)link->data)->stop == STOP_NONE)
-            trial_stop(core, link->data, STOP_RUN_END, core->spec->grace_s);
+            attempt_stop(core, link->data, STOP_RUN_END, core->spec->grace_s);
 }
 
 void obstacle_set(Core *core, Obstacle *obstacle, const char *reason)
@@ -54,7 +58,8 @@ const Obstacle *obstacle_first(const Core *core)
 static double give_up_s(const Core *core)
 {
     const Obstacle *obstacle = obstacle_first(core);
-    if (!obstacle->reason || core->active.length > 0 || core->ending == ENDING_OBSTRUCTED)
+    if (!obstacle->reason || core->active.length > 0 || core->n_copying > 0 ||
+        core->ending == ENDING_OBSTRUCTED)
         return INFINITY;
     if (core->is_hurried || core->ending == ENDING_INTERRUPTED)
         return obstacle->since_s;
@@ -70,7 +75,8 @@ static double time_spent_s(const Core *core)
 static double timeout_s(const Core *core, const Trial *trial)
 {
     double limit_s = core->spec->trial_timeout_s;
-    return limit_s && trial->record->state == TRIAL_RUNNING ? trial->started_s + limit_s : INFINITY;
+    bool is_running = trial->record->state != TRIAL_STARTING && trial->stop == STOP_NONE;
+    return limit_s && is_running ? trial->started_s + limit_s : INFINITY;
 }
 
 bool run_is_failing_blindly(const Core *core)
@@ -78,7 +84,7 @@ bool run_is_failing_blindly(const Core *core)
     return !core->has_seen_objective && core->blind_failures >= BLIND_FAILURES_MAX;
 }
 
-static bool is_backing_off(const Core *core)
+bool run_is_backing_off(const Core *core)
 {
     return core->backend.reason && core->now.steady_s < core->backend_retry_s;
 }
@@ -92,8 +98,14 @@ static bool has_reached_target(const Core *core)
 guint run_budget_left(const Core *core)
 {
     guint budget = core->spec->budget.trials;
-    guint taken = core->spent + core->active.length;
+    guint taken = core->spent + core->active.length + core->paused.length;
     return budget ? budget - MIN(taken, budget) : G_MAXUINT;
+}
+
+bool run_is_at_rest(const Core *core)
+{
+    return core->active.length == 0 &&
+           (run_budget_left(core) == 0 || (core->is_exhausted && core->waiting.length == 0));
 }
 
 static Ending due_ending(const Core *core)
@@ -103,17 +115,16 @@ static Ending due_ending(const Core *core)
         return ENDING_TARGET;
     if (is_idle && run_is_failing_blindly(core))
         return ENDING_FAILURES;
-    if (is_idle && run_budget_left(core) == 0)
-        return ENDING_TRIALS;
-    if (is_idle && core->is_exhausted && core->waiting.length == 0)
-        return ENDING_SPACE;
+    if (run_is_at_rest(core) && core->paused.length == 0)
+        return run_budget_left(core) == 0 ? ENDING_TRIALS : ENDING_SPACE;
     return core->now.steady_s >= time_spent_s(core) ? ENDING_TIME : ENDING_NONE;
 }
 
 bool run_is_open(const Core *core)
 {
-    return run_budget_left(core) > 0 && !core->store.reason && !is_backing_off(core) &&
-           !run_is_failing_blindly(core);
+    return run_budget_left(core) > 0 && !core->store.reason && !run_is_backing_off(core) &&
+           !run_is_failing_blindly(core) && core->handover == HANDOVER_NONE &&
+           core->disk_starts_left > 0;
 }
 
 bool run_may_start(const Core *core)
@@ -123,7 +134,8 @@ bool run_may_start(const Core *core)
 
 static double wait_timeout_s(const Core *core)
 {
-    bool is_starved = core->active.length == 0 && !core->is_suggesting;
+    bool is_starved =
+        core->active.length == 0 && !core->is_suggesting && core->handover == HANDOVER_NONE;
     return is_starved && core->spec->wait_timeout_s ? core->last_ran_s + core->spec->wait_timeout_s
                                                     : INFINITY;
 }
@@ -144,12 +156,31 @@ static void end_if_starved(Core *core)
         run_end(core, ENDING_NO_CAPACITY);
 }
 
+/* Paused trials outlast a stop, as they do an interrupt. When the budget is spent they count for
+ * what they have reached, and so do the members of a population. */
+static void close_books(Core *core)
+{
+    bool is_final = core->ending != ENDING_STOPPED;
+    while (is_final && core->paused.head)
+        trial_prune(core, core->paused.head->data);
+    while (core->waiting.head) {
+        if (is_final && core->spec->search == SEARCH_PBT)
+            trial_prune(core, core->waiting.head->data);
+        else
+            trial_cancel(core, core->waiting.head->data, TRIAL_ERROR_OUTLASTED);
+    }
+}
+
 void run_advance(Core *core)
 {
     for (GList *link = core->active.head; link; link = link->next)
         if (core->now.steady_s >= timeout_s(core, link->data))
-            trial_stop(core, link->data, STOP_TIMEOUT, core->spec->grace_s);
+            attempt_stop(core, link->data, STOP_TIMEOUT, core->spec->grace_s);
 
+    if (core->ending == ENDING_NONE) {
+        pruning_advance(core);
+        population_advance(core);
+    }
     if (due_ending(core) != ENDING_NONE)
         run_end(core, due_ending(core));
     if (core->now.steady_s >= give_up_s(core)) {
@@ -161,8 +192,8 @@ void run_advance(Core *core)
         queue_advance(core);
     if (core->ending == ENDING_NONE)
         end_if_starved(core);
-    while (ending_is_planned(core->ending) && core->waiting.head)
-        trial_cancel(core, core->waiting.head->data, "the run ended first");
+    if (ending_is_planned(core->ending))
+        close_books(core);
 }
 
 double core_deadline_s(const Core *core)
@@ -170,7 +201,7 @@ double core_deadline_s(const Core *core)
     if (core->ending != ENDING_NONE)
         return give_up_s(core);
     double deadline_s = fmin(give_up_s(core), fmin(time_spent_s(core), wait_timeout_s(core)));
-    if (is_backing_off(core))
+    if (run_is_backing_off(core))
         deadline_s = fmin(deadline_s, core->backend_retry_s);
     for (const GList *link = core->active.head; link; link = link->next)
         deadline_s = fmin(deadline_s, timeout_s(core, link->data));
@@ -192,6 +223,8 @@ CoreStatus core_status(const Core *core, double steady_s)
         .spent = core->spent,
         .active = core->active.length,
         .waiting = core->waiting.length,
+        .paused = core->paused.length,
+        .has_result = !isnan(core->best) || core->has_pruned,
         .best = core->best,
         .elapsed_s = core->earlier_elapsed_s + fmax(steady_s - core->began_s, 0),
         .is_ramping = core->is_ramping,

@@ -52,7 +52,7 @@ static const Demand *smallest_of(const Room *room, const GArray *demands, Shorta
     return smallest;
 }
 
-static bool fits(const double *point, void *data)
+bool sizing_fits(const double *point, void *data)
 {
     const Sizing *sizing = data;
     Demand demand;
@@ -63,7 +63,7 @@ static bool fits(const double *point, void *data)
 void sizing_filter(Sizing *sizing, Searcher *searcher)
 {
     if (sizing->offer.resources->varies)
-        searcher_set_filter(searcher, fits, sizing);
+        searcher_set_filter(searcher, sizing_fits, sizing);
 }
 
 /* Demands at random points: those that fit or, with `unsound`, any that have a sound value. */
@@ -81,7 +81,7 @@ static GArray *draw_demands(Sizing *sizing, GError **unsound)
         Demand demand;
         if (demand_at(&random, &sizing->offer, point, &demand,
                       unsound && !*unsound ? unsound : NULL) &&
-            (unsound || fits(point, sizing)))
+            (unsound || sizing_fits(point, sizing)))
             g_array_append_val(demands, demand);
     }
     return demands;

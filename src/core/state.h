@@ -3,10 +3,12 @@
 
 #include "core/appetite.h"
 #include "core/core.h"
+#include "search/stopper.h"
 
 typedef enum {
     STOP_NONE,
     STOP_TIMEOUT, /* the attempt fails */
+    STOP_RULED,   /* as `ruling` says */
     STOP_BY_USER, /* the trial is cancelled for good */
     STOP_RUN_END, /* from here on, it waits again at no cost */
     STOP_DRAINED,
@@ -15,7 +17,8 @@ typedef enum {
 
 typedef struct {
     TrialRecord *record;
-    GList link; /* in `waiting`, `active` or `retired` */
+    Course *course;
+    GList link; /* in `waiting`, `active`, `paused` or `retired` */
     Demand demand;
     guint losses;
     bool is_pointless; /* another repeat of its point is over with no score */
@@ -27,6 +30,7 @@ typedef struct {
     Peaks use; /* as last measured */
     bool has_shared_gpu;
     double started_s;
+    Ruling ruling; /* a pause waits for a checkpoint, so meanwhile there is no `stop` */
     StopCause stop;
     char *fault; /* why what it has printed so far is no result; or NULL */
     bool is_ambiguous;
@@ -37,6 +41,12 @@ typedef struct {
     char *reason; /* NULL when there is none */
     double since_s;
 } Obstacle;
+
+typedef enum {
+    HANDOVER_NONE,
+    HANDOVER_DECIDED, /* the copies begin once that is stored */
+    HANDOVER_COPYING, /* members go on once all are made, and that is stored */
+} Handover;
 
 /* There is only one, so its fields are grouped by meaning and not by size. */
 struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
@@ -53,13 +63,15 @@ struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
     Holding kept;
     bool is_ramping;
 
-    GHashTable *trials; /* id to Trial, for those that wait or are active */
+    GHashTable *trials; /* id to Trial, for those that are not over */
     GQueue waiting;     /* by id */
-    GQueue active;
+    GQueue active, paused;
     GQueue retired; /* over, but a queued action may still point to them */
     GArray *actions;
     guint actions_taken;
     GQueue changed; /* recorded after all other actions, once however often they changed */
+
+    Report curves; /* of the last ACTION_RECORD */
 
     guint last_id;
     double *last_point;
@@ -70,6 +82,16 @@ struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
     double suggestion_s, attempt_s; /* what each has lately taken */
     guint spent;
     double best;
+    bool has_pruned;
+
+    Stopper *stopper; /* NULL without a rule */
+    guint64 generation_end;
+    Handover handover;
+    guint n_copying;
+
+    Disk disk;
+    bool is_disk_low;
+    guint disk_starts_left; /* until it is next measured */
 
     bool has_seen_objective;
     guint blind_failures, last_failed;
@@ -95,15 +117,48 @@ static inline double moving_mean(double mean, double latest)
     return mean ? 0.8 * mean + 0.2 * latest : latest;
 }
 
-/* trials.c: the life of one trial. */
-void trial_admit(Core *core, TrialRecord *record);
-void trial_start(Core *core, Trial *trial, const Holding *holding);
-void trial_stop(Core *core, Trial *trial, StopCause cause, double grace_s);
+/* trials.c: a trial's way from queue to queue. */
+/* Takes over both. `course` may be NULL. */
+void trial_admit(Core *core, TrialRecord *record, Course *course);
+void trial_record_change(Core *core, Trial *trial, bool is_news);
+void trial_enter(Core *core, Trial *trial, TrialState state);
+/* These take one that is in no queue. */
+void trial_enqueue(Core *core, Trial *trial);
+void trial_pause(Core *core, Trial *trial);
+void trial_retire(Core *core, Trial *trial, TrialState state);
+/* These take one that waits or is paused. */
+void trial_wake(Core *core, Trial *trial);
+void trial_prune(Core *core, Trial *trial);
 void trial_cancel(Core *core, Trial *trial, const char *why);
-void trial_on_started(Core *core, Trial *trial);
-void trial_on_reported(Core *core, Trial *trial, const Report *report);
-void trial_on_ended(Core *core, Trial *trial, const Outcome *outcome);
+/* Sets its scores from its course. False if it lacks any. */
+bool trial_score(const Core *core, Trial *trial);
 void trial_free(Trial *trial);
+
+/* attempts.c: one try at a trial, from its start to its verdict. */
+void attempt_start(Core *core, Trial *trial, const Holding *holding);
+void attempt_stop(Core *core, Trial *trial, StopCause cause, double grace_s);
+void attempt_on_started(Core *core, Trial *trial);
+void attempt_on_reported(Core *core, Trial *trial, const Report *report);
+void attempt_on_ended(Core *core, Trial *trial, const Outcome *outcome);
+
+/* pruning.c. Each does nothing without a stopping rule. */
+/* Tells the rule of the steps that are new, and returns its first ruling against the trial. */
+Ruling pruning_follow(Core *core, guint trial, Course *course);
+/* The trial is paused, or over for good. */
+void pruning_on_settled(Core *core, const TrialRecord *record);
+void pruning_advance(Core *core);
+
+/* population.c. Each does nothing without pbt. */
+void population_on_admitted(Core *core, TrialRecord *record);
+void population_on_copied(Core *core, guint id, const char *trouble);
+/* A copy that ends before it has trained with its own values goes by its donor's. */
+void population_on_over(Core *core, Trial *trial);
+void population_advance(Core *core);
+
+/* disk.c */
+void disk_on_measured(Core *core, const Disk *disk);
+/* Why no trial starts, while `disk_starts_left` is 0. */
+Wait disk_wait(const Core *core);
 
 /* run.c: the life of the whole. */
 /* For a trial that is over. */
@@ -113,6 +168,9 @@ void run_advance(Core *core);
 /* Whether nothing but a lack of room holds trials back. */
 bool run_is_open(const Core *core);
 bool run_may_start(const Core *core);
+/* Whether no trial but the paused ones is left to run. */
+bool run_is_at_rest(const Core *core);
+bool run_is_backing_off(const Core *core);
 bool run_is_failing_blindly(const Core *core);
 /* How many more trials the budget lets start. */
 guint run_budget_left(const Core *core);

@@ -1,6 +1,7 @@
 /* The first promise: whatever is not running has a reason that a person can read. */
 #include "core/state.h"
 
+#include "base/number.h"
 #include "base/text.h"
 #include "core/shortage.h"
 
@@ -23,6 +24,11 @@ static Wait wait_of_run(const Core *core)
                         "a running trial that prints it", false);
     if (run_budget_left(core) == 0)
         return wait_for(g_strdup("the budget has no room for it"), "`besom set trials=N`", true);
+    if (core->handover != HANDOVER_NONE)
+        return wait_for(g_strdup("the best members' checkpoints are being copied to the worst"),
+                        "the end of that", true);
+    if (core->disk_starts_left == 0)
+        return disk_wait(core);
     return (Wait){0};
 }
 
@@ -72,6 +78,20 @@ static Wait wait_of(const Core *core, const Ledger *ledger, guint trial, const D
                     "its turn", true);
 }
 
+static Wait wait_of_paused(const Core *core, const Trial *trial)
+{
+    g_autofree char *since =
+        g_strdup_printf("paused at step %s", number_brief(course_last_step(trial->course)).text);
+    Wait wait = core->spec->search == SEARCH_PBT
+                    ? wait_for(g_strconcat(since, ", the end of its generation", NULL),
+                               "the other members getting there too", true)
+                    : wait_for(g_strconcat(since, ", where it is not among the best", NULL),
+                               "enough later trials that do worse there", true);
+    wait.trial = trial->record->id;
+    wait.is_paused = true;
+    return wait;
+}
+
 static void wait_clear(void *wait)
 {
     g_free(((Wait *)wait)->reason);
@@ -93,6 +113,10 @@ GArray *core_waits(const Core *core, guint most)
                       core->last_id < space_size(&core->spec->space) * core->spec->repeats;
     if (waits->len < most && (wants_more || (waits->len == 0 && core->store.reason))) {
         Wait wait = wait_of(core, &ledger, 0, core->sizing.smallest);
+        g_array_append_val(waits, wait);
+    }
+    for (const GList *link = core->paused.head; link && waits->len < most; link = link->next) {
+        Wait wait = wait_of_paused(core, link->data);
         g_array_append_val(waits, wait);
     }
     return waits;

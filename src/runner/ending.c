@@ -3,13 +3,11 @@
 #include "base/number.h"
 #include "base/text.h"
 
-#include <math.h>
-
 RunState ending_state(const CoreStatus *status)
 {
     if (status->ending == ENDING_INTERRUPTED || status->ending == ENDING_STOPPED)
         return status->ending == ENDING_STOPPED ? RUN_STOPPED : RUN_INTERRUPTED;
-    return ending_is_planned(status->ending) && !isnan(status->best) ? RUN_FINISHED : RUN_FAILED;
+    return ending_is_planned(status->ending) && status->has_result ? RUN_FINISHED : RUN_FAILED;
 }
 
 static char *describe_cause(const Spec *spec, const CoreStatus *status)
@@ -47,7 +45,7 @@ static char *describe_cause(const Spec *spec, const CoreStatus *status)
 char *ending_note(const Spec *spec, const CoreStatus *status)
 {
     g_autofree char *cause = describe_cause(spec, status);
-    if (ending_is_planned(status->ending) && isnan(status->best))
+    if (ending_is_planned(status->ending) && !status->has_result)
         return g_strconcat(spec->repeats > 1 ? "no point had all its repeats done"
                                              : "no trial gave a score",
                            cause ? ", and " : NULL, cause, NULL);

@@ -2,6 +2,6 @@ runner_uses = [core, search, store, backends, devices]
 runner = declare_dependency(
   dependencies: runner_uses,
   link_with: static_library('runner',
-    'capacity.c', 'clashes.c', 'control.c', 'ending.c', 'environment.c', 'launcher.c', 'lessons.c',
-    'requests.c', 'runner.c', 'suggester.c',
+    'capacity.c', 'clashes.c', 'control.c', 'ending.c', 'environment.c', 'janitor.c', 'launcher.c',
+    'lessons.c', 'requests.c', 'runner.c', 'suggester.c',
     dependencies: runner_uses))

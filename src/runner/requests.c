@@ -20,8 +20,9 @@ static json_t *why(Runner *runner, const json_t *request G_GNUC_UNUSED,
                               json_pack("{so so ss}", "trial",
                                         wait->trial ? json_integer(wait->trial) : json_null(),
                                         "reason", text_of(wait->reason), "remedy", wait->remedy));
+    CoreStatus status = core_status(runner->core, 0);
     return json_pack("{so sI}", "waits", list, "waiting",
-                     (json_int_t)core_status(runner->core, 0).waiting);
+                     (json_int_t)status.waiting + status.paused);
 }
 
 static const char *gpu_state(const Offer *offer, guint index, bool has_trials)
@@ -113,7 +114,7 @@ static bool check_budget(const Runner *runner, const GArray *settings, GError **
                          NULL};
     g_autoptr(Spec) changed = spec_load(&source, error);
     CoreStatus status = core_status(runner->core, 0);
-    guint begun = status.spent + status.active;
+    guint begun = status.spent + status.active + status.paused;
     if (changed && changed->budget.trials && changed->budget.trials < begun)
         return fail(error, ERROR_MISTAKE,
                     "%u trials have begun already; give at least that, or use `besom stop`", begun);

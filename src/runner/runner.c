@@ -55,10 +55,15 @@ static void act(Runner *runner, const Action *action)
         launcher_start(runner->launcher, action);
         break;
     case ACTION_STOP:
-        launcher_stop(runner->launcher, action->trial, (Halt){HALT_NOW, action->grace_s});
+        launcher_stop(runner->launcher, action->trial, action->halt);
         break;
     case ACTION_RECORD:
+        if (action->curves)
+            store_writer_put_curves(runner->store, action->trial, action->curves);
         store_writer_put_trial(runner->store, action->record, action->is_news);
+        break;
+    case ACTION_COPY:
+        janitor_copy(runner->janitor, action->source, action->trial);
         break;
     }
 }
@@ -130,7 +135,6 @@ static void reported_cb(void *data, guint trial, const Report *report)
                 "very name",
                 trial, runner->setup.spec->objectives[i].name, report->readings[i].rivals);
     }
-    store_writer_put_curves(runner->store, trial, report);
     runner_handle(runner, (Event){EVENT_REPORTED, trial, .report = report});
 }
 
@@ -138,7 +142,13 @@ static void ended_cb(void *data, guint trial, const Outcome *outcome)
 {
     Runner *runner = data;
     clashes_on_ended(runner->clashes, trial);
+    janitor_measure(runner->janitor, trial);
     runner_handle(runner, (Event){EVENT_ENDED, trial, .outcome = outcome});
+}
+
+static void janitor_cb(void *data, Event event)
+{
+    runner_handle(data, event);
 }
 
 static void clash_cb(void *data, const char *path)
@@ -204,6 +214,12 @@ static void refresh_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSE
     runner->setup.watcher.refresh(runner->setup.watcher.data, &status, waits);
 }
 
+static void each_second_cb(evutil_socket_t fd, short what, void *data)
+{
+    janitor_measure(((Runner *)data)->janitor, 0);
+    refresh_cb(fd, what, data);
+}
+
 static void surveyed_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     Runner *runner = data;
@@ -219,11 +235,17 @@ static void surveyed_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUS
     devices_end_survey(devices);
 }
 
+static void on_stored(Runner *runner, const TrialRecord *record, bool is_earlier)
+{
+    runner->setup.watcher.stored(runner->setup.watcher.data, record, is_earlier);
+    janitor_on_stored(runner->janitor, record);
+}
+
 static void show_committed(Runner *runner, GError **trouble)
 {
     g_autoptr(GPtrArray) records = store_writer_take(runner->store, trouble);
     for (guint i = 0; i < records->len; i++)
-        runner->setup.watcher.stored(runner->setup.watcher.data, records->pdata[i], false);
+        on_stored(runner, records->pdata[i], false);
 }
 
 static void committed_cb(evutil_socket_t fd, short what, void *data)
@@ -268,25 +290,50 @@ static struct event *listen_for(Runner *runner, int fd, short what, event_callba
     return event;
 }
 
+typedef struct {
+    Runner *runner;
+    const Experiment *earlier;
+    GError *error;
+} Restoring;
+
+/* A member of a population is pruned only when time runs out, and more may have been given. */
+static bool is_given_another_go(const RunSetup *setup, const TrialRecord *record)
+{
+    return (record->state == TRIAL_FAILED && setup->reruns_failed) ||
+           (record->state == TRIAL_PRUNED && setup->spec->search == SEARCH_PBT);
+}
+
 static void restore_cb(const TrialRecord *stored, const char *params G_GNUC_UNUSED, void *data)
 {
-    Runner *runner = data;
-    TrialRecord again = *stored;
-    again.state = TRIAL_WAITING;
-    again.failures = 0;
-    bool is_rerun = runner->setup.reruns_failed && stored->state == TRIAL_FAILED;
-    const TrialRecord *record = is_rerun ? &again : stored;
-    core_restore(runner->core, record);
+    Restoring *restoring = data;
+    Runner *runner = restoring->runner;
+    TrialRecord record = *stored;
+    if (is_given_another_go(&runner->setup, stored)) {
+        record.state = TRIAL_WAITING;
+        record.failures = 0;
+    }
+    Course *course = NULL;
+    if (!restoring->error && core_needs_course(runner->core, &record))
+        course =
+            experiment_course(restoring->earlier, runner->setup.spec, &record, &restoring->error);
+    if (restoring->error)
+        return;
+    core_restore(runner->core, &record, course);
     for (Action action; core_next_action(runner->core, &action);)
         act(runner, &action);
-    if (trial_state_is_spent(record->state))
-        runner->setup.watcher.stored(runner->setup.watcher.data, record, true);
+    if (trial_state_is_spent(record.state))
+        on_stored(runner, &record, true);
 }
 
 static bool restore(Runner *runner, GError **error)
 {
     g_autoptr(Experiment) earlier = experiment_open(runner->setup.folder, error);
-    return earlier && experiment_each_trial(earlier, (TrialQuery){0}, restore_cb, runner, error);
+    Restoring restoring = {runner, earlier, NULL};
+    bool is_read =
+        earlier && experiment_each_trial(earlier, (TrialQuery){0}, restore_cb, &restoring, error);
+    if (restoring.error)
+        g_propagate_error(is_read ? error : NULL, restoring.error);
+    return is_read && !restoring.error;
 }
 
 static bool open_loop(Runner *runner, GError **error)
@@ -300,10 +347,13 @@ static bool open_loop(Runner *runner, GError **error)
         return false;
     runner->suggester = suggester_new(&setup->capacity->sizing, setup->lessons, runner->loop,
                                       suggested_cb, runner, error);
-    if (!runner->suggester)
+    if (runner->suggester)
+        runner->janitor =
+            janitor_new(setup->spec, setup->folder, runner->loop, janitor_cb, runner, error);
+    if (!runner->janitor)
         return false;
     runner->deadline = listen_for(runner, -1, 0, deadline_cb);
-    listen_for(runner, -1, EV_PERSIST, refresh_cb);
+    listen_for(runner, -1, EV_PERSIST, each_second_cb);
     listen_for(runner, store_writer_fd(runner->store), EV_READ | EV_PERSIST, committed_cb);
     listen_for(runner, devices_fd(devices), EV_READ | EV_PERSIST, surveyed_cb);
     listen_for(runner, SIGINT, EV_SIGNAL | EV_PERSIST, interrupt_cb);
@@ -347,7 +397,8 @@ Runner *runner_new(const RunSetup *setup, GError **error)
 
 RunResult runner_run(Runner *runner)
 {
-    runner_handle(runner, (Event){.kind = EVENT_TICK});
+    Disk disk = janitor_first_look(runner->janitor);
+    runner_handle(runner, (Event){EVENT_DISK, .disk = &disk});
     if (!core_is_over(runner->core))
         event_base_dispatch(runner->loop);
     g_clear_pointer(&runner->launcher, launcher_free);
@@ -373,6 +424,7 @@ void runner_free(Runner *runner)
     if (!runner)
         return;
     launcher_free(runner->launcher);
+    janitor_free(runner->janitor);
     control_free(runner->control);
     suggester_free(runner->suggester);
     clashes_free(runner->clashes);

@@ -3,6 +3,7 @@
 
 #include "runner/clashes.h"
 #include "runner/control.h"
+#include "runner/janitor.h"
 #include "runner/launcher.h"
 #include "runner/runner.h"
 #include "runner/suggester.h"
@@ -14,6 +15,7 @@ struct Runner {
     Suggester *suggester;
     StoreWriter *store;
     Launcher *launcher;
+    Janitor *janitor;
     Control *control;
     Clashes *clashes;
 

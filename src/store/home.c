@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "trial/log.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -184,4 +185,9 @@ char *home_find(const char *name, GError **error)
 char *home_trial_folder(const char *folder, guint trial)
 {
     return g_strdup_printf("%s/" TRIALS_NAME "/%u", folder, trial);
+}
+
+char *home_checkpoint_folder(const char *folder, guint trial)
+{
+    return g_strdup_printf("%s/" TRIALS_NAME "/%u/" TRIAL_CHECKPOINT_NAME, folder, trial);
 }

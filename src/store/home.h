@@ -23,3 +23,4 @@ char *home_find(const char *name, GError **error);
 GPtrArray *home_list(void);
 
 char *home_trial_folder(const char *folder, guint trial);
+char *home_checkpoint_folder(const char *folder, guint trial);

@@ -192,3 +192,21 @@ bool experiment_each_point(const Experiment *experiment, guint trial, guint obje
         visit(column_number(rows, 0), column_number(rows, 1), data);
     return database_finish(rows, error);
 }
+
+static void add_point_cb(double step, double value, void *points)
+{
+    g_array_append_vals(points, (double[]){step, value}, 2);
+}
+
+Course *experiment_course(const Experiment *experiment, const Spec *spec, const TrialRecord *record,
+                          GError **error)
+{
+    g_autoptr(Course) course = course_new(spec);
+    for (guint i = 0; i < spec->n_objectives; i++) {
+        g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(double));
+        if (!experiment_each_point(experiment, record->id, i, add_point_cb, points, error))
+            return NULL;
+        course_recall(course, i, (double *)points->data, points->len / 2, i ? 0 : record->reports);
+    }
+    return g_steal_pointer(&course);
+}

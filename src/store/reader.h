@@ -3,6 +3,7 @@
 
 #include "store/claim.h"
 #include "store/run_state.h"
+#include "trial/course.h"
 #include "trial/standings.h"
 
 typedef struct {
@@ -26,7 +27,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Experiment, experiment_free)
 typedef struct {
     guint counts[TRIAL_STATE_COUNT];
     guint spent;
-    PointResult best; /* by the first objective, and the earliest among equals; or not scored */
+    /* By the first objective, and the earliest among equals; or not scored. Pruned trials count,
+     * here and in the front, only while none is done. */
+    PointResult best;
 } Tally;
 
 bool experiment_tally(const Experiment *experiment, Tally *tally, GError **error);
@@ -70,3 +73,6 @@ TrialRecord *experiment_trial(const Experiment *experiment, guint id, GError **e
 typedef void CurveVisitor(double step, double value, void *data);
 bool experiment_each_point(const Experiment *experiment, guint trial, guint objective,
                            CurveVisitor *visit, void *data, GError **error);
+/* `spec` is the experiment's or one like it, and must outlive the course. */
+Course *experiment_course(const Experiment *experiment, const Spec *spec, const TrialRecord *record,
+                          GError **error);

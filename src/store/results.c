@@ -37,10 +37,22 @@ void results_clear(Results *results)
     g_clear_pointer(&results->points, g_array_unref);
 }
 
+static void gather_pruned_cb(const TrialRecord *record, const char *json G_GNUC_UNUSED,
+                             void *scored)
+{
+    PointResult result = {.point = record->id, .is_scored = true};
+    memcpy(result.scores, record->scores, sizeof result.scores);
+    g_array_append_val(scored, result);
+}
+
 static GArray *scan_front(const Experiment *experiment, GError **error)
 {
     g_auto(Results) results = {0};
     if (!experiment_results(experiment, &results, error))
+        return NULL;
+    TrialQuery pruned = {.state_mask = 1U << TRIAL_PRUNED};
+    if (results.scored->len == 0 &&
+        !experiment_each_trial(experiment, pruned, gather_pruned_cb, results.scored, error))
         return NULL;
     results_keep_front(experiment->spec, results.scored);
     return g_steal_pointer(&results.scored);
@@ -85,7 +97,7 @@ bool experiment_tally(const Experiment *experiment, Tally *tally, GError **error
         guint count = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int64(query, 0) : 0;
         tally->counts[experiment_shown_state(experiment, state)] += count;
         tally->spent += trial_state_is_spent(state) ? count : 0;
-        if (count && state == TRIAL_DONE)
+        if (count && (state == TRIAL_DONE || (state == TRIAL_PRUNED && !best_trial)))
             best_trial = sqlite3_column_int64(query, 2);
         if (!database_finish(query, error))
             return false;

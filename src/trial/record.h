@@ -45,9 +45,14 @@ typedef struct {
 
 /* How the error of a trial that gave no objective begins. */
 #define TRIAL_ERROR_UNSCORED "printed no "
+/* The error of one that is cancelled until the run goes on. */
+#define TRIAL_ERROR_OUTLASTED "the run ended first"
 /* The errors of trials that are cancelled for good. */
 #define TRIAL_ERROR_DROPPED "stopped by the user"
 #define TRIAL_ERROR_POINTLESS "another repeat of its point has no score"
+
+/* Of a paused trial, which can give no copy and starts anew if it goes on. */
+#define TRIAL_ERROR_UNSAVED "left no whole checkpoint in BESOM_CHECKPOINT_DIR"
 
 /* A waiting trial that has never run. */
 TrialRecord *trial_record_new(guint id, const Space *space, const double *point);

@@ -71,7 +71,7 @@ bool standings_add(Standings *standings, const TrialRecord *record, PointResult 
     return true;
 }
 
-static int compare_results(const void *left, const void *right, void *data)
+int results_compare(const void *left, const void *right, void *data)
 {
     const Spec *spec = data;
     const PointResult *a = left, *b = right;
@@ -93,7 +93,7 @@ static bool is_nowhere_better(const Spec *spec, const PointResult *result, const
  * last one kept beats it. */
 void results_keep_front(const Spec *spec, GArray *results)
 {
-    g_array_sort_with_data(results, compare_results, (Spec *)spec);
+    g_array_sort_with_data(results, results_compare, (Spec *)spec);
     PointResult *all = (PointResult *)results->data;
     guint kept = 0;
     for (guint i = 0; i < results->len; i++) {

@@ -24,6 +24,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Standings, standings_free)
 /* Ignores a trial that may yet run. True, with `result`, when this was its point's last. */
 bool standings_add(Standings *standings, const TrialRecord *record, PointResult *result);
 
+/* Orders PointResults best first, by the first objective that differs. `data` is the Spec. */
+int results_compare(const void *left, const void *right, void *data);
 /* Keeps the PointResults, all scored, that no other beats in one objective without being worse in
  * another; of equal ones, the earliest. They end up best first by the first objective. */
 void results_keep_front(const Spec *spec, GArray *results);

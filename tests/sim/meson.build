@@ -1,7 +1,7 @@
 simulator = declare_dependency(
   include_directories: '.',
   dependencies: [core, search],
-  link_with: static_library('simulator', 'outside.c', 'promises.c', 'world.c',
+  link_with: static_library('simulator', 'outside.c', 'promises.c', 'training.c', 'world.c',
     dependencies: [core, search], build_by_default: false))
 test('simulator', executable('test-sim', 'test_sim.c', dependencies: simulator,
   build_by_default: false), timeout: 900)

@@ -68,11 +68,13 @@ void promises_check_start(const World *world, const Process *process)
 void promises_check_commit(const World *world, const TrialRecord *was, const TrialRecord *now)
 {
     if (was) {
-        g_assert_true(is_same_point(world, was, now));
+        g_assert_true(is_same_point(world, was, now) || world->spec->search == SEARCH_PBT);
         g_assert_true(!trial_state_is_spent(was->state) || was->state == now->state);
     }
     if (now->state == TRIAL_DONE)
-        g_assert_cmpfloat(now->scores[0], ==, world_score(world, now->point));
+        g_assert_cmpuint(now->reports, ==, training_steps(world));
+    if (now->state == TRIAL_DONE || now->state == TRIAL_PRUNED)
+        g_assert_cmpfloat(now->scores[0], ==, training_loss(world, now));
     if (now->state == TRIAL_FAILED) {
         g_assert_nonnull(now->error);
         g_assert_cmpuint(now->failures, ==, world->spec->retries + 1);
@@ -119,7 +121,7 @@ void promises_check_step(World *world)
     check_processes(world, &status);
     check_starvation(world, &status);
 
-    g_assert_cmpfloat(status.spent + running, <=, spec_trials_max(spec));
+    g_assert_cmpfloat(status.spent + status.paused + running, <=, spec_trials_max(spec));
     g_autoptr(GArray) waits = core_waits(world->core, G_MAXUINT);
     guint explained = 0;
     for (const Wait *wait = (Wait *)waits->data; wait < (Wait *)waits->data + waits->len; wait++) {
@@ -128,7 +130,7 @@ void promises_check_step(World *world)
         /* That reason is for the back of a long queue; at its front it would hide an idle slot. */
         g_assert_true(wait > (Wait *)waits->data || !strstr(wait->reason, "are ahead of it"));
     }
-    g_assert_cmpuint(explained, ==, g_tree_nnodes(world->waiting));
+    g_assert_cmpuint(explained, ==, g_tree_nnodes(world->waiting) + status.paused);
     if (status.ending == ENDING_NONE && running == 0 && !world->is_suggesting)
         g_assert_cmpuint(waits->len, >, 0);
     if (spec->budget.time_s && status.ending == ENDING_NONE)
@@ -144,9 +146,10 @@ void promises_check_end(const World *world)
         return;
     g_assert_cmpuint(world->uncommitted->len, ==, 0);
 
-    guint spent = world_count(world, TRIAL_DONE) + world_count(world, TRIAL_FAILED);
+    guint spent = world_count(world, TRIAL_DONE) + world_count(world, TRIAL_PRUNED) +
+                  world_count(world, TRIAL_FAILED);
     guint cancelled = world_count(world, TRIAL_CANCELLED);
-    guint waiting = world_count(world, TRIAL_WAITING);
+    guint waiting = world_count(world, TRIAL_WAITING) + world_count(world, TRIAL_PAUSED);
     g_assert_cmpuint(spent + cancelled + waiting, ==, world->stored->len);
     g_assert_true(waiting == 0 || !ending_is_planned(status.ending));
     if (status.ending == ENDING_TRIALS)
@@ -156,7 +159,7 @@ void promises_check_end(const World *world)
                           space_size(&world->spec->space) * world->spec->repeats);
     if (status.ending == ENDING_TARGET)
         g_assert_cmpfloat(status.best, <=, world->spec->budget.target);
-    for (guint i = 0; i < world->stored->len; i++)
+    for (guint i = 0; i < world->stored->len && world->spec->search != SEARCH_PBT; i++)
         for (guint j = 0; j < i; j++)
             g_assert_true(is_same_point(world, world->stored->pdata[i], world->stored->pdata[j]) ==
                           (i / world->spec->repeats == j / world->spec->repeats));

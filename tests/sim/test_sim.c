@@ -68,6 +68,26 @@ static void test_a_trial_that_is_always_lost_fails_in_the_end(void)
                  "0s start 1;10s start 1;20s start 1;30s start 1;40s failed 1;");
 }
 
+static void test_a_paused_trial_goes_on_once_enough_others_did_worse(void)
+{
+    assert_story(
+        ANY_X "budget: {trials: 4}\nstopping: asha\nmin_step: 4\nreduction: 2\ncheckpoints: true\n"
+              "points: [{x: 0.3}, {x: 0.4}, {x: 0.8}, {x: 0.9}]",
+        1, (Weather){0}, ENDING_TRIALS,
+        "0s start 1;10s done 1;10s start 2;14s stop 2;14s paused 2;14s start 3;18s stop 3;"
+        "18s paused 3;18s start 4;22s stop 4;22s start 2;22s paused 4;26s stop 2;"
+        "26s pruned 2;26s pruned 3;26s pruned 4;");
+}
+
+static void test_a_population_takes_turns_and_copies_its_best(void)
+{
+    assert_story(ANY_X "budget: {trials: 3}\nsearch: pbt\npbt: {interval: 6}\n"
+                       "points: [{x: 0.9}, {x: 0.3}, {x: 0.5}]",
+                 2, (Weather){0}, ENDING_TRIALS,
+                 "0s start 1;0s start 2;6s stop 1;6s stop 2;6s start 3;12s stop 3;12s copy 2 to 1;"
+                 "12s start 1;12s start 2;16s done 1;16s start 3;16s done 2;20s done 3;");
+}
+
 static void test_crashes_do_not_change_a_seeded_run(void)
 {
     g_autoptr(Spec) spec = load(ANY_X "budget: {trials: 30}\nseed: 7\nsearch: tpe\nparallel: 1");
@@ -137,10 +157,17 @@ static const char *draw_resources(GRand *luck)
 static Spec *draw_spec(GRand *luck, Hardware hardware)
 {
     static const char *const searches[] = {"random", "sobol", "tpe", "grid"};
-    bool is_finite = one_in(luck, 3);
+    bool is_population = one_in(luck, 6), is_finite = !is_population && one_in(luck, 3);
     g_autoptr(GString) keys = g_string_new(is_finite ? "parameters: {x: 1..12}\n" : ANY_X);
+    static const char *const rules[] = {"auto", "median", "asha", "asha\nmin_step: 2"};
+    bool has_rule = !is_population && one_in(luck, 3);
     g_string_append_printf(keys, "search: %s\n",
-                           searches[g_rand_int_range(luck, 0, 3 + is_finite)]);
+                           is_population ? "pbt\npbt: {interval: 3}"
+                                         : searches[g_rand_int_range(luck, 0, 3 + is_finite)]);
+    if (has_rule)
+        g_string_append_printf(keys, "stopping: %s\n",
+                               rules[g_rand_int_range(luck, 0, G_N_ELEMENTS(rules))]);
+    g_string_append(keys, one_in(luck, has_rule ? 2 : 8) ? "checkpoints: true\n" : "");
     g_string_append_printf(keys, "seed: %u\n", g_rand_int(luck));
     g_string_append_printf(keys, "budget:\n  trials: %d\n",
                            g_rand_int_range(luck, 3, hardware.gpus ? 90 : 40));
@@ -148,7 +175,7 @@ static Spec *draw_spec(GRand *luck, Hardware hardware)
     g_string_append(keys, one_in(luck, 5) ? "  target: 0.02\n" : "");
     g_string_append(keys, one_in(luck, 2) ? "trial_timeout: 14\n" : "");
     g_string_append(keys, one_in(luck, 3) ? "retries: 2\n" : "");
-    g_string_append(keys, one_in(luck, 4) ? "repeats: 3\n" : "");
+    g_string_append(keys, !is_population && !has_rule && one_in(luck, 4) ? "repeats: 3\n" : "");
     g_string_append(keys, one_in(luck, 20) ? "fail_fast: true\n" : "");
     if (!hardware.gpus || one_in(luck, 3))
         g_string_append_printf(keys, "parallel: %d\n", g_rand_int_range(luck, 1, 9));
@@ -218,6 +245,8 @@ int main(int argc, char **argv)
     g_test_add_func("/story/blind-failures", test_three_blind_failures_end_the_run);
     g_test_add_func("/story/time", test_spent_time_cancels_what_runs);
     g_test_add_func("/story/lost", test_a_trial_that_is_always_lost_fails_in_the_end);
+    g_test_add_func("/story/paused", test_a_paused_trial_goes_on_once_enough_others_did_worse);
+    g_test_add_func("/story/population", test_a_population_takes_turns_and_copies_its_best);
     g_test_add_func("/seeds/mixed-sizes", test_mixed_sizes_keep_the_gpus_busy);
     g_test_add_func("/seeds/limit-on-gpus", test_nothing_starves_under_a_limit_on_gpus);
     g_test_add_func("/seeds/repeatable", test_crashes_do_not_change_a_seeded_run);

@@ -75,8 +75,12 @@ static void start_process(World *world, const TrialRecord *record, GpuSet gpus)
         .score = world_score(world, record->point),
         .gpus = gpus,
     };
+    /* A script that has printed its objective before does not take to printing nothing. */
+    if (process->fate == FATE_PRINTS_NOTHING && record->reports > 0)
+        process->fate = FATE_SCORES;
     g_assert_true(needs_at(world->spec, record->point, &process->needs, NULL));
     promises_check_start(world, process);
+    training_begin(world, process, record);
     g_hash_table_insert(world->processes, GUINT_TO_POINTER(record->id), process);
     if (process->fate == FATE_IS_REFUSED)
         end_process(world, process, (Outcome){OUTCOME_REFUSED, .detail = "no room"});
@@ -105,7 +109,8 @@ static void act(World *world, const Action *action)
         searcher_add(world->searcher, action->point, action->record->point);
         break;
     case ACTION_OBSERVE:
-        trace(world, "%s %u", action->result.is_scored ? "done" : "failed", action->trial);
+        if (!world->spec->stopping.kind)
+            trace(world, "%s %u", action->result.is_scored ? "done" : "failed", action->trial);
         searcher_observe(world->searcher, action->result.point,
                          action->result.is_scored ? action->result.scores : NULL);
         break;
@@ -113,9 +118,16 @@ static void act(World *world, const Action *action)
         start_process(world, action->record, action->gpus);
         break;
     case ACTION_STOP:
-        stop_process(world, action->trial, action->grace_s);
+        stop_process(world, action->trial, action->halt.grace_s);
+        break;
+    case ACTION_COPY:
+        trace(world, "copy %u to %u", action->source, action->trial);
+        training_begin_copy(world, action->source, action->trial);
+        world_schedule(world, lag_s(world), HAPPENS_COPY, action->trial, action->source);
         break;
     case ACTION_RECORD:
+        if (world->spec->stopping.kind && action->record->state >= TRIAL_PAUSED)
+            trace(world, "%s %u", trial_state_name(action->record->state), action->trial);
         if (action->record->state == TRIAL_WAITING)
             g_tree_insert(world->waiting, GUINT_TO_POINTER(action->trial), NULL);
         else
@@ -184,8 +196,6 @@ static bool has_gpu_that_is_not_free(const World *world, const Process *process)
 
 static void exit_process(World *world, Process *process)
 {
-    if (process->fate == FATE_OVERFLOWS && !shares_gpu(world, process))
-        process->fate = FATE_SCORES;
     Outcome outcome = {
         .kind = OUTCOME_EXITED,
         .code = process->fate == FATE_CRASHES || process->fate == FATE_OVERFLOWS,
@@ -196,10 +206,19 @@ static void exit_process(World *world, Process *process)
     if (process->fate == FATE_IS_LOST)
         outcome = (Outcome){OUTCOME_LOST, .detail = "its machine went away"};
     end_process(world, process, outcome);
-    double value = process->fate == FATE_DIVERGES ? NAN : process->score;
-    Report report = {.readings = {{.reports = 1, .last = value, .best = value}}, .has_news = true};
-    if (process->fate == FATE_SCORES || process->fate == FATE_DIVERGES)
-        world_tell(world, (Event){EVENT_REPORTED, process->trial, .report = &report});
+}
+
+static void step_process(World *world, Process *process)
+{
+    if (process->fate == FATE_OVERFLOWS && !shares_gpu(world, process))
+        process->fate = FATE_SCORES;
+    bool trains = process->fate == FATE_SCORES || process->fate == FATE_DIVERGES;
+    if (trains && !training_is_over(world, process))
+        training_step(world, process);
+    if (trains && !training_is_over(world, process))
+        world_schedule(world, process->step_s, HAPPENS_STEP, process->trial, process->serial);
+    else
+        exit_process(world, process);
 }
 
 static void advance_process(World *world, const Happening *happening)
@@ -215,14 +234,16 @@ static void advance_process(World *world, const Happening *happening)
         process->has_started = true;
         process->started_s = world->now_s;
         double spread = world->weather.is_even ? 1 : g_rand_double_range(world->luck, 0.5, 1.5);
+        process->step_s = world->weather.attempt_s * spread / training_steps(world);
         if (process->fate != FATE_HANGS)
-            world_schedule(world, world->weather.attempt_s * spread, HAPPENS_EXIT, process->trial,
-                           process->serial);
+            world_schedule(world, process->step_s, HAPPENS_STEP, process->trial, process->serial);
         world_tell(world, (Event){EVENT_STARTED, .trial = process->trial});
-    } else if (happening->kind == HAPPENS_EXIT) {
-        exit_process(world, process);
+    } else if (happening->kind == HAPPENS_STEP) {
+        step_process(world, process);
     } else if (happening->kind == HAPPENS_KILL) {
-        end_process(world, process, (Outcome){.kind = OUTCOME_STOPPED});
+        end_process(world, process,
+                    (Outcome){OUTCOME_STOPPED, .has_whole_checkpoint =
+                                                   training_has_checkpoint(world, process->trial)});
     } else {
         Outcome outcome = process->outcome;
         g_hash_table_remove(world->processes, GUINT_TO_POINTER(happening->trial));
@@ -252,7 +273,8 @@ static void start_tuner(World *world)
     world->searcher = searcher_new(world->spec);
     sizing_filter(&world->sizing, world->searcher);
     for (guint i = 0; i < world->stored->len; i++) {
-        core_restore(world->core, world->stored->pdata[i]);
+        const TrialRecord *record = world->stored->pdata[i];
+        core_restore(world->core, record, training_recall(world, record));
         for (Action action; core_next_action(world->core, &action);)
             act(world, &action);
     }
@@ -267,6 +289,9 @@ static void happen(World *world, const Happening *happening)
         break;
     case HAPPENS_COMMIT:
         commit(world);
+        break;
+    case HAPPENS_COPY:
+        training_end_copy(world, happening->serial, happening->trial);
         break;
     case HAPPENS_CRASH:
         trace(world, "crash");
@@ -339,6 +364,7 @@ World *world_new(Spec *spec, Hardware hardware, Weather weather, guint32 seed)
         .luck = g_rand_new_with_seed(seed),
         .agenda = g_array_new(FALSE, FALSE, sizeof(Happening)),
         .uncommitted = g_ptr_array_new_with_free_func((GDestroyNotify)trial_record_free),
+        .checkpoints = g_array_new(FALSE, TRUE, sizeof(Checkpoint)),
         .processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .stored = g_ptr_array_new_with_free_func((GDestroyNotify)trial_record_free),
     };
@@ -362,6 +388,7 @@ void world_free(World *world)
     g_tree_unref(world->waiting);
     g_rand_free(world->luck);
     g_array_unref(world->agenda);
+    g_array_unref(world->checkpoints);
     g_ptr_array_unref(world->uncommitted);
     g_hash_table_unref(world->processes);
     g_ptr_array_unref(world->stored);

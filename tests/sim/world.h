@@ -32,12 +32,24 @@ typedef struct {
 typedef struct {
     guint trial, serial;
     Fate fate;
+    guint first_step;
+    double step_s;
     bool is_deaf, has_started, is_ending;
     double score, started_s, killed_by_s;
     Outcome outcome;
     Needs needs;
     GpuSet gpus;
 } Process;
+
+enum { TRAINING_STEPS_MAX = 10 };
+
+/* What a trial has saved, and with that all that it has printed. */
+typedef struct {
+    guint steps;
+    double curve[TRAINING_STEPS_MAX][2];
+    bool is_torn;
+    guint n_readers;
+} Checkpoint;
 
 typedef struct {
     guint cpus, gpus;
@@ -69,6 +81,8 @@ typedef struct {
 
     GHashTable *processes; /* trial to Process */
     guint last_serial;
+    GArray *checkpoints; /* at id - 1 */
+    guint n_copies;
 
     GPtrArray *stored; /* TrialRecord, at id - 1 */
     double stored_elapsed_s;
@@ -91,10 +105,11 @@ guint world_count(const World *world, TrialState state);
 typedef enum {
     HAPPENS_SUGGESTION,
     HAPPENS_START,
-    HAPPENS_EXIT,
+    HAPPENS_STEP,
     HAPPENS_KILL,
     HAPPENS_RELEASE,
     HAPPENS_COMMIT,
+    HAPPENS_COPY,
     HAPPENS_SURVEY,
     HAPPENS_FIRST_OUTSIDE, /* the rest outlive a tuner */
     HAPPENS_CRASH = HAPPENS_FIRST_OUTSIDE,
@@ -123,6 +138,19 @@ void world_tell(World *world, Event event);
 void outside_begin(World *world, Hardware hardware);
 void outside_happen(World *world, const Happening *happening);
 void outside_survey(World *world);
+
+/* training.c: the script, its reports and its checkpoints. */
+guint training_steps(const World *world);
+void training_begin(World *world, Process *process, const TrialRecord *record);
+void training_step(World *world, const Process *process);
+bool training_is_over(const World *world, const Process *process);
+bool training_has_checkpoint(const World *world, guint trial);
+void training_begin_copy(World *world, guint source, guint trial);
+void training_end_copy(World *world, guint source, guint trial);
+/* For a new tuner, as from the store and the trial's log. */
+Course *training_recall(World *world, const TrialRecord *record);
+/* What the record's values, stage by stage, lead to. */
+double training_loss(const World *world, const TrialRecord *record);
 
 /* promises.c. Each aborts when a promise is broken. */
 void promises_check_start(const World *world, const Process *process);

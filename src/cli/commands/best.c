@@ -12,6 +12,14 @@ static void print_line(const Experiment *experiment, const PointResult *result, 
         return;
     }
     g_autoptr(TrialRecord) record = experiment_result_trial(experiment, result, error);
+    if (record && record->n_stages > 0) {
+        error_set(
+            error, ERROR_MISTAKE,
+            "--command: trial %u changed its values as it went, so no one command repeats it; "
+            "--json has its schedule",
+            record->id);
+        return;
+    }
     g_autofree char *line = record ? results_command_line(experiment, record) : NULL;
     if (line)
         puts(line);

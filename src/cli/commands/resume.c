@@ -54,9 +54,10 @@ static int resume(const Call *call, GError **error)
     if (!experiment || !experiment_tally(experiment, &tally, error))
         return ERROR_MISTAKE;
     /* When nothing ever worked, the fault was not in those points, and it may be mended by now. */
-    bool reruns_failed = experiment->state == RUN_FAILED && tally.counts[TRIAL_DONE] == 0;
-    g_autoptr(Spec) spec =
-        load_changed_spec(call, experiment, reruns_failed ? 0 : tally.spent, error);
+    bool reruns_failed = experiment->state == RUN_FAILED && tally.counts[TRIAL_DONE] == 0 &&
+                         tally.counts[TRIAL_PRUNED] == 0;
+    g_autoptr(Spec) spec = load_changed_spec(
+        call, experiment, reruns_failed ? 0 : tally.spent + tally.counts[TRIAL_PAUSED], error);
     if (!spec || !enter_directory(experiment, error) || !spec_check_command(spec, error))
         return ERROR_MISTAKE;
     g_autoptr(GPtrArray) lessons = experiment_lessons(experiment, error);
@@ -88,6 +89,6 @@ const Command command_resume = {
     .arguments_max = 1,
     .settings = (const char *const[]){"trials", "time", "target", "parallel", "cpus", "gpus",
                                       "memory", "gpu-memory", "gpu-ids", "wait-timeout", "retries",
-                                      "trial-timeout", "grace", NULL},
+                                      "trial-timeout", "grace", "keep-checkpoints", NULL},
     .run = resume,
 };

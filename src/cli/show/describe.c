@@ -6,6 +6,7 @@
 #include "cli/show/table.h"
 #include "core/shortage.h"
 #include "search/searcher.h"
+#include "search/stopper.h"
 #include "spec/render.h"
 
 #include <math.h>
@@ -33,13 +34,28 @@ char *describe_params(const Space *space, const double *point)
     return g_string_free(out, FALSE);
 }
 
+void describe_param_titles(Table *table, const Space *space)
+{
+    for (guint i = 0; i < space->n_params; i++)
+        if (space->params[i].kind != PARAM_CONSTANT)
+            table_cell(table, table->style->strong, "%s", space->params[i].name);
+}
+
+void describe_param_cells(Table *table, const Space *space, const double *point)
+{
+    for (guint i = 0; i < space->n_params; i++) {
+        if (space->params[i].kind == PARAM_CONSTANT)
+            continue;
+        g_autofree char *value = describe_value(&space->params[i], point[i]);
+        table_cell(table, "", "%s", value);
+    }
+}
+
 void describe_titles(Table *table, const Spec *spec)
 {
     for (guint i = 0; i < spec->n_objectives; i++)
         table_cell(table, table->style->strong, "%s", spec->objectives[i].name);
-    for (guint i = 0; i < spec->space.n_params; i++)
-        if (spec->space.params[i].kind != PARAM_CONSTANT)
-            table_cell(table, table->style->strong, "%s", spec->space.params[i].name);
+    describe_param_titles(table, &spec->space);
 }
 
 void describe_cells(Table *table, const Spec *spec, const TrialRecord *record)
@@ -48,12 +64,7 @@ void describe_cells(Table *table, const Spec *spec, const TrialRecord *record)
         NumberText score = number_brief(record->scores[i]);
         table_cell(table, "", "%s", isnan(record->scores[i]) ? "" : score.text);
     }
-    for (guint i = 0; i < spec->space.n_params; i++) {
-        if (spec->space.params[i].kind == PARAM_CONSTANT)
-            continue;
-        g_autofree char *value = describe_value(&spec->space.params[i], record->point[i]);
-        table_cell(table, "", "%s", value);
-    }
+    describe_param_cells(table, &spec->space, record->point);
 }
 
 char *describe_origin(const Spec *spec, guint trial)
@@ -199,7 +210,14 @@ void describe_experiment(FILE *out, const char *name, const Capacity *capacity)
             table_end_row(&table);
         }
     }
-    fprintf(out, "search%s: %s\n", spec->search == SEARCH_AUTO ? " (auto)" : "", search);
+    fprintf(out, "search%s: %s", spec->search == SEARCH_AUTO ? " (auto)" : "", search);
+    if (spec->search == SEARCH_PBT)
+        fprintf(out, ", replacing the worst quarter of %u members every %u report%s",
+                spec->budget.trials, spec->interval, text_plural(spec->interval));
+    fputc('\n', out);
+    g_autofree char *rule = spec->stopping.kind ? stopping_describe(spec) : NULL;
+    if (rule)
+        fprintf(out, "stopping: %s\n", rule);
     if (spec->repeats > 1)
         fprintf(out, "each point is scored by the mean of %u trials%s\n", spec->repeats,
                 spec->budget.trials % spec->repeats ? "; the budget leaves the last one short"

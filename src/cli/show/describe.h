@@ -8,7 +8,10 @@
 
 /* "lr=0.0031 act=relu", without the constants, and with floats cut short. */
 char *describe_params(const Space *space, const double *point);
-/* A trial's scores and the parameters that vary, as cells of a table. */
+/* The parameters that vary, as cells of a table. */
+void describe_param_titles(Table *table, const Space *space);
+void describe_param_cells(Table *table, const Space *space, const double *point);
+/* The same, after a trial's scores. */
 void describe_titles(Table *table, const Spec *spec);
 void describe_cells(Table *table, const Spec *spec, const TrialRecord *record);
 /* "trial 7" or, with repeats, "the mean of trials 7-9". */

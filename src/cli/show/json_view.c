@@ -1,6 +1,7 @@
 #include "cli/show/json_view.h"
 
 #include "base/json.h"
+#include "cli/show/schedule.h"
 #include "search/searcher.h"
 #include "spec/render.h"
 
@@ -26,6 +27,10 @@ void json_view_open_trial(GString *out, const Spec *spec, const TrialRecord *rec
     }
     if (spec->repeats > 1)
         json_put_number_at(out, "point", point_of_trial(spec, record->id));
+    if (spec->search == SEARCH_PBT) {
+        json_put_key(out, "schedule");
+        schedule_put_json(out, spec, record);
+    }
     g_string_append_printf(
         out, ", \"metrics\": %s, \"reports\": %" G_GUINT64_FORMAT ", \"attempts\": %u",
         record->metrics ? record->metrics : "{}", record->reports, record->attempts);
@@ -69,6 +74,7 @@ void json_view_aims(GString *out, const Spec *spec)
     json_put_number_at(out, "target", spec->budget.target);
     g_string_append_c(out, '}');
     json_put_text_at(out, "search", search_kind_name(spec->search));
+    json_put_text_at(out, "stopping", stopping_kind_name(spec->stopping.kind));
     g_string_append_printf(out, ", \"seed\": %" G_GUINT64_FORMAT, spec->seed);
 }
 

@@ -67,11 +67,14 @@ static void put_result(const Progress *progress, const TrialRecord *record, bool
     g_string_append_printf(progress->lines, "trial %u %s%s%s", record->id,
                            style_of_state(style, record->state), trial_state_name(record->state),
                            style->off);
-    if (record->attempts > 1)
+    if (record->attempts > 1 && !progress->spec->has_checkpoints)
         g_string_append_printf(progress->lines, " at attempt %u", record->attempts);
     if (record->attempts > 0 && !isnan(record->ended))
         g_string_append_printf(progress->lines, " in %s",
                                number_duration(record->ended - record->started).text);
+    if (record->state == TRIAL_PRUNED || record->state == TRIAL_PAUSED)
+        g_string_append_printf(progress->lines, ", after %" G_GUINT64_FORMAT " report%s",
+                               record->reports, text_plural((double)record->reports));
     g_string_append_printf(progress->lines, ": %s%s%s%s%s%s\n", result,
                            is_best ? " (best so far)" : "", *params ? "  " : "", style->faint,
                            params, style->off);
@@ -107,6 +110,10 @@ static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
     const Unfinished *was = g_tree_lookup(progress->unfinished, id);
     bool is_same_attempt = was && was->record->attempts == record->attempts;
     double heard_s = is_same_attempt ? was->heard_s : clock_steady_s();
+    bool is_newly_paused = record->state == TRIAL_PAUSED && was &&
+                           (!is_same_attempt || was->record->state != TRIAL_PAUSED);
+    if (is_newly_paused && !progress->is_quiet && (!progress->is_live || record->error))
+        put_result(progress, record, false);
     if (was)
         progress->counts[was->record->state]--;
     progress->counts[record->state]++;
@@ -156,7 +163,7 @@ static double time_left_s(const Progress *progress, const CoreStatus *status)
 {
     double left_s = NAN, total = spec_trials_max(progress->spec);
     guint spent_now = progress->spent - progress->spent_earlier;
-    if (spent_now > 0 && isfinite(total)) {
+    if (spent_now > 0 && isfinite(total) && progress->counts[TRIAL_PAUSED] == 0) {
         double each_s = (progress->spent_s - progress->began_s) / spent_now;
         left_s =
             (total - progress->spent) * each_s - fmin(clock_steady_s() - progress->spent_s, each_s);
@@ -181,6 +188,10 @@ static void put_bar(const Progress *progress, const CoreStatus *status, GString 
     if (progress->counts[TRIAL_FAILED])
         g_string_append_printf(out, " (%s%u failed%s)", style->bad, progress->counts[TRIAL_FAILED],
                                style->off);
+    for (TrialState state = TRIAL_PAUSED; state <= TRIAL_PRUNED; state++)
+        if (state != TRIAL_DONE && progress->counts[state])
+            g_string_append_printf(out, ", %u %s", progress->counts[state],
+                                   trial_state_name(state));
     g_string_append_printf(out, ", %s", number_duration(round(fmax(status->elapsed_s, 1))).text);
     double left_s = time_left_s(progress, status);
     if (status->ending != ENDING_NONE)
@@ -216,7 +227,7 @@ static void put_wait(const Progress *progress, const Wait *wait, GString *out)
 static void put_waits(const Progress *progress, const GArray *waits, GString *out)
 {
     for (const Wait *wait = (Wait *)waits->data; wait < (Wait *)waits->data + waits->len; wait++)
-        if (wait->trial || !wait->is_routine)
+        if ((wait->trial || !wait->is_routine) && !wait->is_paused)
             put_wait(progress, wait, g_string_append(out, "  "));
 }
 

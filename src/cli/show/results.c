@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/show/describe.h"
+#include "cli/show/schedule.h"
 #include "cli/show/table.h"
 #include "spec/conditions.h"
 #include "spec/render.h"
@@ -79,6 +80,30 @@ static void print_defaults(const Experiment *experiment, const TrialRecord *best
         printf("; the defaults gave %s", number_brief(defaults.scores[0]).text);
 }
 
+static void print_params(const Space *space, const double *point)
+{
+    for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
+        table.indent = "  ";
+        for (guint i = 0; i < space->n_params; i++) {
+            if (isnan(point[i]))
+                continue;
+            g_autofree char *value = render_value(&space->params[i], point[i]);
+            table_cell(&table, table.style->accent, "%s", space->params[i].name);
+            table_cell(&table, "", "%s", value);
+            table_end_row(&table);
+        }
+    }
+}
+
+static void print_checkpoint(const Experiment *experiment, guint trial)
+{
+    g_autofree char *folder = home_checkpoint_folder(experiment->folder, trial);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    g_autofree char *shown = describe_path(folder);
+    if (entries && g_dir_read_name(entries))
+        printf("its checkpoint is in %s\n", shown);
+}
+
 static bool print_best(const Experiment *experiment, const PointResult *result, GError **error)
 {
     g_autoptr(TrialRecord) best = experiment_result_trial(experiment, result, error);
@@ -88,21 +113,18 @@ static bool print_best(const Experiment *experiment, const PointResult *result, 
     const Style *style = style_for(stdout);
     g_autofree char *origin = describe_origin(spec, best->id);
     NumberText score = (spec->repeats > 1 ? number_brief : number_exact)(best->scores[0]);
-    printf("best: %s%s=%s%s in %s", style->good, spec->objectives[0].name, score.text, style->off,
-           origin);
+    printf("best: %s%s=%s%s in %s%s", style->good, spec->objectives[0].name, score.text, style->off,
+           origin, best->state == TRIAL_PRUNED ? ", which was cut short, as were all" : "");
+    if (spec->search == SEARCH_PBT) {
+        puts(", by this schedule:");
+        schedule_print(spec, best);
+        print_checkpoint(experiment, best->id);
+        return true;
+    }
     print_defaults(experiment, best);
     putchar('\n');
-    for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
-        table.indent = "  ";
-        for (guint i = 0; i < spec->space.n_params; i++) {
-            if (isnan(best->point[i]))
-                continue;
-            g_autofree char *value = render_value(&spec->space.params[i], best->point[i]);
-            table_cell(&table, style->accent, "%s", spec->space.params[i].name);
-            table_cell(&table, "", "%s", value);
-            table_end_row(&table);
-        }
-    }
+    print_params(&spec->space, best->point);
+    print_checkpoint(experiment, best->id);
     g_autofree char *command = results_command_line(experiment, best);
     printf("\n%s\n", command);
     return true;

@@ -1,0 +1,243 @@
+#include "trial/course.h"
+
+#include "trial/record.h"
+
+#include <math.h>
+
+/* An objective that was printed once while another was printed this often, such as a model's size,
+ * is a constant. */
+enum { CONSTANT_AFTER_POINTS = 3 };
+
+typedef struct {
+    double step, value;
+} Point;
+
+/* One objective's curve. */
+typedef struct {
+    GArray *points;
+    guint64 reports;
+    double last, best;
+    guint n_stored, n_walked; /* the points before these have not changed since */
+    bool has_news;
+
+    /* What earlier attempts left. The first `n_standing` of them open `points`. */
+    GArray *earlier; /* NULL when there are none */
+    guint64 earlier_reports;
+    guint n_standing;
+    double standing_best;
+} Strand;
+
+struct Course {
+    const Spec *spec;
+    double walked_step;
+    Strand strands[];
+};
+
+static Point *point_at(const GArray *points, guint index)
+{
+    return &g_array_index(points, Point, index);
+}
+
+Course *course_new(const Spec *spec)
+{
+    Course *course = g_malloc0(sizeof *course + spec->n_objectives * sizeof(Strand));
+    course->spec = spec;
+    for (guint i = 0; i < spec->n_objectives; i++)
+        course->strands[i].points = g_array_new(FALSE, FALSE, sizeof(Point));
+    course_begin_attempt(course, false);
+    return course;
+}
+
+Course *course_copy(const Course *course)
+{
+    Course *copy = course_new(course->spec);
+    for (guint i = 0; i < course->spec->n_objectives; i++) {
+        const Strand *strand = &course->strands[i];
+        course_recall(copy, i, (double *)strand->points->data, strand->points->len,
+                      strand->reports);
+        copy->strands[i].has_news = true;
+    }
+    return copy;
+}
+
+void course_free(Course *course)
+{
+    for (guint i = 0; course && i < course->spec->n_objectives; i++) {
+        g_array_unref(course->strands[i].points);
+        g_clear_pointer(&course->strands[i].earlier, g_array_unref);
+    }
+    g_free(course);
+}
+
+static void cut(Strand *strand, guint length)
+{
+    strand->has_news |= length < strand->points->len;
+    g_array_set_size(strand->points, length);
+    strand->n_stored = MIN(strand->n_stored, length);
+    strand->n_walked = MIN(strand->n_walked, length);
+}
+
+/* How many of `points` lie before `step`. */
+static guint count_before(const GArray *points, double step)
+{
+    guint low = 0, high = points->len;
+    while (low < high) {
+        guint middle = (low + high) / 2;
+        if (point_at(points, middle)->step < step)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static double best_of(const Objective *objective, const Point *points, guint count)
+{
+    double best = NAN;
+    for (guint i = 0; i < count; i++)
+        if (isfinite(points[i].value) && score_beats(objective, points[i].value, best))
+            best = points[i].value;
+    return best;
+}
+
+/* The attempt's curve is told from its start, which shows where it joins the earlier ones. */
+static void join(Strand *strand, const Objective *objective, const Reading *reading)
+{
+    const GArray *earlier = strand->earlier;
+    guint n_intact = strand->n_standing;
+    strand->n_standing = reading->n_points > 0 && reading->is_counted
+                             ? count_before(earlier, reading->points[0])
+                             : earlier->len;
+    cut(strand, MIN(n_intact, strand->n_standing));
+    g_array_append_vals(strand->points, point_at(earlier, strand->points->len),
+                        strand->n_standing - strand->points->len);
+    strand->standing_best = best_of(objective, point_at(earlier, 0), strand->n_standing);
+}
+
+void course_extend(Course *course, guint objective, const Reading *reading)
+{
+    const Objective *aim = &course->spec->objectives[objective];
+    Strand *strand = &course->strands[objective];
+    if (strand->earlier && reading->kept == 0)
+        join(strand, aim, reading);
+    guint n_standing = strand->n_standing;
+    double offset =
+        n_standing && !reading->is_counted ? point_at(strand->points, n_standing - 1)->step : 0;
+    cut(strand, n_standing + reading->kept);
+    g_array_append_vals(strand->points, reading->points, reading->n_points);
+    for (guint i = n_standing + reading->kept; offset && i < strand->points->len; i++)
+        point_at(strand->points, i)->step += offset;
+    strand->has_news |= strand->n_stored < strand->points->len;
+
+    strand->reports = reading->reports;
+    strand->last = reading->reports ? reading->last : NAN;
+    strand->best = reading->reports ? reading->best : NAN;
+    if (n_standing == 0)
+        return;
+    strand->reports += strand->earlier_reports * n_standing / strand->earlier->len;
+    if (reading->reports == 0)
+        strand->last = point_at(strand->points, n_standing - 1)->value;
+    if (!isnan(strand->standing_best) && score_beats(aim, strand->standing_best, strand->best))
+        strand->best = strand->standing_best;
+}
+
+void course_recall(Course *course, guint objective, const double *points, guint n_points,
+                   guint64 reports)
+{
+    if (n_points == 0)
+        return;
+    Reading whole = {
+        .reports = MAX(reports, n_points),
+        .last = points[2 * n_points - 1],
+        .best = best_of(&course->spec->objectives[objective], (const Point *)points, n_points),
+        .n_points = n_points,
+        .points = points,
+    };
+    course_extend(course, objective, &whole);
+}
+
+void course_begin_attempt(Course *course, bool goes_on)
+{
+    if (!goes_on)
+        course->walked_step = -INFINITY;
+    for (guint i = 0; i < course->spec->n_objectives; i++) {
+        Strand *strand = &course->strands[i];
+        g_clear_pointer(&strand->earlier, g_array_unref);
+        strand->n_standing = goes_on ? strand->points->len : 0;
+        strand->earlier = strand->n_standing ? g_array_copy(strand->points) : NULL;
+        strand->earlier_reports = strand->reports;
+        course_extend(course, i, &(Reading){0});
+    }
+}
+
+Reading course_reading(const Course *course, guint objective)
+{
+    const Strand *strand = &course->strands[objective];
+    guint n_points = strand->points->len - strand->n_stored;
+    return (Reading){
+        .reports = strand->reports,
+        .last = strand->last,
+        .best = strand->best,
+        .is_counted = true,
+        .kept = strand->n_stored,
+        .n_points = n_points,
+        .points = n_points ? (const double *)point_at(strand->points, strand->n_stored) : NULL,
+    };
+}
+
+bool course_has_news(const Course *course)
+{
+    for (guint i = 0; i < course->spec->n_objectives; i++)
+        if (course->strands[i].has_news)
+            return true;
+    return false;
+}
+
+void course_mark_stored(Course *course)
+{
+    for (guint i = 0; i < course->spec->n_objectives; i++) {
+        course->strands[i].n_stored = course->strands[i].points->len;
+        course->strands[i].has_news = false;
+    }
+}
+
+double course_last_step(const Course *course)
+{
+    const GArray *points = course->strands[0].points;
+    return points->len ? point_at(points, points->len - 1)->step : NAN;
+}
+
+/* False while the value at `step` may be yet to come. */
+static bool value_at(const GArray *points, const GArray *lead, double step, double *value)
+{
+    guint index = count_before(points, step);
+    if (index == points->len && (index != 1 || lead->len < CONSTANT_AFTER_POINTS))
+        return false;
+    bool is_past = index == points->len || point_at(points, index)->step > step;
+    *value = point_at(points, index - (is_past && index > 0))->value;
+    return true;
+}
+
+bool course_next_step(Course *course, double *step, double *values)
+{
+    guint n_objectives = course->spec->n_objectives;
+    Strand *lead = course->strands;
+    for (Strand *other = lead + 1; other < course->strands + n_objectives; other++)
+        lead = other->points->len > lead->points->len ? other : lead;
+    if (lead->n_walked < lead->points->len &&
+        point_at(lead->points, lead->n_walked)->step < course->walked_step)
+        lead->n_walked = count_before(lead->points, course->walked_step);
+    if (lead->n_walked == lead->points->len)
+        return false;
+
+    const Point *next = point_at(lead->points, lead->n_walked);
+    for (guint i = 0; i < n_objectives; i++) {
+        values[i] = next->value;
+        if (&course->strands[i] != lead &&
+            !value_at(course->strands[i].points, lead->points, next->step, &values[i]))
+            return false;
+    }
+    lead->n_walked++;
+    *step = course->walked_step = next->step;
+    return true;
+}

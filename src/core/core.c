@@ -61,15 +61,10 @@ static void remember_point(Core *core, const double *point)
         core->last_point[i] = point[i];
 }
 
-static bool is_over_for_good(const TrialRecord *record)
-{
-    return trial_state_is_spent(record->state) || trial_record_is_dropped(record);
-}
-
 /* Even a trial that starts anew needs its old curve, to have that cut from the store. */
 bool core_needs_course(const Core *core, const TrialRecord *record)
 {
-    return record->attempts > 0 && (core->stopper || !is_over_for_good(record));
+    return record->attempts > 0 && (core->stopper || !trial_record_is_final(record));
 }
 
 void core_restore(Core *core, const TrialRecord *record, Course *course)
@@ -86,12 +81,9 @@ void core_restore(Core *core, const TrialRecord *record, Course *course)
     if (record->state == TRIAL_DONE || record->state == TRIAL_PRUNED)
         appetite_on_ended(&core->appetite, (Peaks){record->peak_memory, record->peak_gpu_memory},
                           true);
-    if (course) {
-        course_mark_stored(course);
-        if (is_over_for_good(record) || spec->has_checkpoints)
-            pruning_follow(core, record->id, course);
-    }
-    if (is_over_for_good(record)) {
+    if (course && (trial_record_is_final(record) || spec->has_checkpoints))
+        pruning_follow(core, record->id, course);
+    if (trial_record_is_final(record)) {
         run_count(core, record);
         course_free(course);
     } else {

@@ -4,7 +4,6 @@
 #include "base/number.h"
 #include "runner/ending.h"
 #include "runner/requests.h"
-#include "store/reader.h"
 
 #include <math.h>
 #include <signal.h>
@@ -68,6 +67,12 @@ static void act(Runner *runner, const Action *action)
     }
 }
 
+void runner_act(Runner *runner)
+{
+    for (Action action; core_next_action(runner->core, &action);)
+        act(runner, &action);
+}
+
 static void follow_deadline(Runner *runner)
 {
     double deadline_s = core_deadline_s(runner->core);
@@ -86,8 +91,7 @@ void runner_handle(Runner *runner, Event event)
     if (runner->is_acting)
         return;
     runner->is_acting = true;
-    for (Action action; core_next_action(runner->core, &action);)
-        act(runner, &action);
+    runner_act(runner);
     runner->is_acting = false;
 
     follow_deadline(runner);
@@ -235,7 +239,7 @@ static void surveyed_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUS
     devices_end_survey(devices);
 }
 
-static void on_stored(Runner *runner, const TrialRecord *record, bool is_earlier)
+void runner_on_stored(Runner *runner, const TrialRecord *record, bool is_earlier)
 {
     runner->setup.watcher.stored(runner->setup.watcher.data, record, is_earlier);
     janitor_on_stored(runner->janitor, record);
@@ -245,7 +249,7 @@ static void show_committed(Runner *runner, GError **trouble)
 {
     g_autoptr(GPtrArray) records = store_writer_take(runner->store, trouble);
     for (guint i = 0; i < records->len; i++)
-        on_stored(runner, records->pdata[i], false);
+        runner_on_stored(runner, records->pdata[i], false);
 }
 
 static void committed_cb(evutil_socket_t fd, short what, void *data)
@@ -288,52 +292,6 @@ static struct event *listen_for(Runner *runner, int fd, short what, event_callba
     g_ptr_array_add(runner->events, event);
     event_add(event, what == EV_PERSIST ? &(struct timeval){.tv_sec = 1} : NULL);
     return event;
-}
-
-typedef struct {
-    Runner *runner;
-    const Experiment *earlier;
-    GError *error;
-} Restoring;
-
-/* A member of a population is pruned only when time runs out, and more may have been given. */
-static bool is_given_another_go(const RunSetup *setup, const TrialRecord *record)
-{
-    return (record->state == TRIAL_FAILED && setup->reruns_failed) ||
-           (record->state == TRIAL_PRUNED && setup->spec->search == SEARCH_PBT);
-}
-
-static void restore_cb(const TrialRecord *stored, const char *params G_GNUC_UNUSED, void *data)
-{
-    Restoring *restoring = data;
-    Runner *runner = restoring->runner;
-    TrialRecord record = *stored;
-    if (is_given_another_go(&runner->setup, stored)) {
-        record.state = TRIAL_WAITING;
-        record.failures = 0;
-    }
-    Course *course = NULL;
-    if (!restoring->error && core_needs_course(runner->core, &record))
-        course =
-            experiment_course(restoring->earlier, runner->setup.spec, &record, &restoring->error);
-    if (restoring->error)
-        return;
-    core_restore(runner->core, &record, course);
-    for (Action action; core_next_action(runner->core, &action);)
-        act(runner, &action);
-    if (trial_state_is_spent(record.state))
-        on_stored(runner, &record, true);
-}
-
-static bool restore(Runner *runner, GError **error)
-{
-    g_autoptr(Experiment) earlier = experiment_open(runner->setup.folder, error);
-    Restoring restoring = {runner, earlier, NULL};
-    bool is_read =
-        earlier && experiment_each_trial(earlier, (TrialQuery){0}, restore_cb, &restoring, error);
-    if (restoring.error)
-        g_propagate_error(is_read ? error : NULL, restoring.error);
-    return is_read && !restoring.error;
 }
 
 static bool open_loop(Runner *runner, GError **error)
@@ -390,7 +348,7 @@ Runner *runner_new(const RunSetup *setup, GError **error)
     if (!runner->store)
         return NULL;
     runner_store_changes(runner);
-    return open_loop(runner, error) && (!setup->is_resumed || restore(runner, error))
+    return open_loop(runner, error) && (!setup->is_resumed || runner_restore(runner, error))
                ? g_steal_pointer(&runner)
                : NULL;
 }

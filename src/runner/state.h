@@ -1,4 +1,4 @@
-/* The runner's insides, shared by its loop and its requests, and by nothing else. */
+/* The runner's insides, shared by its files, and by nothing else. */
 #pragma once
 
 #include "runner/clashes.h"
@@ -34,6 +34,11 @@ struct Runner {
 
 /* Gives the core an event, and carries out all that follows. */
 void runner_handle(Runner *runner, Event event);
+/* Carries out the actions that the core has queued. */
+void runner_act(Runner *runner);
+void runner_on_stored(Runner *runner, const TrialRecord *record, bool is_earlier);
+/* Before the first event. */
+bool runner_restore(Runner *runner, GError **error);
 /* After a change to the spec or to the GPUs. Trials on `evict` make way at once. */
 void runner_resize(Runner *runner, GpuSet evict);
 /* Stores the spec and the changes to GPUs as they now are. Returns the store's ticket for that. */

@@ -208,5 +208,6 @@ Course *experiment_course(const Experiment *experiment, const Spec *spec, const 
             return NULL;
         course_recall(course, i, (double *)points->data, points->len / 2, i ? 0 : record->reports);
     }
+    course_mark_stored(course);
     return g_steal_pointer(&course);
 }

@@ -59,6 +59,11 @@ bool trial_record_is_dropped(const TrialRecord *record)
             g_strcmp0(record->error, TRIAL_ERROR_POINTLESS) == 0);
 }
 
+bool trial_record_is_final(const TrialRecord *record)
+{
+    return trial_state_is_spent(record->state) || trial_record_is_dropped(record);
+}
+
 const char *trial_state_name(TrialState state)
 {
     return state_names[state];

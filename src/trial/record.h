@@ -67,6 +67,8 @@ Stage *trial_record_stage(const TrialRecord *record, const Space *space, guint i
 void trial_record_clear_scores(TrialRecord *record);
 /* Whether it is cancelled for good, and not just because its run ended. */
 bool trial_record_is_dropped(const TrialRecord *record);
+/* Whether it is spent or dropped, and so will never run again. */
+bool trial_record_is_final(const TrialRecord *record);
 
 const char *trial_state_name(TrialState state);
 /* TRIAL_STATE_COUNT when it names none. */

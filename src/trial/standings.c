@@ -50,7 +50,7 @@ static double mean_of(const Repeats *repeats, guint objective)
 bool standings_add(Standings *standings, const TrialRecord *record, PointResult *result)
 {
     const Spec *spec = standings->spec;
-    if (!trial_state_is_spent(record->state) && !trial_record_is_dropped(record))
+    if (!trial_record_is_final(record))
         return false;
     guint point = point_of_trial(spec, record->id);
     Repeats *repeats = g_hash_table_lookup(standings->open, GUINT_TO_POINTER(point));

@@ -1,0 +1,257 @@
+"""Pausing, going on from checkpoints, populations, and the disk that all that takes."""
+
+import json
+import random
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from namespaces import mounted
+from support import FOREVER, column, hold, python, sh, wait_until
+
+TRAINER = [sys.executable, "-S", Path(__file__).with_name("trainer.py")]
+ASHA = "--stopping asha --checkpoints --min-step 2 --reduction 2"
+PBT = "--search pbt --interval 2 -p x=0.0..1.0"
+
+
+def saved(besom, trial, name="model.json"):
+    (path,) = besom.folder.glob(f"besom-runs/*/trials/{trial}/checkpoint/{name}")
+    return json.loads(path.read_text())
+
+
+def having_checkpoints(home):
+    return sorted(int(path.parts[-3]) for path in home.glob("*/trials/*/checkpoint/weights"))
+
+
+def by_epoch(trial):
+    """The x of each of its epochs, by its schedule."""
+    values = []
+    for stage in trial["schedule"]:
+        until = stage["until_step"] or trial["reports"]
+        values += [stage["params"]["x"]] * (until - len(values))
+    return values
+
+
+def check_books(besom):
+    """Every result is the one that its values, its checkpoint and its curve lead to."""
+    assert not besom.lines("torn")
+    trials = besom.trials("--curves")
+    for trial in trials:
+        assert trial["state"] in ("done", "pruned"), trial
+        values = (
+            by_epoch(trial) if "schedule" in trial else [trial["params"]["x"]] * trial["reports"]
+        )
+        means = [sum(values[:n]) / n for n in range(1, len(values) + 1)]
+        assert trial["curve"] == [[n, mean] for n, mean in enumerate(means, 1)]
+        assert trial["value"] == trial["metrics"]["loss"] == means[-1]
+        if trial["state"] == "done":
+            assert len(values) == trial["params"].get("epochs", 9)
+    return trials
+
+
+@pytest.mark.parametrize("order", ["save", "report"])
+def test_asha_pauses_a_trial_and_promotes_it_later(besom, order):
+    run = besom.run(f"{ASHA} -p x=1..6 --search grid -p order={order} -p epochs=12", TRAINER)
+    trials = check_books(besom)
+    assert "trial 2 paused" in run.err
+    assert trials[1]["attempts"] > 1
+    assert trials[5]["state"] == "pruned"
+    assert saved(besom, 2) == [2] * trials[1]["reports"]
+
+
+def test_a_paused_trial_says_why_and_outlasts_a_stop(besom):
+    script = f"""
+        [ {{x}} = 3 ] && {{ {hold("go")}; }}
+        for i in 1 2 3 4; do
+            echo $i > {{checkpoint_dir}}/epoch; echo epoch=$i loss={{x}}; sleep 0.05
+            [ {{x}} = 2 -a $i = 2 ] && {FOREVER}
+        done; true"""
+    tuner = besom.start_run(f"{ASHA} -p x=1..3 --search grid", sh(script))
+    besom.await_trials(paused=1, running=1)
+    assert "trial 2 waits: paused at step 2, where it is not among the best" in besom("why").out
+    besom("stop")
+    tuner.wait()
+    assert besom.trials()[1]["state"] == "paused"
+    besom.touch("go")
+    besom("resume")
+    assert column(besom.trials(), "state")[:2] == ["done", "pruned"]
+
+
+def test_pausing_a_script_that_saves_nothing_is_remarked_on(besom):
+    script = "for i in $(seq 30); do echo epoch=$i loss={x}; sleep 0.02; done"
+    run = besom.run(f"{ASHA} -p x=1..3 --search grid", sh(script))
+    assert "left no whole checkpoint in BESOM_CHECKPOINT_DIR" in run.err
+
+
+@pytest.mark.parametrize("counter", ["epoch=$i", ""])
+def test_an_interrupted_trial_goes_on_where_it_was(besom, counter):
+    script = f"""
+        i=$(cat {{checkpoint_dir}}/epoch 2>/dev/null || echo 0)
+        while [ $i -lt 4 ]; do
+            i=$((i + 1)); echo $i > {{checkpoint_dir}}/epoch; echo {counter} loss=$((10 - i))
+            [ $i = 2 ] && {{ {hold("never")}; }}
+        done; true"""
+    tuner = besom.start_run("--checkpoints --score best", sh(script))
+    wait_until(lambda: '"reports": 2' in besom("trials --json", status=None).out, "two reports")
+    tuner.interrupt()
+    tuner.wait(130)
+    besom("resume")
+    (trial,) = besom.trials("--curves")
+    assert trial["curve"] == [[1, 9], [2, 8], [3, 7], [4, 6]]
+    assert (trial["value"], trial["reports"], trial["attempts"]) == (6, 4, 2)
+
+
+def test_a_last_report_that_a_crash_kept_from_the_store_still_counts(besom):
+    script = f"""
+        [ -e {{checkpoint_dir}}/over ] && exit
+        echo epoch=1 loss=9; {hold("go")}
+        touch {{checkpoint_dir}}/over; echo epoch=2 loss=1; echo > printed; {FOREVER}"""
+    tuner = besom.start_run("--checkpoints", sh(script))
+    wait_until(lambda: '"reports": 1' in besom("trials --json", status=None).out, "a report")
+    besom.spawn("kill", "-STOP", tuner.pid).wait()
+    besom.touch("go")
+    besom.await_lines("printed")
+    tuner.kill()
+    besom("resume")
+    assert besom.trials("--curves")[0]["curve"] == [[1, 9], [2, 1]]
+    assert besom("best --json").json["value"] == 1
+
+
+@pytest.mark.parametrize("order", ["save", "report"])
+def test_a_population_clones_only_whole_checkpoints_and_keeps_those_in_use(besom, order):
+    flags = f"{PBT} --trials 5 -j 2 --keep-checkpoints 1 -p order={order} -p bytes=3000000"
+    run = besom.run(flags, TRAINER)
+    trials = check_books(besom)
+    assert column(trials, "state") == ["done"] * 5
+    assert max(len(trial["schedule"]) for trial in trials) > 1
+
+    best = besom("best --json").json
+    assert having_checkpoints(besom.folder / "besom-runs") == [best["id"]]
+    assert saved(besom, best["id"]) == by_epoch(best)
+    assert "by this schedule:" in run.out
+    assert "the end" in besom("best").out
+
+
+def test_a_clone_keeps_fixed_values_and_constraints(besom):
+    besom.write(
+        "pbt.yaml",
+        """
+        parameters: {x: 0.0..1.0, width: 1..1000, epochs: 12, train_s: 0.03, save_s: 0}
+        constraints: [x > 0.2]
+        pbt: {interval: 2, fixed: width}
+        """,
+    )
+    besom.run("pbt.yaml --search pbt --trials 4 -j 4", TRAINER)
+    stages = [trial["schedule"] for trial in check_books(besom)]
+    assert max(map(len, stages)) > 1
+    for schedule in stages:
+        assert len({stage["params"]["width"] for stage in schedule}) == 1
+        assert all(stage["params"]["x"] > 0.2 for stage in schedule)
+
+
+def test_a_population_that_runs_out_of_time_has_a_result_and_can_go_on(besom):
+    tuner = besom.start_run(f"{PBT} --trials 3 -p epochs=12", TRAINER)
+    wait_until(lambda: "paused" in tuner.err, "a pause")
+    besom("set time=0.1")
+    tuner.wait()
+    assert besom("best --json").json["state"] == "pruned"
+    besom("resume --time 1h -j 3")
+    assert column(check_books(besom), "state") == ["done"] * 3
+
+
+@pytest.mark.parametrize("flags", [PBT, f"{ASHA} -p x=0.0..1.0"], ids=["pbt", "asha"])
+def test_kill_9_while_pausing_and_cloning_loses_nothing(besom, flags):
+    luck = random.Random(0)
+    quick = "-p train_s=0.03 -p save_s=0.01 -p epochs=12 -p bytes=1000000"
+    tuner = besom.start_run(f"{flags} {quick} --trials 8 -j 3 --seed 1", TRAINER)
+    shown, kills = {}, 0
+    while tuner.is_running and kills < 25:
+        wait_until(lambda t=tuner: "paused" in t.err or not t.is_running, "a pause")
+        time.sleep(luck.uniform(0, 0.15))
+        if tuner.is_running:
+            tuner.kill()
+            kills += 1
+            shown |= {trial["id"]: trial for trial in besom.trials("--state done,pruned")}
+            tuner = besom.start("resume")
+    tuner.wait()
+    assert kills > 1
+    assert len(check_books(besom)) == 8
+    assert all(besom.trials()[number - 1] == trial for number, trial in shown.items())
+
+
+# Gradient descent with noisy gradients, in expectation: long steps get near, and short ones settle.
+DESCENT = """
+    import json, os, time
+    path = os.environ["BESOM_CHECKPOINT_DIR"] + "/state"
+    rate = json.loads(os.environ["BESOM_PARAMS"])["rate"]
+    epoch, errors = json.load(open(path)) if os.path.exists(path) else (0, [1e3] * 3)
+    while epoch < 24:
+        time.sleep(0.02)
+        for _ in range(10):
+            errors = [(1 - rate * h) ** 2 * e + rate**2 * h for e, h in zip(errors, (1, 0.5, 0.25))]
+        epoch += 1
+        with open(path, "w") as file:
+            json.dump([epoch, errors], file)
+        print(f"epoch={epoch} loss={sum(errors)}")
+"""
+
+
+@pytest.mark.heavy
+def test_pbt_beats_random_search_on_the_same_epochs_where_the_schedule_matters(besom):
+    def best(flags, seed):
+        space = "-p rate=log:1e-3..1.0 --pass none"
+        besom.run(f"{flags} {space} --trials 8 -j 8 --seed {seed}", python(DESCENT))
+        assert sum(column(besom.trials(), "reports")) == 8 * 24
+        return besom("best --json").json["value"]
+
+    ratios = [best("--search pbt --interval 2", s) / best("--search random", s) for s in range(5)]
+    assert statistics.median(ratios) < 0.7
+
+
+def test_nothing_is_deleted_unless_asked(besom):
+    besom.run("-p x=1..5 --checkpoints", sh("touch {checkpoint_dir}/weights; echo loss={x}"))
+    assert having_checkpoints(besom.folder / "besom-runs") == [1, 2, 3, 4, 5]
+    besom("resume --keep-checkpoints 1")
+    assert having_checkpoints(besom.folder / "besom-runs") == [besom("best --json").json["id"]]
+
+
+def test_deleting_spares_the_front_and_follows_no_link(besom):
+    (besom.folder / "data").mkdir()
+    besom.touch("data/precious")
+    script = """
+        touch {checkpoint_dir}/weights; ln -s "$PWD/data" {checkpoint_dir}/data
+        echo a={x} b=$(( {x} > 3 ? 9 : 4 - {x} ))"""
+    besom.run("-p x=1..6 --search grid --minimize a --minimize b --keep-checkpoints 1", sh(script))
+    assert having_checkpoints(besom.folder / "besom-runs") == [1, 2, 3]
+    assert (besom.folder / "data/precious").exists()
+
+
+TEN_MEGABYTES = sh("head -c 10M /dev/zero > {checkpoint_dir}/weights && echo loss={x}")
+
+
+@pytest.fixture
+def tight_disk(besom):
+    tmpfs = ["mount", "-t", "tmpfs", "-o", "size=64m", "none"]
+    with mounted(besom, *tmpfs, at=besom.folder / "besom-runs") as disk:
+        yield disk
+
+
+def test_keeping_the_best_two_fits_a_nearly_full_disk(tight_disk):
+    besom, disk = tight_disk
+    besom.run("-p x=1..50 --search random -j 4 --keep-checkpoints 2", TEN_MEGABYTES)
+    assert besom.status()["trials"]["done"] == 50
+    assert having_checkpoints(disk) == sorted(column(besom.trials("--top 2"), "id"))
+
+
+def test_low_disk_space_holds_launches_and_says_why(tight_disk):
+    besom, disk = tight_disk
+    (disk / "ballast").write_bytes(bytes(30 << 20))
+    tuner = besom.start_run("-p x=1..4 --checkpoints", TEN_MEGABYTES)
+    tuner.await_err("disk space is low")
+    assert "and a checkpoint takes 10 MB" in besom("why").out
+    assert set(column(besom.trials(), "state")) == {"done"}
+    (disk / "ballast").unlink()
+    tuner.wait()
+    assert besom.status()["trials"]["done"] == 4

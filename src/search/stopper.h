@@ -41,7 +41,8 @@ void stopper_finish(Stopper *stopper, guint trial, Finish finish);
 guint stopper_promote(Stopper *stopper);
 /* What the searcher should take a pruned or paused trial to have scored: finite values, for
  * searcher_observe. A trial comes at least once after each such finish, if it had finite values,
- * and may come again as more is known. Returns 0 when there is nothing new. */
+ * and may come again as more is known. A running trial may come too, with an estimate that its
+ * result then replaces; one that is done or failed never does. Returns 0 when nothing is new. */
 guint stopper_next_lesson(Stopper *stopper, double *scores);
 
 /* The rule and its settings, as a phrase for the first lines of a run. The caller frees it. */

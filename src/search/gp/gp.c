@@ -37,6 +37,11 @@ enum {
 #define RISK_PENALTY 1e4
 /* A model takes its fitted settings as certain, and so is surer of itself than it should be. */
 #define DOUBT 1.3
+/* Under a stopping rule a bad guess costs a few steps and a near miss a whole run, and most scores
+ * are estimates. So trials are bold and bolder by turns, for this share of the budget's trials. */
+#define BOLD_DOUBT 2.5
+#define BOLDER_DOUBT 7
+#define BOLD_SHARE 0.6
 
 typedef struct {
     const Spec *spec;
@@ -62,6 +67,7 @@ typedef struct {
     /* What a candidate has to beat. */
     double best;
     Front front;
+    double doubt;
 } Gp;
 
 static void *gp_create(const Spec *spec)
@@ -334,7 +340,7 @@ static void score_places(void *state, const double *places, guint count, double 
         merits[i] =
             gp->n_models == 2
                 ? gain_over_front((Belief[]){first[i], second[i]}, &gp->front)
-                : gain_over_best((Belief){first[i].mean, DOUBT * first[i].deviation}, gp->best);
+                : gain_over_best((Belief){first[i].mean, gp->doubt * first[i].deviation}, gp->best);
     if (gp->fears_failure)
         weigh_risks(gp, places, count, merits);
 }
@@ -345,6 +351,14 @@ static bool propose_middle(Request *request, double *point)
     for (guint i = 0; i < space->n_params; i++)
         point[i] = param_from_unit(&space->params[i], 0.5);
     return history_choose(request->history, point) == VERDICT_LAWFUL;
+}
+
+static double doubt_for(const Spec *spec, guint trial)
+{
+    bool is_late = spec->budget.trials > 0 && trial > BOLD_SHARE * spec->budget.trials;
+    if (spec->stopping.kind == STOPPING_NONE || is_late)
+        return DOUBT;
+    return trial % 2 ? BOLD_DOUBT : BOLDER_DOUBT;
 }
 
 static bool gp_propose(void *state, Request *request, double *point)
@@ -365,6 +379,7 @@ static bool gp_propose(void *state, Request *request, double *point)
         if (!model_condition(gp->models[m], gp->places, n_rows))
             return false;
     set_bar(gp, n_rows, &request->rng);
+    gp->doubt = doubt_for(gp->spec, request->trial);
     const Sample *starts[ROWS_MAX];
     guint n_starts = find_starts(gp, starts);
     Climb task = {score_places, gp, gp->n_varying, gp->n_axes, starts, n_starts, is_local};

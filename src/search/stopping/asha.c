@@ -3,8 +3,7 @@
 #include "base/number.h"
 #include "search/stopping/rule.h"
 
-/* Where no first rung is given, those within this share of the run stop nothing. */
-#define EARLIEST_PROGRESS 0.01
+#define EARLY_SHARE 0.01
 
 static double asha_spacing(const Spec *spec)
 {
@@ -15,7 +14,7 @@ static guint asha_places(const Ladder *ladder, guint level)
 {
     const Stopping *stopping = &ladder->spec->stopping;
     const Rung *rung = ladder->rungs->pdata[level];
-    if (stopping->min_step == 0 && ladder_progress(ladder, rung_step(rung)) < EARLIEST_PROGRESS)
+    if (ladder_is_early(ladder, rung_step(rung), EARLY_SHARE))
         return G_MAXUINT;
     return rung_count(rung) / stopping->reduction;
 }

@@ -38,8 +38,10 @@ void ladder_clear(Ladder *ladder)
 static void reset_track(const Ladder *ladder, Track *track)
 {
     *track = (Track){.trial = track->trial, .marks = track->marks, .is_owed = track->is_owed};
-    for (guint o = 0; o < ladder->spec->n_objectives; o++)
+    for (guint o = 0; o < ladder->spec->n_objectives; o++) {
         track->by[o].loss = track->by[o].best_before = INFINITY;
+        track->by[o].taught = NAN;
+    }
 }
 
 Track *ladder_track(Ladder *ladder, guint trial)
@@ -94,8 +96,9 @@ static void add_marks(Ladder *ladder, Track *track, const double *losses)
             g_ptr_array_add(ladder->rungs,
                             rung_new(step_of_level(ladder, level), ladder->spec->n_objectives));
         Rung *rung = ladder->rungs->pdata[level];
-        g_ptr_array_add(track->marks,
-                        track->is_finite ? rung_add(rung, track->trial, losses) : NULL);
+        g_ptr_array_add(track->marks, track->is_finite
+                                          ? rung_add(rung, track->trial, track->step, losses)
+                                          : NULL);
     }
 }
 
@@ -122,13 +125,16 @@ void ladder_record(Ladder *ladder, Track *track, double step, const double *loss
                 spec->score == SCORE_BEST ? fmin(losses[o], track->by[o].best_before) : losses[o];
         kept[o] = track->by[o].loss;
     }
+    guint n_reached = track->marks->len;
     drop_marks(ladder, track, track->n_settled);
     add_marks(ladder, track, kept);
+    for (guint level = n_reached; level < track->marks->len; level++)
+        ladder->climbers[level][ladder->n_climbs[level]++ % WITNESSES_MAX] = track;
 }
 
 static void learn_ends(Ladder *ladder)
 {
-    double ends[FINISHERS_MAX];
+    double ends[WITNESSES_MAX];
     guint count = ladder->finishers->len;
     for (guint i = 0; i < count; i++)
         ends[i] = ((const Track *)ladder->finishers->pdata[i])->step;
@@ -137,17 +143,22 @@ static void learn_ends(Ladder *ladder)
     ladder->longest_end = count > 0 ? ends[count - 1] : NAN;
 }
 
+const Track *ladder_best_finisher(const Ladder *ladder, guint objective)
+{
+    const Track *best = NULL;
+    for (guint i = 0; i < ladder->finishers->len; i++) {
+        const Track *finisher = ladder->finishers->pdata[i];
+        if (!best || finisher->by[objective].loss < best->by[objective].loss)
+            best = finisher;
+    }
+    return best;
+}
+
 static bool is_best_finisher(const Ladder *ladder, guint index)
 {
-    const Track *const *finishers = (const Track *const *)ladder->finishers->pdata;
-    for (guint o = 0; o < ladder->spec->n_objectives; o++) {
-        guint best = 0;
-        for (guint i = 1; i < ladder->finishers->len; i++)
-            if (finishers[i]->by[o].loss < finishers[best]->by[o].loss)
-                best = i;
-        if (best == index)
+    for (guint o = 0; o < ladder->spec->n_objectives; o++)
+        if (ladder_best_finisher(ladder, o) == ladder->finishers->pdata[index])
             return true;
-    }
     return false;
 }
 
@@ -155,14 +166,13 @@ void ladder_add_finisher(Ladder *ladder, Track *track)
 {
     if (!track->is_finite || g_ptr_array_find(ladder->finishers, track, NULL))
         return;
-    if (ladder->finishers->len == FINISHERS_MAX) {
+    if (ladder->finishers->len == WITNESSES_MAX) {
         guint oldest = 0;
         while (is_best_finisher(ladder, oldest))
             oldest++;
         g_ptr_array_remove_index(ladder->finishers, oldest);
     }
     g_ptr_array_add(ladder->finishers, track);
-    ladder->n_done++;
     learn_ends(ladder);
 }
 
@@ -182,10 +192,11 @@ bool ladder_has_losses(const Ladder *ladder, const Track *track)
     return true;
 }
 
-double ladder_progress(const Ladder *ladder, double step)
+bool ladder_is_early(const Ladder *ladder, double step, double share)
 {
     double end = ladder->usual_end > ladder->origin ? ladder->usual_end : ladder->furthest_step;
-    return (step - ladder->origin) / (end - ladder->origin);
+    return ladder->spec->stopping.min_step == 0 &&
+           step - ladder->origin < share * (end - ladder->origin);
 }
 
 static bool is_near(const Ladder *ladder, double step, double end)

@@ -6,7 +6,7 @@
 
 #include "search/stopping/rung.h"
 
-enum { RUNGS_MAX = 128, FINISHERS_MAX = 32 };
+enum { RUNGS_MAX = 128, WITNESSES_MAX = 32 };
 
 typedef struct {
     guint trial;
@@ -18,10 +18,12 @@ typedef struct {
     guint n_judged;  /* marks that need no more ruling */
     bool is_finite;  /* by every objective, at the latest step */
     bool is_cut;     /* pruned or paused */
+    bool is_over;    /* done or failed, so the searcher knows its real result */
     bool is_owed;    /* its lesson is in the queue */
     struct {
         double loss;        /* the latest finite one; INFINITY before that */
         double best_before; /* over the earlier steps */
+        double taught;      /* in its last lesson; NAN if one is due whatever it says */
     } by[];                 /* [objective] */
 } Track;
 
@@ -30,14 +32,17 @@ typedef struct {
     double spacing;     /* the ratio of one rung's progress to the last one's */
     GHashTable *tracks; /* by trial */
     GPtrArray *rungs;
+    /* The latest trials to reach each rung, as rings. One may since have been forgotten. */
+    const Track *climbers[RUNGS_MAX][WITNESSES_MAX];
+    guint n_climbs[RUNGS_MAX];
 
     /* From the first two steps that any trial reports. Progress is counted from the origin. */
     double origin, stride, first_rung;
     double furthest_step;
+    guint n_cuts; /* how often a trial was pruned or paused */
 
     /* The latest trials that were done, oldest first. The best by each objective stays. */
     GPtrArray *finishers;
-    guint n_done;
     double usual_end, longest_end; /* of the finishers; NAN before there is one */
 } Ladder;
 
@@ -51,10 +56,13 @@ void ladder_add_finisher(Ladder *ladder, Track *track);
 /* Empties the track. */
 void ladder_forget(Ladder *ladder, Track *track);
 
+/* NULL before there is one. */
+const Track *ladder_best_finisher(const Ladder *ladder, guint objective);
 /* Whether every objective has had a finite value. */
 bool ladder_has_losses(const Ladder *ladder, const Track *track);
-/* The share of the run that lies before `step`. Until a trial is done, of the longest so far. */
-double ladder_progress(const Ladder *ladder, double step);
+/* Whether `step` lies within the first `share` of a run; until a trial is done, of the longest so
+ * far. Never where the user has said with min_step how early is too early. */
+bool ladder_is_early(const Ladder *ladder, double step, double share);
 bool ladder_is_near_end(const Ladder *ladder, double step);
 
 /* NULL if it has not got there, or was not finite there. */

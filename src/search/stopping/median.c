@@ -7,8 +7,7 @@
 
 enum { OTHERS_MIN = 3 };
 
-/* Where no first rung is given, those within this share of the run stop nothing. */
-#define EARLIEST_PROGRESS 0.01
+#define EARLY_SHARE 0.01
 
 static double median_spacing(const Spec *spec G_GNUC_UNUSED)
 {
@@ -19,8 +18,7 @@ static bool median_spares(const Ladder *ladder, const Track *track, guint level)
 {
     const Rung *rung = ladder->rungs->pdata[level];
     guint n_others = rung_count(rung) - 1;
-    if (n_others < OTHERS_MIN || (ladder->spec->stopping.min_step == 0 &&
-                                  ladder_progress(ladder, rung_step(rung)) < EARLIEST_PROGRESS))
+    if (n_others < OTHERS_MIN || ladder_is_early(ladder, rung_step(rung), EARLY_SHARE))
         return true;
     for (guint o = 0; o < ladder->spec->n_objectives; o++) {
         double best = fmin(track->by[o].best_before, track->by[o].loss);

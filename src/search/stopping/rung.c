@@ -66,10 +66,15 @@ static bool beats(const Rung *rung, const Mark *a, const Mark *b)
     return is_better;
 }
 
+const Mark *rung_best(const Rung *rung, guint objective)
+{
+    return g_sequence_get(g_sequence_get_begin_iter(rung->all[objective]));
+}
+
 bool rung_has_on_front(const Rung *rung, const Mark *mark)
 {
     for (guint o = 0; o < rung->n_objectives; o++)
-        if (beats(rung, g_sequence_get(g_sequence_get_begin_iter(rung->all[o])), mark))
+        if (beats(rung, rung_best(rung, o), mark))
             return false;
     for (guint i = 0; i < rung->front->len; i++)
         if (beats(rung, rung->front->pdata[i], mark))
@@ -87,10 +92,11 @@ static void join_front(Rung *rung, Mark *mark)
     g_ptr_array_add(rung->front, mark);
 }
 
-Mark *rung_add(Rung *rung, guint trial, const double *losses)
+Mark *rung_add(Rung *rung, guint trial, double step, const double *losses)
 {
     Mark *mark = g_malloc0(sizeof *mark + rung->n_objectives * sizeof *mark->by);
     mark->trial = trial;
+    mark->step = step;
     for (guint o = 0; o < rung->n_objectives; o++) {
         mark->by[o].loss = losses[o];
         mark->by[o].among_all =

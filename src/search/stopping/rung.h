@@ -6,6 +6,7 @@
 /* One trial's finite losses at a rung. */
 typedef struct {
     guint trial;
+    double step; /* of its report, which may lie beyond the rung */
     struct {
         double loss;
         GSequenceIter *among_all, *among_paused; /* the latter is NULL unless it waits here */
@@ -21,9 +22,11 @@ void rung_free(Rung *rung);
 double rung_step(const Rung *rung);
 guint rung_count(const Rung *rung);
 
-Mark *rung_add(Rung *rung, guint trial, const double *losses);
+Mark *rung_add(Rung *rung, guint trial, double step, const double *losses);
 void rung_remove(Rung *rung, Mark *mark);
 
+/* The rung must not be empty. */
+const Mark *rung_best(const Rung *rung, guint objective);
 /* How many trials were strictly better by one objective. */
 guint rung_count_ahead(const Rung *rung, guint objective, double loss);
 /* False only if another trial was at least as good by every objective, and better by one. */

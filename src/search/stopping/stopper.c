@@ -1,9 +1,17 @@
 /* What every rule shares: divergence, when a rule is asked, pausing, and the queue of lessons. */
 #include "search/stopper.h"
 
+#include "search/stopping/forecast.h"
 #include "search/stopping/rule.h"
 
 #include <math.h>
+
+enum {
+    /* Lessons are revised after each finish at first, and then as the finishes grow by this part.
+     */
+    REVISION_PARTS = 32,
+    REVISED_MAX = 256, /* the latest, which is about as far back as a searcher looks closely */
+};
 
 static const Rule *const rules[] = {
     [STOPPING_AUTO] = &auto_rule,
@@ -24,6 +32,8 @@ struct Stopper {
     Onset onsets[OBJECTIVES_MAX];
     guint64 n_steps, n_changes; /* reports of a new step, and those that changed a step's losses */
     GQueue owed;                /* of tracks whose lessons are due */
+    Track *latest[REVISED_MAX]; /* to begin reporting, as a ring */
+    guint n_begun, n_finishes, n_finishes_revised;
 };
 
 char *stopping_describe(const Spec *spec)
@@ -109,7 +119,9 @@ Ruling stopper_report(Stopper *stopper, guint trial, double step, const double *
     Track *track = ladder_track(&stopper->ladder, trial);
     if (track->is_cut)
         set_paused(stopper, track, false);
-    track->is_cut = false;
+    track->is_cut = track->is_over = false;
+    if (track->n_steps == 0)
+        stopper->latest[stopper->n_begun++ % REVISED_MAX] = track;
 
     double losses[OBJECTIVES_MAX] = {0};
     for (guint o = 0; o < spec->n_objectives; o++)
@@ -139,8 +151,13 @@ void stopper_finish(Stopper *stopper, guint trial, Finish finish)
     Track *track = ladder_track(&stopper->ladder, trial);
     set_paused(stopper, track, finish == FINISH_PAUSED);
     track->is_cut = finish == FINISH_PRUNED || finish == FINISH_PAUSED;
-    if (track->is_cut)
+    track->is_over = !track->is_cut;
+    stopper->n_finishes++;
+    if (track->is_cut) {
+        stopper->ladder.n_cuts++;
+        track->by[0].taught = NAN;
         owe_lesson(stopper, track);
+    }
     if (finish == FINISH_DONE)
         ladder_add_finisher(&stopper->ladder, track);
 }
@@ -161,16 +178,41 @@ guint stopper_promote(Stopper *stopper)
     return 0;
 }
 
-guint stopper_next_lesson(Stopper *stopper, double *scores)
+static void revise_lessons(Stopper *stopper)
+{
+    guint n_revised = stopper->n_finishes_revised;
+    if (stopper->n_finishes - n_revised <= n_revised / REVISION_PARTS)
+        return;
+    stopper->n_finishes_revised = stopper->n_finishes;
+    for (guint i = 0; i < MIN(stopper->n_begun, REVISED_MAX); i++)
+        owe_lesson(stopper, stopper->latest[i]);
+}
+
+/* False if it says nothing new. */
+static bool make_lesson(const Stopper *stopper, Track *track, double *scores)
 {
     const Spec *spec = stopper->spec;
+    bool is_news = false;
+    for (guint o = 0; o < spec->n_objectives; o++) {
+        double loss = forecast_loss(&stopper->ladder, track, o);
+        is_news |= loss != track->by[o].taught;
+        track->by[o].taught = loss;
+        scores[o] = spec->objectives[o].maximize ? -loss : loss;
+    }
+    return is_news;
+}
+
+/* Running trials teach too. They are the best ones, and beside many workers a searcher would else
+ * hear only of the bad. */
+guint stopper_next_lesson(Stopper *stopper, double *scores)
+{
+    revise_lessons(stopper);
     for (Track *track; (track = g_queue_pop_head(&stopper->owed));) {
         track->is_owed = false;
-        if (!track->is_cut || !ladder_has_losses(&stopper->ladder, track))
-            continue;
-        for (guint o = 0; o < spec->n_objectives; o++)
-            scores[o] = spec->objectives[o].maximize ? -track->by[o].loss : track->by[o].loss;
-        return track->trial;
+        bool can_teach = track->is_cut || track->marks->len > 0;
+        if (can_teach && !track->is_over && ladder_has_losses(&stopper->ladder, track) &&
+            make_lesson(stopper, track, scores))
+            return track->trial;
     }
     return 0;
 }

@@ -28,10 +28,10 @@ struct Output {
     char *rivals[OBJECTIVES_MAX];
 };
 
-Output *output_new(const MetricWanted *wanted, guint n_wanted)
+Output *output_new(const MetricWanted *wanted, guint n_wanted, const char *counter)
 {
     Output *output = g_new0(Output, 1);
-    output->reader = metric_reader_new(wanted, n_wanted);
+    output->reader = metric_reader_new(wanted, n_wanted, counter);
     output->n_wanted = n_wanted;
     output->log.fd = -1;
     output->metrics = g_string_new(NULL);

@@ -6,7 +6,7 @@
 
 typedef struct Output Output;
 
-Output *output_new(const MetricWanted *wanted, guint n_wanted);
+Output *output_new(const MetricWanted *wanted, guint n_wanted, const char *counter);
 void output_free(Output *output);
 
 /* Makes the trial's folders and opens its log. False with errno set as well. */

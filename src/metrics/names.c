@@ -6,9 +6,9 @@
 
 enum { PARTIAL_RESERVE = 256 };
 
-void names_init(Names *names, const MetricWanted *wanted, guint n_wanted)
+void names_init(Names *names, const MetricWanted *wanted, guint n_wanted, const char *counter)
 {
-    *names = (Names){wanted, n_wanted, g_ptr_array_new_with_free_func(g_free),
+    *names = (Names){wanted, n_wanted, counter, g_ptr_array_new_with_free_func(g_free),
                      g_hash_table_new(g_str_hash, g_str_equal)};
 }
 

@@ -18,12 +18,13 @@ typedef struct {
 typedef struct {
     const MetricWanted *wanted;
     guint n_wanted;
+    const char *counter; /* the one that the user named; or NULL */
     GPtrArray *list;
     GHashTable *by_text;
 } Names;
 
-/* `wanted` must outlive it. */
-void names_init(Names *names, const MetricWanted *wanted, guint n_wanted);
+/* `wanted` and `counter` must outlive it. */
+void names_init(Names *names, const MetricWanted *wanted, guint n_wanted, const char *counter);
 void names_clear(Names *names);
 void names_reset(Names *names);
 

@@ -27,6 +27,21 @@ void counters_note(Counters *counters, WordKind kind, double value)
         *other = value;
 }
 
+bool counters_are_named(const Counters *counters, Span label)
+{
+    size_t size = label.end - label.start;
+    if (!counters->name || g_ascii_strncasecmp(counters->name, label.start, size) != 0 ||
+        counters->name[size])
+        return false;
+    return word_is_counter(word_kind(label)) || memcmp(counters->name, label.start, size) == 0;
+}
+
+void counters_note_named(Counters *counters, double value)
+{
+    if (value >= 0 && isfinite(value))
+        counters->named = value;
+}
+
 /* The count after a word: `Epoch 2/3`, `Step [100/600]`, `iter #4`, `Epoch: [1][5/9]`. */
 static bool find_count(Span word, Numeral *count)
 {
@@ -93,13 +108,19 @@ static const char *read_word(const char *line, Span text, Span word, Context *co
     }
     WordKind kind = word_kind(word);
     bool is_key = *after == '=' || (after[*after == '"'] == ':' && strchr("\"'", *word.end));
+    Numeral count;
+    if (counters->name && !is_key && !context->aside && counters_are_named(counters, word) &&
+        find_count(word, &count)) {
+        counters_note_named(counters, count.value);
+        counters->mentions++;
+        return MAX(count.end, after);
+    }
     if (kind == WORD_PLAIN || is_key)
         return after;
     if (word_is_counter(kind)) {
         const char *end = context->aside ? after : read_count(line, word, kind, counters);
         return MAX(end, after);
     }
-    Numeral count;
     if (kind == WORD_FOLD && !context->aside && find_count(word, &count)) {
         context_note_fold(context, count.value);
         return MAX(count.end, after);

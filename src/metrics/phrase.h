@@ -21,6 +21,8 @@ typedef struct {
     bool heading;              /* the epoch is announced, as in `Epoch 2/3`, not just mentioned */
     double batches;            /* the 600 of `100/600`, or 0 */
     guint mentions;
+    const char *name; /* of the counter that the user chose; or NULL */
+    double named;     /* its value; or COUNT_NONE */
 } Counters;
 
 /* Takes `value` as the number of a fold, if it can be one. */
@@ -28,6 +30,10 @@ void context_note_fold(Context *context, double value);
 
 /* Takes `value` as a count of that kind, if it can be one. */
 void counters_note(Counters *counters, WordKind kind, double value);
+
+/* Whether `label` is the counter that the user chose. The usual ones match in any case. */
+bool counters_are_named(const Counters *counters, Span label);
+void counters_note_named(Counters *counters, double value);
 
 /* Reads `text`, which holds no values and is part of a NUL-terminated `line`. */
 void phrase_read(const char *line, Span text, Context *context, Counters *counters);

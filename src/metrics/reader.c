@@ -24,7 +24,7 @@ struct MetricReader {
     Channel channels[STREAM_COUNT];
 };
 
-MetricReader *metric_reader_new(const MetricWanted *wanted, guint n_wanted)
+MetricReader *metric_reader_new(const MetricWanted *wanted, guint n_wanted, const char *counter)
 {
     MetricReader *reader = g_new0(MetricReader, 1);
     reader->strings = g_string_chunk_new(1);
@@ -40,7 +40,8 @@ MetricReader *metric_reader_new(const MetricWanted *wanted, guint n_wanted)
         }
         objective_init(&reader->objectives[i], own);
     }
-    names_init(&reader->names, reader->wanted, n_wanted);
+    names_init(&reader->names, reader->wanted, n_wanted,
+               counter ? g_string_chunk_insert(reader->strings, counter) : NULL);
     for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
         Channel *channel = &reader->channels[stream];
         channel->reader = reader;

@@ -39,8 +39,9 @@ typedef struct {
     guint changed_from;
 } MetricSeries;
 
-/* Copies what it needs of `wanted`. */
-MetricReader *metric_reader_new(const MetricWanted *wanted, guint n_wanted);
+/* `counter` names the metric that gives the curves their steps; with NULL, the usual counters do.
+ * Copies what it needs. */
+MetricReader *metric_reader_new(const MetricWanted *wanted, guint n_wanted, const char *counter);
 void metric_reader_free(MetricReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MetricReader, metric_reader_free)
 

@@ -24,6 +24,7 @@ enum {
 typedef struct {
     Name *name; /* NULL for a value to pass over */
     WordKind counter;
+    bool is_named_counter;
     bool is_fold;
     bool lasting; /* the same gap will mean the same on another line */
     Context after;
@@ -44,6 +45,7 @@ struct Scanner {
     Memo memos[1 << MEMO_BITS];
 
     /* These carry over to the next frame. */
+    double named; /* the last value of the counter that the user chose */
     double epoch;
     bool under_heading; /* a line of its own announced that epoch */
     double batches;     /* the length of the first bar under that heading, or 0 */
@@ -81,7 +83,7 @@ void scanner_free(Scanner *scanner)
 void scanner_reset(Scanner *scanner)
 {
     scanner->era++;
-    scanner->epoch = COUNT_NONE;
+    scanner->epoch = scanner->named = COUNT_NONE;
     scanner->under_heading = false;
     scanner->batches = 0;
     scanner->section = (Context){0};
@@ -126,12 +128,24 @@ static const char *find_wanted(const Names *names, Span label)
     return longest;
 }
 
+/* Words before it, as in `seen tokens`, and a nested object's path may be left out. */
+static bool is_named_counter(const Scanner *scanner, Span label, const Name *name)
+{
+    const char *counter = scanner->names->counter;
+    if (!counter)
+        return false;
+    return counters_are_named(&scanner->counters, label) ||
+           (name && name_fit(name->text, counter) >= FIT_PART);
+}
+
 /* False, with nothing changed, if the gap does not end in a name. */
 static bool interpret(Scanner *scanner, const char *line, Span gap, Meaning *meaning)
 {
     Span label = label_find(gap);
     for (guint i = 0; i < scanner->names->n_wanted; i++)
         label = label_extend(label, gap, scanner->names->wanted[i].name);
+    if (scanner->names->counter)
+        label = label_extend(label, gap, scanner->names->counter);
     if (label.start == label.end)
         return false;
 
@@ -156,6 +170,7 @@ static bool interpret(Scanner *scanner, const char *line, Span gap, Meaning *mea
     if (!passed_over) {
         meaning->name = enter_name(scanner, label, counter != WORD_PLAIN);
         meaning->counter = counter;
+        meaning->is_named_counter = is_named_counter(scanner, label, meaning->name);
         meaning->is_fold = kind == WORD_FOLD;
     }
     return true;
@@ -202,11 +217,13 @@ static void take_pair(Scanner *scanner, const char *line, Span gap, Numeral nume
     const Meaning *meaning = look_up(scanner, line, gap, &fresh);
     if (!meaning)
         return;
-    bool is_count = meaning->counter || meaning->is_fold;
+    bool is_count = meaning->counter || meaning->is_fold || meaning->is_named_counter;
     bool complete = is_count || phrase_complete_value(&numeral);
     scanner->gap = numeral.end;
     if (meaning->counter && !scanner->context.aside)
         counters_note(&scanner->counters, meaning->counter, numeral.value);
+    if (meaning->is_named_counter && !scanner->context.aside)
+        counters_note_named(&scanner->counters, numeral.value);
     if (meaning->is_fold && !scanner->context.aside)
         context_note_fold(&scanner->context, numeral.value);
     Name *name = meaning->name;
@@ -382,9 +399,11 @@ static void read_opening(Scanner *scanner, const char *line)
     scanner->dangling_bytes = 0;
 }
 
-static bool may_be_heading(const Frame *frame)
+static bool may_be_heading(const Frame *frame, const char *counter)
 {
     const char *text = frame->text;
+    if (counter)
+        return frame->end - text <= HEADING_BYTES_MAX && strcasestr(text, counter);
     return frame->end - text <= HEADING_BYTES_MAX && (strstr(text, "poch") || strstr(text, "POCH"));
 }
 
@@ -417,10 +436,19 @@ static Moment find_moment(Scanner *scanner, const Frame *frame)
     return moment;
 }
 
+/* It takes the epoch's place, so that a bar's value is held until it moves on. What is reported
+ * before it is first printed is at 0. */
+static Moment find_named_moment(Scanner *scanner)
+{
+    if (scanner->counters.named != COUNT_NONE)
+        scanner->named = scanner->counters.named;
+    return (Moment){MAX(scanner->named, 0), COUNT_NONE, scanner->named != COUNT_NONE};
+}
+
 static void read_body(Scanner *scanner, const Frame *frame, bool thorough)
 {
     read_pairs(scanner, frame);
-    if (thorough || scanner->gap > frame->text || may_be_heading(frame))
+    if (thorough || scanner->gap > frame->text || may_be_heading(frame, scanner->names->counter))
         phrase_read(frame->text, (Span){scanner->gap, frame->to}, &scanner->context,
                     &scanner->counters);
 }
@@ -428,7 +456,11 @@ static void read_body(Scanner *scanner, const Frame *frame, bool thorough)
 static void rewind_frame(Scanner *scanner, const Frame *frame)
 {
     scanner->gap = frame->text;
-    scanner->counters = (Counters){.epoch = COUNT_NONE, .step = COUNT_NONE, .batch = COUNT_NONE};
+    scanner->counters = (Counters){.epoch = COUNT_NONE,
+                                   .step = COUNT_NONE,
+                                   .batch = COUNT_NONE,
+                                   .name = scanner->names->counter,
+                                   .named = COUNT_NONE};
     if (scanner->sightings->len > 0)
         g_array_set_size(scanner->sightings, 0);
 }
@@ -448,6 +480,7 @@ Reading scanner_read(Scanner *scanner, const Frame *frame, bool thorough)
         context->aside = context->begun = context->fold = context->echo_depth = 0;
         read_body(scanner, frame, thorough);
     }
-    return (Reading){find_moment(scanner, frame), (const Sighting *)scanner->sightings->data,
-                     scanner->sightings->len};
+    Moment moment =
+        scanner->names->counter ? find_named_moment(scanner) : find_moment(scanner, frame);
+    return (Reading){moment, (const Sighting *)scanner->sightings->data, scanner->sightings->len};
 }

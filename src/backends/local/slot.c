@@ -145,7 +145,8 @@ static void obey(Slot *slot)
     for (MessageKind kind; !slot->is_orphaned && wire_next(&slot->wire, &kind);) {
         if (kind == MESSAGE_SETUP) {
             SlotSetup setup = wire_take_setup(&slot->wire);
-            slot->output = slot->pipes.output = output_new(setup.wanted, setup.n_wanted);
+            slot->output = slot->pipes.output =
+                output_new(setup.wanted, setup.n_wanted, setup.counter);
             slot->n_wanted = setup.n_wanted;
             slot->has_checkpoints = setup.has_checkpoints;
             slot->keeper.grace_s = setup.grace_s;

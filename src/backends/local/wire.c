@@ -104,6 +104,7 @@ void wire_put_setup(Wire *wire, const Spec *spec)
         setup.wanted[i].maximize = spec->objectives[i].maximize;
     guint message = begin(wire, MESSAGE_SETUP);
     put(wire, &setup, sizeof setup);
+    put_text(wire, spec->counter);
     for (guint i = 0; i < spec->n_objectives; i++) {
         put_text(wire, spec->objectives[i].name);
         put_text(wire, spec->objectives[i].pattern);
@@ -115,6 +116,7 @@ SlotSetup wire_take_setup(Wire *wire)
 {
     SlotSetup setup;
     take_into(wire, &setup, sizeof setup);
+    setup.counter = take(wire);
     for (guint i = 0; i < setup.n_wanted; i++) {
         setup.wanted[i].name = take(wire);
         setup.wanted[i].pattern = take(wire);

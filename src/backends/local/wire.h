@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     double grace_s;
     bool has_checkpoints;
+    const char *counter;
     guint n_wanted;
     MetricWanted wanted[OBJECTIVES_MAX];
 } SlotSetup;

@@ -6,7 +6,7 @@
 
 MetricReader *reader_for(const char *name, const char *pattern)
 {
-    return metric_reader_new(&(MetricWanted){name, pattern, false}, 1);
+    return metric_reader_new(&(MetricWanted){name, pattern, false}, 1, NULL);
 }
 
 void feed(MetricReader *reader, Stream stream, const char *text)

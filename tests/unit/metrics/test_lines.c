@@ -331,10 +331,38 @@ static void test_each_rival_can_be_asked_for(void)
     }
 }
 
+static void test_a_named_counter(void)
+{
+    static const Case cases[] = {
+        {"tokens", "tokens=500 loss=3\nloss=2 tokens=1,500\n", "500:3 1500:2"},
+        {"tokens", "epoch=1 tokens: 5\nloss=3\nepoch=1 tokens: 9\nloss=2\nloss=1\n", "5:3 9:1"},
+        {"tokens", "loss=9\ntokens 5/20\nloss=3\nafter tokens 9 loss=2\n", "0:9 5:3 9:2"},
+        {"tokens", "tokens=5 loss=3\nbest tokens=2\n--tokens=7 n_tokens=8\nloss=2\n", "5:2"},
+        {"tokens", "Val: seen tokens=5/9\nloss=3\nTokens=7\nloss=2\n", "5:2"},
+        {"tokens", "epoch=4 loss=3\nepoch=8 loss=2\n", "1:3 2:2"},
+        {"tokens", "\rtokens=5 loss=4\rtokens=5 loss=3\rtokens=6 loss=2\n", "5:3 6:2"},
+        {"step", "epoch=1 step=100 loss=3\nEpoch 2 Step 200 loss=2\n", "100:3 200:2"},
+        {"epoch", "epoch=1 step=1 loss=3\nepoch=1 step=2 loss=2\nEpoch 2/9\nloss=1\n", "1:2 2:1"},
+        {"env/hours", "{\"loss\": 3, \"env\": {\"hours\": 0.5}}\n", "0.5:3"},
+        {"time (s)", "time (s): 12 loss: 3\n", "12:3"},
+    };
+    for (const Case *sample = cases; sample < cases + G_N_ELEMENTS(cases); sample++) {
+        g_autoptr(MetricReader) reader =
+            metric_reader_new(&(MetricWanted){.name = "loss"}, 1, sample->name);
+        for (int attempt = 0; attempt < 2; attempt++) {
+            metric_reader_reset(reader);
+            feed(reader, STREAM_ERR, "tokens=77\n");
+            feed(reader, STREAM_OUT, sample->output);
+            metric_reader_finish(reader);
+            assert_text(curve_text(reader), sample->curve);
+        }
+    }
+}
+
 static void test_last_and_best(void)
 {
     MetricWanted wanted[] = {{"loss", NULL, false}, {"acc", NULL, true}};
-    g_autoptr(MetricReader) reader = metric_reader_new(wanted, G_N_ELEMENTS(wanted));
+    g_autoptr(MetricReader) reader = metric_reader_new(wanted, G_N_ELEMENTS(wanted), NULL);
     feed(reader, STREAM_OUT,
          "step=1 loss=1 acc=inf\nstep=2 loss=3 acc=7\nstep=3 loss=4 acc=nan\nstep=1 loss=5\n");
     MetricSeries loss = metric_reader_series(reader, 0), acc = metric_reader_series(reader, 1);
@@ -393,6 +421,7 @@ int main(int argc, char **argv)
     g_test_add_func("/metrics/numbers-are-rounded-correctly", test_numbers_are_rounded_correctly);
     g_test_add_func("/metrics/patterns", test_patterns);
     g_test_add_func("/metrics/each-rival-can-be-asked-for", test_each_rival_can_be_asked_for);
+    g_test_add_func("/metrics/a-named-counter", test_a_named_counter);
     g_test_add_func("/metrics/last-and-best", test_last_and_best);
     g_test_add_func("/metrics/streams-are-apart", test_streams_are_apart);
     g_test_add_func("/metrics/a-bar-does-not-outlast-a-line", test_a_bar_does_not_outlast_a_line);

@@ -14,6 +14,11 @@ typedef struct {
     const char *folder; /* the trial's own; the back end makes it */
     const int *locks;   /* descriptors to keep open until the attempt is wholly gone */
     guint n_locks;
+
+    /* For `reuse`; else 0 and NULL. With a command, that is started as a new worker of this id,
+     * which keeps the locks. Without command and variables, the idle one of this id is meant. */
+    guint worker;
+    const char *line; /* what the worker is to read, with no newline */
 } Launch;
 
 /* Each start is answered by `ended` exactly once. Any of these may be called from within `start`.
@@ -25,6 +30,8 @@ typedef struct {
      * objective, and always before `ended` if anything was printed. */
     void (*reported)(void *data, guint trial, const Report *report);
     void (*ended)(void *data, guint trial, const Outcome *outcome);
+    /* A worker that was idle is wholly gone. Never called from within a call to the back end. */
+    void (*left)(void *data, guint worker);
     void *data;
 } BackendListener;
 
@@ -41,6 +48,8 @@ struct Backend {
     void (*start)(Backend *backend, const Launch *launch);
     /* Harmless when it has ended. A later call can only hasten the end. */
     void (*stop)(Backend *backend, guint trial, Halt halt);
+    /* Tells an idle worker to exit, and ends it if it does not. `left` answers. */
+    void (*dismiss)(Backend *backend, guint worker);
     /* Ends whatever still runs, and waits for that. */
     void (*free)(Backend *backend);
 };

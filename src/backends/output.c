@@ -13,7 +13,7 @@
 /* News of an objective may decide something. The rest only keeps the progress view fresh. */
 static const double NEWS_INTERVAL_S = 0.005, SIGN_OF_LIFE_INTERVAL_S = 0.25;
 
-enum { LAST_WORDS_BYTES = 65536 };
+enum { LAST_WORDS_BYTES = 65536, STDIO_BLOCK_BYTES = 4096 };
 
 struct Output {
     MetricReader *reader;
@@ -22,6 +22,8 @@ struct Output {
     gint64 began_at; /* where in the log this attempt's output starts */
     bool has_unreported, has_reported;
     double reported_s;
+    guint64 out_bytes; /* on standard output */
+    bool is_within_line;
 
     Report report;
     GString *metrics;
@@ -68,6 +70,8 @@ bool output_begin(Output *output, const Launch *launch, GError **error)
     metric_reader_reset(output->reader);
     output->has_unreported = output->has_reported = false;
     output->reported_s = clock_steady_s();
+    output->out_bytes = 0;
+    output->is_within_line = false;
 
     g_autofree char *checkpoint = g_strconcat(launch->folder, "/" TRIAL_CHECKPOINT_NAME, NULL);
     g_autofree char *log = g_strconcat(launch->folder, "/" TRIAL_LOG_NAME, NULL);
@@ -84,9 +88,29 @@ bool output_begin(Output *output, const Launch *launch, GError **error)
 
 void output_feed(Output *output, Stream stream, const char *bytes, size_t size)
 {
-    trial_log_append(&output->log, bytes, size);
+    output_log(output, bytes, size);
     metric_reader_feed(output->reader, stream, bytes, size);
+    if (stream == STREAM_OUT && size > 0) {
+        output->out_bytes += size;
+        output->is_within_line = bytes[size - 1] != '\n';
+    }
+}
+
+void output_log(Output *output, const char *bytes, size_t size)
+{
+    trial_log_append(&output->log, bytes, size);
     output->has_unreported = true;
+}
+
+/* A buffer that fills is written out in whole blocks, wherever in a line that falls. */
+bool output_seems_complete(Output *output)
+{
+    bool is_cut = output->out_bytes > 0 && output->out_bytes % STDIO_BLOCK_BYTES == 0;
+    bool may_be_cut = output->is_within_line && output->out_bytes > STDIO_BLOCK_BYTES;
+    if (is_cut || may_be_cut)
+        return false;
+    metric_reader_finish(output->reader);
+    return output_count_reports(output) > 0;
 }
 
 void output_remark(Output *output, const char *remark)

@@ -22,9 +22,10 @@ typedef struct {
 static const Pace EAGER = {0.05, 0.1}, LAZY = {1.5, 0.002};
 
 typedef struct {
-    enum { REQUEST_CLAIM, REQUEST_RECHECK, REQUEST_RELEASE } kind;
+    enum { REQUEST_CLAIM, REQUEST_RECHECK, REQUEST_RELEASE, REQUEST_HAND_OVER } kind;
     guint trial;
     GpuSet gpus;
+    guint heir;
 } Request;
 
 typedef struct {
@@ -207,6 +208,10 @@ static void serve(Gpus *gpus, const Request *request, GArray *answers)
         gpus_release(gpus, request->trial);
         return;
     }
+    if (request->kind == REQUEST_HAND_OVER) {
+        gpus_hand_over(gpus, request->trial, request->heir);
+        return;
+    }
     Answer answer = {
         .trial = request->trial, .gpus = request->gpus, .is_claim = request->kind == REQUEST_CLAIM};
     if (answer.is_claim)
@@ -319,7 +324,7 @@ static void send_request(Devices *devices, Request request)
 void devices_claim(Devices *devices, guint trial, GpuSet gpus)
 {
     g_hash_table_add(devices->claimants, GUINT_TO_POINTER(trial));
-    send_request(devices, (Request){REQUEST_CLAIM, trial, gpus});
+    send_request(devices, (Request){REQUEST_CLAIM, trial, .gpus = gpus});
 }
 
 void devices_recheck(Devices *devices, guint trial)
@@ -337,6 +342,15 @@ void devices_on_ended(Devices *devices, guint trial)
     roster_remove(devices->roster, trial);
     if (g_hash_table_remove(devices->claimants, GUINT_TO_POINTER(trial)))
         send_request(devices, (Request){.kind = REQUEST_RELEASE, .trial = trial});
+}
+
+void devices_hand_over(Devices *devices, guint from, guint to)
+{
+    roster_hand_over(devices->roster, from, to);
+    if (!g_hash_table_remove(devices->claimants, GUINT_TO_POINTER(from)))
+        return;
+    g_hash_table_add(devices->claimants, GUINT_TO_POINTER(to));
+    send_request(devices, (Request){REQUEST_HAND_OVER, from, .heir = to});
 }
 
 void devices_set_eager(Devices *devices, bool is_eager)

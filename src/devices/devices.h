@@ -36,6 +36,8 @@ void devices_on_started(Devices *devices, guint trial, pid_t root);
 /* Forgets the trial. GPUs that no other trial has, or soon claims, are unlocked. Costs next to
  * nothing. */
 void devices_on_ended(Devices *devices, guint trial);
+/* The processes and the GPUs of `from` are now those of `to`. */
+void devices_hand_over(Devices *devices, guint from, guint to);
 /* While eager, memory is measured every 50 ms or so rather than every second or two. */
 void devices_set_eager(Devices *devices, bool is_eager);
 

@@ -51,12 +51,15 @@ static void identify(Gpus *gpus, const GArray *last_tenants, Tenant *tenant)
 {
     /* A dying process leaves /proc before it leaves the GPU, so it must be remembered. */
     const Tenant *known = find_trial_tenant(last_tenants, tenant->pid);
-    if (known) {
+    if (known && roster_has(gpus->roster, known->trial)) {
         tenant->trial = known->trial;
-        tenant->role = roster_has(gpus->roster, known->trial) ? known->role : ROLE_LEFTOVER;
+        tenant->role = known->role;
     } else if (roster_trace(gpus->roster, tenant->pid, &tenant->trial)) {
         tenant->role = ROLE_TRIAL;
         gpus->has_traced = true;
+    } else if (known) {
+        tenant->trial = known->trial;
+        tenant->role = ROLE_LEFTOVER;
     } else {
         g_autofree char *status = procfs_read("/proc/%d/status", tenant->pid);
         gint64 uid = procfs_field(status, "Uid:");
@@ -199,6 +202,14 @@ void gpus_recheck(Gpus *gpus, guint trial)
     for (guint i = 0; i < gpus->count; i++)
         if (set & GPU_BIT(i))
             look(gpus, i, NULL);
+}
+
+void gpus_hand_over(Gpus *gpus, guint from, guint to)
+{
+    gpus_release(gpus, to);
+    void *set;
+    if (g_hash_table_steal_extended(gpus->claims, GUINT_TO_POINTER(from), NULL, &set))
+        g_hash_table_insert(gpus->claims, GUINT_TO_POINTER(to), set);
 }
 
 void gpus_release(Gpus *gpus, guint trial)

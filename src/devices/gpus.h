@@ -14,6 +14,7 @@ void gpus_free(Gpus *gpus);
 /* Locks and looks at the GPUs. Returns copies of their locks (int), or NULL for a refusal. */
 GArray *gpus_claim(Gpus *gpus, guint trial, GpuSet set);
 void gpus_recheck(Gpus *gpus, guint trial);
+void gpus_hand_over(Gpus *gpus, guint from, guint to);
 void gpus_release(Gpus *gpus, guint trial);
 
 /* Takes the looks and lets go of the locks that are due. Returns when, on the steady clock, to

@@ -63,7 +63,9 @@ static void name_tenants(GString *list, GArray *tenants)
         if (tenant->role == ROLE_TRIAL || ++count > NAMED_MAX)
             continue;
         g_string_append_printf(next_item(list), "pid %d (", tenant->pid);
-        if (tenant->role == ROLE_LEFTOVER)
+        if (tenant->role == ROLE_LEFTOVER && tenant->trial >= DEVICES_WORKER_ID_MIN)
+            g_string_append(list, "left by a reused worker, ");
+        else if (tenant->role == ROLE_LEFTOVER)
             g_string_append_printf(list, "left by trial %u, ", tenant->trial);
         else if (tenant->user)
             g_string_append_printf(list, "%s, ", tenant->user);

@@ -6,6 +6,9 @@
 
 enum { GPUS_MAX = 64 };
 
+/* Ids from here up stand, in place of a trial's, for a reused worker that is between trials. */
+#define DEVICES_WORKER_ID_MIN 0x80000000u
+
 /* Bit i stands for a machine's gpus[i]. */
 typedef guint64 GpuSet;
 #define GPU_BIT(index) ((GpuSet)1 << (index))
@@ -50,3 +53,11 @@ typedef struct {
     guint n_gpus;
     Gpu gpus[GPUS_MAX];
 } Machine;
+
+static inline bool machine_has_free(const Machine *machine, GpuSet set)
+{
+    for (guint i = 0; i < machine->n_gpus; i++)
+        if (set & GPU_BIT(i) && machine->gpus[i].condition != GPU_FREE)
+            return false;
+    return true;
+}

@@ -38,6 +38,15 @@ void roster_remove(Roster *roster, guint trial)
     g_mutex_unlock(&roster->mutex);
 }
 
+void roster_hand_over(Roster *roster, guint from, guint to)
+{
+    g_mutex_lock(&roster->mutex);
+    void *root;
+    if (g_hash_table_steal_extended(roster->root_by_trial, GUINT_TO_POINTER(from), NULL, &root))
+        g_hash_table_insert(roster->root_by_trial, GUINT_TO_POINTER(to), root);
+    g_mutex_unlock(&roster->mutex);
+}
+
 bool roster_has(Roster *roster, guint trial)
 {
     g_mutex_lock(&roster->mutex);

@@ -4,6 +4,7 @@
 #include "keeper/family.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -37,8 +38,7 @@ bool keeper_init(Keeper *keeper)
 
 /* posix_spawn cannot set the parent-death signal, the last guard if the keeper is killed too. */
 // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
-static pid_t spawn(const char *program, char *const *argv, char *const *envp, int out_fd,
-                   int err_fd)
+static pid_t spawn(const char *program, char *const *argv, char *const *envp, CommandFds fds)
 {
     static volatile int exec_errno;
     sigset_t none;
@@ -48,8 +48,10 @@ static pid_t spawn(const char *program, char *const *argv, char *const *envp, in
     if (child == 0) {
         setpgid(0, 0);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(out_fd, STDOUT_FILENO);
-        dup2(err_fd, STDERR_FILENO);
+        dup2(fds.out, STDOUT_FILENO);
+        dup2(fds.err, STDERR_FILENO);
+        if (fds.input >= 0 && dup2(fds.input, KEEPER_INPUT_FD) >= 0)
+            fcntl(KEEPER_INPUT_FD, F_SETFD, 0); /* in case it had that number already */
         sigprocmask(SIG_SETMASK, &none, NULL);
         execve(program, argv, envp);
         exec_errno = errno;
@@ -64,10 +66,10 @@ static pid_t spawn(const char *program, char *const *argv, char *const *envp, in
 // NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
 
 bool keeper_launch(Keeper *keeper, const char *program, char *const *argv, char *const *envp,
-                   int out_fd, int err_fd)
+                   CommandFds fds)
 {
     g_assert(!keeper->is_busy);
-    pid_t child = spawn(program, argv, envp, out_fd, err_fd);
+    pid_t child = spawn(program, argv, envp, fds);
     keeper->leader = keeper->group = MAX(child, 0);
     keeper->is_busy = child > 0;
     keeper->was_stopped = keeper->has_killed_group = false;

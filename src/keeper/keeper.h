@@ -10,6 +10,14 @@
 /* Keepers go by a name without "besom" in it, so `pkill -9 besom` leaves them to clean up. */
 #define KEEPER_NAME "trial-keeper"
 
+/* One digit, as some shells can name no other, and clear of those that scripts tend to use. */
+#define KEEPER_INPUT_FD 7
+
+typedef struct {
+    int out, err;
+    int input; /* becomes KEEPER_INPUT_FD; or -1 */
+} CommandFds;
+
 typedef struct {
     int signal_fd;  /* call keeper_tend when this is readable, and at keeper_deadline_s */
     double grace_s; /* for processes that outlive the command; the caller sets it */
@@ -31,7 +39,7 @@ bool keeper_init(Keeper *keeper);
 
 /* Runs `program` in a process group of its own. False with errno set. */
 bool keeper_launch(Keeper *keeper, const char *program, char *const *argv, char *const *envp,
-                   int out_fd, int err_fd);
+                   CommandFds fds);
 /* SIGTERM for every process now, and SIGKILL after `grace_s`. A later call can only hasten it. */
 void keeper_stop(Keeper *keeper, double grace_s);
 

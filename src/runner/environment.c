@@ -27,15 +27,21 @@ static void put_thread_counts(GPtrArray *variables, guint threads)
         put_unless_set(variables, names[i], count.text);
 }
 
-char **environment_of_trial(const Spec *spec, const double *point, const TrialPlace *place,
-                            guint threads, const char *gpus)
+static void put_trial(GPtrArray *variables, const Spec *spec, const double *point, const TrialPlace *place)
 {
-    GPtrArray *variables = g_ptr_array_sized_new(16);
     g_autofree char *params = render_params_json(&spec->space, point);
     put(variables, "BESOM_PARAMS", params);
     put(variables, "BESOM_TRIAL", number_exact(place->trial).text);
     put(variables, "BESOM_TRIAL_DIR", place->trial_dir);
     put(variables, "BESOM_CHECKPOINT_DIR", place->checkpoint_dir);
+}
+
+char **environment_of_trial(const Spec *spec, const double *point, const TrialPlace *place,
+                            guint threads, const char *gpus)
+{
+    GPtrArray *variables = g_ptr_array_sized_new(16);
+    if (!spec->reuses)
+        put_trial(variables, spec, point, place);
     put_unless_set(variables, "PYTHONUNBUFFERED", "1");
     put_thread_counts(variables, threads);
     if (gpus)

@@ -1,15 +1,23 @@
 #include "runner/launcher.h"
 
 #include "runner/environment.h"
+#include "runner/workers.h"
 #include "store/home.h"
 #include "trial/log.h"
 
-typedef enum { PHASE_CLAIMING, PHASE_RUNNING, PHASE_RECHECKING } Phase;
+typedef enum {
+    PHASE_CLEARING, /* idle workers are leaving its GPUs */
+    PHASE_CLAIMING,
+    PHASE_CHECKING, /* in place of a claim, as its worker has the GPUs already */
+    PHASE_RUNNING,
+    PHASE_RECHECKING,
+} Phase;
 
 typedef struct {
     Action start;
     Phase phase;
     Outcome outcome; /* what it ends with, if the answer is no or never comes */
+    guint worker;
 } GpuAttempt;
 
 struct Launcher {
@@ -17,6 +25,7 @@ struct Launcher {
     const char *folder;
     BackendListener listener;
     Backend *backend;
+    Workers *workers;    /* NULL without `reuse` */
     GHashTable *on_gpus; /* trial to GpuAttempt */
 };
 
@@ -37,6 +46,8 @@ static void end(Launcher *launcher, guint trial, const Outcome *outcome)
 {
     GpuAttempt *attempt = find(launcher, trial);
     g_hash_table_steal(launcher->on_gpus, GUINT_TO_POINTER(trial));
+    if (launcher->workers)
+        workers_on_ended(launcher->workers, trial, outcome->has_worker);
     devices_on_ended(launcher->capacity->devices, trial);
     launcher->listener.ended(launcher->listener.data, trial, outcome);
     gpu_attempt_free(attempt);
@@ -73,13 +84,25 @@ static void ended_cb(void *data, guint trial, const Outcome *outcome)
     devices_recheck(launcher->capacity->devices, trial);
 }
 
-static void launch(const Launcher *launcher, const Action *start, const GArray *locks)
+/* `worker` is one that is running already, or 0. */
+static void launch(const Launcher *launcher, const Action *start, guint worker, const GArray *locks)
 {
     const Capacity *capacity = launcher->capacity;
     const TrialRecord *record = start->record;
     g_autofree char *folder = home_trial_folder(launcher->folder, record->id);
     g_autofree char *checkpoint = g_strconcat(folder, "/" TRIAL_CHECKPOINT_NAME, NULL);
     TrialPlace place = {record->id, folder, checkpoint};
+    g_autofree char *line =
+        launcher->workers ? render_trial_line(capacity->spec, record->point, &place) : NULL;
+    Launch launch = {.trial = record->id,
+                     .attempt = record->attempts,
+                     .folder = folder,
+                     .worker = worker,
+                     .line = line};
+    if (worker) {
+        launcher->backend->start(launcher->backend, &launch);
+        return;
+    }
 
     /* A trial that was given no GPU must not help itself to one. */
     bool hides_gpus =
@@ -89,38 +112,73 @@ static void launch(const Launcher *launcher, const Action *start, const GArray *
     g_auto(GStrv) command = render_command(capacity->spec, record->point, &place);
     g_auto(GStrv) variables =
         environment_of_trial(capacity->spec, record->point, &place, start->threads, gpus);
-    launcher->backend->start(launcher->backend, &(Launch){
-                                                    .trial = record->id,
-                                                    .attempt = record->attempts,
-                                                    .command = command,
-                                                    .variables = variables,
-                                                    .folder = folder,
-                                                    .locks = locks ? (int *)locks->data : NULL,
-                                                    .n_locks = locks ? locks->len : 0,
-                                                });
+    launch.command = command;
+    launch.variables = variables;
+    launch.locks = locks ? (int *)locks->data : NULL;
+    launch.n_locks = locks ? locks->len : 0;
+    launch.worker = launcher->workers ? workers_add(launcher->workers, start) : 0;
+    launcher->backend->start(launcher->backend, &launch);
+}
+
+static guint take_idle_worker(const Launcher *launcher, const Action *start)
+{
+    return launcher->workers ? workers_take_idle(launcher->workers, start) : 0;
+}
+
+static void ask_for_gpus(const Launcher *launcher, GpuAttempt *attempt)
+{
+    const Action *start = &attempt->start;
+    if (launcher->workers && !workers_make_way(launcher->workers, start))
+        return;
+    attempt->worker = take_idle_worker(launcher, start);
+    attempt->outcome.has_worker = attempt->worker;
+    attempt->phase = attempt->worker ? PHASE_CHECKING : PHASE_CLAIMING;
+    if (attempt->worker)
+        devices_recheck(launcher->capacity->devices, start->trial);
+    else
+        devices_claim(launcher->capacity->devices, start->trial, start->gpus);
+}
+
+static void left_cb(void *data, guint worker)
+{
+    const Launcher *launcher = data;
+    workers_on_left(launcher->workers, worker);
+    g_autoptr(GList) attempts = g_hash_table_get_values(launcher->on_gpus);
+    for (const GList *at = attempts; at; at = at->next)
+        if (((GpuAttempt *)at->data)->phase == PHASE_CLEARING)
+            ask_for_gpus(launcher, at->data);
 }
 
 void launcher_start(Launcher *launcher, const Action *start)
 {
     if (!start->gpus) {
-        launch(launcher, start, NULL);
+        launch(launcher, start, take_idle_worker(launcher, start), NULL);
         return;
     }
-    GpuAttempt attempt = {*start, PHASE_CLAIMING, {.kind = OUTCOME_PUT_BACK}};
-    g_hash_table_insert(launcher->on_gpus, GUINT_TO_POINTER(start->trial),
-                        g_memdup2(&attempt, sizeof attempt));
-    devices_claim(launcher->capacity->devices, start->trial, start->gpus);
+    GpuAttempt *attempt = g_new(GpuAttempt, 1);
+    *attempt = (GpuAttempt){*start, PHASE_CLEARING, .outcome.kind = OUTCOME_PUT_BACK};
+    g_hash_table_insert(launcher->on_gpus, GUINT_TO_POINTER(start->trial), attempt);
+    ask_for_gpus(launcher, attempt);
+}
+
+static bool is_awaited(const GpuAttempt *attempt, const Answer *answer)
+{
+    if (answer->is_claim)
+        return attempt->phase == PHASE_CLAIMING && answer->gpus == attempt->start.gpus;
+    return attempt->phase == PHASE_CHECKING || attempt->phase == PHASE_RECHECKING;
 }
 
 void launcher_on_answer(Launcher *launcher, const Answer *answer)
 {
     GpuAttempt *attempt = find(launcher, answer->trial);
-    if (!attempt || attempt->phase != (answer->is_claim ? PHASE_CLAIMING : PHASE_RECHECKING) ||
-        (answer->is_claim && answer->gpus != attempt->start.gpus))
+    if (!attempt || !is_awaited(attempt, answer))
         return; /* it was for an attempt that was stopped meanwhile */
-    if (answer->is_claim && answer->is_granted) {
+    bool may_start = attempt->phase == PHASE_CHECKING
+                         ? machine_has_free(launcher->capacity->offer.machine, attempt->start.gpus)
+                         : answer->is_claim && answer->is_granted;
+    if (may_start) {
         attempt->phase = PHASE_RUNNING;
-        launch(launcher, &attempt->start, answer->locks);
+        launch(launcher, &attempt->start, attempt->worker, answer->locks);
     } else {
         end(launcher, answer->trial, &attempt->outcome);
     }
@@ -149,7 +207,7 @@ Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity, cons
 {
     Launcher *launcher = g_new(Launcher, 1);
     BackendSetup inner = *setup;
-    inner.listener = (BackendListener){started_cb, reported_cb, ended_cb, launcher};
+    inner.listener = (BackendListener){started_cb, reported_cb, ended_cb, left_cb, launcher};
     *launcher = (Launcher){
         .capacity = capacity,
         .folder = folder,
@@ -157,6 +215,8 @@ Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity, cons
         .backend = backend_new(&inner),
         .on_gpus = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)gpu_attempt_free),
     };
+    if (setup->spec->reuses)
+        launcher->workers = workers_new(setup->loop, capacity, launcher->backend);
     return launcher;
 }
 
@@ -164,6 +224,7 @@ void launcher_free(Launcher *launcher)
 {
     if (!launcher)
         return;
+    workers_free(launcher->workers);
     launcher->backend->free(launcher->backend);
     g_hash_table_unref(launcher->on_gpus);
     g_free(launcher);

@@ -27,7 +27,7 @@ static MetricReader *read_metrics(const Spec *spec, const char *text, size_t siz
         const Objective *objective = &spec->objectives[i];
         wanted[i] = (MetricWanted){objective->name, objective->pattern, objective->maximize};
     }
-    MetricReader *reader = metric_reader_new(wanted, spec->n_objectives);
+    MetricReader *reader = metric_reader_new(wanted, spec->n_objectives, spec->counter);
     metric_reader_feed(reader, STREAM_OUT, text, size);
     metric_reader_finish(reader);
     return reader;

@@ -321,7 +321,7 @@ static bool open_loop(Runner *runner, GError **error)
     BackendSetup backend = {
         .spec = setup->spec,
         .loop = runner->loop,
-        .listener = {started_cb, reported_cb, ended_cb, runner},
+        .listener = {started_cb, reported_cb, ended_cb, .data = runner},
         .presence_fd = claim_presence_fd(setup->claim),
     };
     runner->launcher = launcher_new(&backend, setup->capacity, setup->folder);

@@ -190,3 +190,20 @@ bool command_read(Spec *spec, const Node *node, GError **error)
             return false;
     return true;
 }
+
+bool command_check_reusable(const Spec *spec, GError **error)
+{
+    for (char **word = spec->command; spec->reuses && *word; word++) {
+        for (Placeholder found = {0}; placeholder_next(&spec->space, *word, &found);) {
+            bool varies = found.param
+                              ? found.param->kind != PARAM_CONSTANT || found.param->conditional
+                              : found.builtin != BUILTIN_NONE;
+            if (varies)
+                return fail_at(error, node_get(spec->document, "command"),
+                               "with reuse one command runs many trials, so it cannot hold %.*s; "
+                               "take that from the line that it reads from BESOM_TRIALS_FD",
+                               (int)MIN(found.end - found.start, 60), found.start);
+        }
+    }
+    return true;
+}

@@ -135,7 +135,7 @@ static const char *find_shell_script(char *const *words)
 char *spec_caution(const Spec *spec)
 {
     const char *script = find_shell_script(spec->command);
-    if (!script || g_regex_match_simple("\\$\\{?[@*0-9]|BESOM_PARAMS", script, G_REGEX_RAW, 0))
+    if (!script || spec->reuses || g_regex_match_simple("\\$\\{?[@*0-9]|BESOM_PARAMS", script, G_REGEX_RAW, 0))
         return NULL;
     g_autoptr(GString) lost = g_string_new(NULL);
     for (guint i = 0; i < spec->space.n_params; i++) {

@@ -85,6 +85,12 @@ static bool put_flag_word(GString *out, const Param *param, double value)
     return !is_absent(param, value);
 }
 
+/* Its own for each trial, and small enough for any library. */
+static double seed_of(const Spec *spec, const TrialPlace *place)
+{
+    return (double)((spec->seed + place->trial) & G_MAXINT32);
+}
+
 static bool put_filled_word(GString *out, const char *word, const Spec *spec, const double *point,
                             const TrialPlace *place)
 {
@@ -103,8 +109,7 @@ static bool put_filled_word(GString *out, const char *word, const Spec *spec, co
         } else if (found.builtin == BUILTIN_TRIAL) {
             put_number(out, place->trial, false);
         } else if (found.builtin == BUILTIN_SEED) {
-            /* Its own for each trial, and small enough for any library. */
-            put_number(out, (double)((spec->seed + place->trial) & G_MAXINT32), false);
+            put_number(out, seed_of(spec, place), false);
         } else {
             bool own = found.builtin == BUILTIN_TRIAL_DIR;
             g_string_append(out, own ? place->trial_dir : place->checkpoint_dir);
@@ -123,7 +128,7 @@ char **render_command(const Spec *spec, const double *point, const TrialPlace *p
     for (char **given = spec->command; *given; given++)
         if (put_filled_word(g_string_truncate(word, 0), *given, spec, point, place))
             words[count++] = g_strdup(word->str);
-    for (guint i = 0; i < space->n_params; i++) {
+    for (guint i = 0; i < space->n_params && !spec->reuses; i++) {
         const Param *param = &space->params[i];
         if (param->placed || param->pass == PASS_NONE || isnan(point[i]))
             continue;
@@ -173,6 +178,19 @@ char *render_params_json(const Space *space, const double *point)
         json_put_key(out, space->params[i].name);
         put_json_value(out, &space->params[i], point[i]);
     }
+    return g_string_free(g_string_append_c(out, '}'), FALSE);
+}
+
+char *render_trial_line(const Spec *spec, const double *point, const TrialPlace *place)
+{
+    g_autofree char *params = render_params_json(&spec->space, point);
+    GString *out = g_string_append_c(g_string_sized_new(512), '{');
+    json_put_number_at(out, "trial", place->trial);
+    json_put_key(out, "params");
+    g_string_append(out, params);
+    json_put_number_at(out, "seed", seed_of(spec, place));
+    json_put_text_at(out, "trial_dir", place->trial_dir);
+    json_put_text_at(out, "checkpoint_dir", place->checkpoint_dir);
     return g_string_free(g_string_append_c(out, '}'), FALSE);
 }
 

@@ -12,6 +12,8 @@ typedef struct {
 
 /* The words of a trial's command. Free them with g_strfreev. */
 char **render_command(const Spec *spec, const double *point, const TrialPlace *place);
+/* What a reused worker reads for the trial: a JSON object, with no newline. */
+char *render_trial_line(const Spec *spec, const double *point, const TrialPlace *place);
 /* Whether the command gets every parameter that varies, so that it needs no BESOM_PARAMS. */
 bool render_passes_all(const Spec *spec);
 

@@ -1,6 +1,7 @@
 #include "spec/spec.h"
 
 #include "spec/conditions.h"
+#include "spec/command.h"
 #include "spec/document.h"
 #include "spec/needs.h"
 #include "spec/overlay.h"
@@ -104,7 +105,7 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
     if (!node_get(root, "seed"))
         draw_seed(root);
     return keys_read(spec, root, error) && check_rules(spec, is_stored, error) &&
-           stopping_check_population(spec, error) && check_whole(spec, error) &&
+           stopping_check_population(spec, error) && check_whole(spec, error) && command_check_reusable(spec, error) &&
            check_gpu_flags(spec, error) && points_check(spec, node_get(root, "points"), error) &&
            check_storable(spec, error);
 }

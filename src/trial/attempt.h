@@ -51,5 +51,6 @@ typedef struct {
     const char *detail;
     bool is_out_of_gpu_memory; /* by its last words */
     bool has_whole_checkpoint; /* a Halt that cares left one, which is not empty */
+    bool has_worker; /* all that is left is its reused worker, which waits for a trial */
     gint64 peak_memory;        /* bytes, where the back end knows; else 0 */
 } Outcome;

@@ -21,8 +21,9 @@ typedef struct {
     Backend backend;
     BackendSetup setup;
     GPtrArray *slots;
-    GQueue idle;
-    GArray *lost_trials; /* their keeper died, and their processes are not all gone yet */
+    GQueue idle; /* the slots with no process in them */
+    /* Their keeper died, and their processes are not all gone yet. */
+    GArray *lost_trials, *lost_workers;
     struct event *sweep;
 } Local;
 
@@ -31,7 +32,7 @@ typedef struct {
     pid_t pid;
     Wire wire;
     struct event *readable;
-    guint trial; /* 0 when idle */
+    guint trial, worker; /* or 0 */
 } Slot;
 
 static void slot_free(Slot *slot)
@@ -70,17 +71,28 @@ static void sweep_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
     for (guint i = 0; i < local->lost_trials->len; i++)
         listener->ended(listener->data, g_array_index(local->lost_trials, guint, i), &outcome);
     g_array_set_size(local->lost_trials, 0);
+    for (guint i = 0; i < local->lost_workers->len; i++)
+        listener->left(listener->data, g_array_index(local->lost_workers, guint, i));
+    g_array_set_size(local->lost_workers, 0);
 }
 
 static void slot_on_death(Slot *slot)
 {
     Local *local = slot->local;
-    if (slot->trial) {
+    if (slot->trial)
         g_array_append_val(local->lost_trials, slot->trial);
+    else if (slot->worker)
+        g_array_append_val(local->lost_workers, slot->worker);
+    if (slot->trial || slot->worker)
         event_active(local->sweep, EV_TIMEOUT, 0);
-    }
     g_queue_remove(&local->idle, slot);
     g_ptr_array_remove_fast(local->slots, slot);
+}
+
+static void slot_vacate(Slot *slot)
+{
+    slot->worker = 0;
+    g_queue_push_head(&slot->local->idle, slot);
 }
 
 static void slot_readable_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
@@ -92,15 +104,19 @@ static void slot_readable_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC
         return;
     }
     for (MessageKind kind; wire_next(&slot->wire, &kind);) {
-        guint trial = slot->trial;
+        guint trial = slot->trial, worker = slot->worker;
         if (kind == MESSAGE_REPORT) {
             Report report = wire_take_report(&slot->wire, setup->spec->n_objectives);
             setup->listener.reported(setup->listener.data, trial, &report);
-        } else {
+        } else if (kind == MESSAGE_ENDED) {
             Outcome outcome = wire_take_ended(&slot->wire);
             slot->trial = 0;
-            g_queue_push_head(&slot->local->idle, slot);
+            if (!outcome.has_worker)
+                slot_vacate(slot);
             setup->listener.ended(setup->listener.data, trial, &outcome);
+        } else if (!trial) { /* else the slot will answer that trial's start by putting it back */
+            slot_vacate(slot);
+            setup->listener.left(setup->listener.data, worker);
         }
     }
 }
@@ -171,18 +187,32 @@ static Slot *slot_new(Local *local, GError **error)
     return slot;
 }
 
+static Slot *slot_of_worker(const Local *local, guint worker)
+{
+    for (guint i = 0; i < local->slots->len; i++)
+        if (((Slot *)local->slots->pdata[i])->worker == worker)
+            return local->slots->pdata[i];
+    return NULL;
+}
+
 static void local_start(Backend *backend, const Launch *launch)
 {
     Local *local = (Local *)backend;
     const BackendListener *listener = &local->setup.listener;
     g_autoptr(GError) error = NULL;
-    Slot *slot = g_queue_pop_head(&local->idle);
+    Slot *slot =
+        launch->command ? g_queue_pop_head(&local->idle) : slot_of_worker(local, launch->worker);
+    if (!slot && !launch->command) {
+        listener->ended(listener->data, launch->trial, &(Outcome){.kind = OUTCOME_PUT_BACK});
+        return;
+    }
     if (!slot && !(slot = slot_new(local, &error))) {
         Outcome outcome = {.kind = OUTCOME_REFUSED, .detail = error->message};
         listener->ended(listener->data, launch->trial, &outcome);
         return;
     }
     slot->trial = launch->trial;
+    slot->worker = launch->worker;
     wire_put_start(&slot->wire, launch);
     wire_flush(&slot->wire);
     listener->started(listener->data, launch->trial, slot->pid);
@@ -200,6 +230,15 @@ static void local_stop(Backend *backend, guint trial, Halt halt)
     }
 }
 
+static void local_dismiss(Backend *backend, guint worker)
+{
+    Slot *slot = slot_of_worker((Local *)backend, worker);
+    if (!slot)
+        return;
+    wire_put_bare(&slot->wire, MESSAGE_DISMISS);
+    wire_flush(&slot->wire);
+}
+
 static void local_free(Backend *backend)
 {
     Local *local = (Local *)backend;
@@ -209,6 +248,7 @@ static void local_free(Backend *backend)
     g_ptr_array_unref(local->slots);
     g_queue_clear(&local->idle);
     g_array_unref(local->lost_trials);
+    g_array_unref(local->lost_workers);
     event_free(local->sweep);
     g_free(local);
 }
@@ -218,10 +258,11 @@ Backend *local_backend_new(const BackendSetup *setup)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     Local *local = g_new(Local, 1);
     *local = (Local){
-        .backend = {local_start, local_stop, local_free},
+        .backend = {local_start, local_stop, local_dismiss, local_free},
         .setup = *setup,
         .slots = g_ptr_array_new_with_free_func((GDestroyNotify)slot_free),
         .lost_trials = g_array_new(FALSE, FALSE, sizeof(guint)),
+        .lost_workers = g_array_new(FALSE, FALSE, sizeof(guint)),
         .sweep = evtimer_new(setup->loop, sweep_cb, local),
     };
     return &local->backend;

@@ -30,6 +30,12 @@ void pipes_close(Pipes *pipes)
         close_one(pipes, stream);
 }
 
+void pipes_route(Pipes *pipes, Route out, Route err)
+{
+    pipes->routes[STREAM_OUT] = out;
+    pipes->routes[STREAM_ERR] = err;
+}
+
 bool pipes_read(Pipes *pipes, Stream stream)
 {
     static char bytes[READ_BYTES];
@@ -38,8 +44,10 @@ bool pipes_read(Pipes *pipes, Stream stream)
         close_one(pipes, stream);
     if (size == PIPE_BYTES_DEFAULT) /* a torrent; only these get more of the user's pipe quota */
         fcntl(pipes->fds[stream], F_SETPIPE_SZ, READ_BYTES);
-    if (size > 0)
+    if (size > 0 && pipes->routes[stream] == ROUTE_READER)
         output_feed(pipes->output, stream, bytes, size);
+    else if (size > 0 && pipes->routes[stream] == ROUTE_LOG)
+        output_log(pipes->output, bytes, size);
     return size == READ_BYTES;
 }
 

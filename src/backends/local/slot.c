@@ -1,8 +1,12 @@
 /* The process behind one slot. All the slow or risky work of an attempt happens here, away from
- * the tuner's loop: making folders, launching, logging and reading output. */
+ * the tuner's loop: making folders, launching, logging and reading output.
+ *
+ * An attempt ends with its command, or, if that is a reused worker, when it asks for another. */
 #include "backends/local/local.h"
 
+#include "backends/local/feed.h"
 #include "backends/local/halter.h"
+#include "backends/local/program.h"
 #include "backends/local/wire.h"
 #include "base/clock.h"
 
@@ -11,7 +15,6 @@
 #include <math.h>
 #include <poll.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,13 +30,20 @@ static const double UNREAD_START_S = 0.004;
 typedef struct {
     Wire wire;
     Keeper keeper;
+    Program program;
     Output *output;
     Pipes pipes;
     Halter halter;
     guint n_wanted;
     bool has_checkpoints, is_attempting, is_orphaned;
     double began_s;
-    char *program_name, *program_path; /* the last look-up in PATH */
+
+    Feed feed;
+    bool has_worker;   /* the command is one, and the tuner has not been told that it is gone */
+    bool has_served;   /* it has finished a trial */
+    bool is_flushing;  /* its trial is over, but some of the output may come only as it exits */
+    char *first_line;  /* until it is ready to read that */
+    double leave_by_s; /* when it is stopped, for not exiting at the end of its input */
 } Slot;
 
 /* The next trial usually comes sooner than a CPU that has gone to sleep can be woken. */
@@ -45,13 +55,24 @@ static void stay_awake_for_answer(const Slot *slot)
         sched_yield();
 }
 
-static void end_attempt(Slot *slot, Outcome *outcome)
+static void clear_command(Slot *slot)
 {
     pipes_drain(&slot->pipes);
     pipes_close(&slot->pipes);
+    feed_close(&slot->feed);
+    wire_close_locks(&slot->wire);
+    g_clear_pointer(&slot->first_line, g_free);
+    slot->has_worker = slot->has_served = slot->is_flushing = false;
+    slot->leave_by_s = INFINITY;
+}
+
+static void end_attempt(Slot *slot, Outcome *outcome)
+{
+    if (!outcome->has_worker)
+        clear_command(slot);
+    pipes_route(&slot->pipes, ROUTE_NOWHERE, ROUTE_NOWHERE);
     halter_end(&slot->halter, outcome);
     output_end(slot->output, outcome);
-    wire_close_locks(&slot->wire);
     slot->is_attempting = false;
     wire_put_report(&slot->wire, output_report(slot->output), slot->n_wanted);
     /* A dismissed keeper just goes, and the tuner takes the attempt as lost. */
@@ -70,59 +91,113 @@ static Outcome outcome_of(const Keeper *keeper)
     return (Outcome){.kind = OUTCOME_EXITED, .code = WEXITSTATUS(keeper->status)};
 }
 
-static const char *find_program(Slot *slot, const char *name)
+static void reconsider_for_worker(Slot *slot, Outcome *outcome)
 {
-    if (!slot->program_path || strcmp(name, slot->program_name) != 0) {
-        g_free(slot->program_name);
-        g_free(slot->program_path);
-        slot->program_name = g_strdup(name);
-        slot->program_path = strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name);
+    static const char unread[] =
+        "it ended without reading a trial; with reuse, it must read lines from the descriptor "
+        "that BESOM_TRIALS_FD names";
+    feed_close(&slot->feed);
+    pipes_drain(&slot->pipes);
+    if (slot->is_flushing && !slot->halter.has_stopped) {
+        *outcome = (Outcome){.kind = OUTCOME_EXITED};
+        output_remark(slot->output, "the worker is not reused, as it asked for the next trial "
+                                    "before it had printed and flushed a result");
+    } else if (slot->feed.state != FEED_WORKING && !slot->is_flushing &&
+               outcome->kind != OUTCOME_STOPPED) {
+        output_remark(slot->output, unread);
+        if (slot->has_served)
+            *outcome = (Outcome){.kind = OUTCOME_PUT_BACK};
+        else if (outcome->kind == OUTCOME_EXITED && outcome->code == 0)
+            *outcome = (Outcome){.kind = OUTCOME_UNFIT, .detail = unread};
     }
-    return slot->program_path ? slot->program_path : "";
 }
 
-static bool is_named_in(const char *variable, char *const *variables)
+static void on_command_gone(Slot *slot)
 {
-    for (; *variables; variables++)
-        if (**variables == *variable &&
-            strncmp(*variables, variable, strcspn(*variables, "=") + 1) == 0)
-            return true;
-    return false;
+    if (!slot->is_attempting) {
+        clear_command(slot);
+        wire_put_bare(&slot->wire, MESSAGE_LEFT);
+        wire_flush(&slot->wire);
+        return;
+    }
+    Outcome outcome = outcome_of(&slot->keeper);
+    if (slot->has_worker)
+        reconsider_for_worker(slot, &outcome);
+    if (clock_steady_s() - slot->began_s < UNMEASURED_S)
+        outcome.peak_memory = slot->keeper.peak_kib * 1024;
+    end_attempt(slot, &outcome);
 }
 
-/* Borrows its strings. */
-static char **environment_with(char **variables)
+static void dismiss_worker(Slot *slot, double patience_s)
 {
-    char **merged = g_new(char *, g_strv_length(environ) + g_strv_length(variables) + 1);
-    char **end = merged;
-    for (char **inherited = environ; *inherited; inherited++)
-        if (!is_named_in(*inherited, variables))
-            *end++ = *inherited;
-    while ((*end++ = *variables++))
-        continue;
-    return merged;
+    if (slot->feed.fd >= 0)
+        slot->leave_by_s = clock_steady_s() + patience_s;
+    feed_close(&slot->feed);
+}
+
+static void send_line(Slot *slot, const char *line)
+{
+    pipes_route(&slot->pipes, ROUTE_READER, ROUTE_READER);
+    feed_send(&slot->feed, line);
+}
+
+static void on_worker_ready(Slot *slot)
+{
+    pipes_drain(&slot->pipes);
+    if (slot->first_line) {
+        g_autofree char *line = g_steal_pointer(&slot->first_line);
+        send_line(slot, line);
+    } else if (output_seems_complete(slot->output)) {
+        slot->has_served = true;
+        end_attempt(slot, &(Outcome){.kind = OUTCOME_EXITED, .has_worker = true});
+    } else {
+        /* What is still in its buffer would be taken for the next trial's. */
+        slot->is_flushing = true;
+        pipes_route(&slot->pipes, ROUTE_READER, ROUTE_NOWHERE);
+        dismiss_worker(slot, slot->keeper.grace_s);
+    }
+}
+
+/* False with errno set. */
+static bool launch_worker(Slot *slot, const Launch *launch)
+{
+    int input_fd = feed_open(&slot->feed);
+    if (input_fd < 0)
+        return false;
+    /* What it prints as it starts is no trial's result. */
+    pipes_route(&slot->pipes, ROUTE_LOG, ROUTE_LOG);
+    slot->first_line = g_strdup(launch->line);
+    slot->has_worker =
+        program_launch(&slot->program, launch, &slot->keeper, &slot->pipes, input_fd);
+    int cause = errno;
+    close(input_fd);
+    errno = cause;
+    return slot->has_worker;
 }
 
 /* False with errno set. */
 static bool launch_command(Slot *slot, const Launch *launch)
 {
-    int write_ends[STREAM_COUNT];
-    g_autofree char **environment = environment_with(launch->variables);
-    bool is_running =
-        pipes_open(&slot->pipes, write_ends) &&
-        keeper_launch(&slot->keeper, find_program(slot, launch->command[0]), launch->command,
-                      environment, write_ends[STREAM_OUT], write_ends[STREAM_ERR]);
-    int cause = errno;
-    close(write_ends[STREAM_OUT]);
-    close(write_ends[STREAM_ERR]);
-    errno = cause;
-    return is_running;
+    if (slot->has_worker) {
+        send_line(slot, launch->line);
+        return true;
+    }
+    if (launch->line)
+        return launch_worker(slot, launch);
+    pipes_route(&slot->pipes, ROUTE_READER, ROUTE_READER);
+    return program_launch(&slot->program, launch, &slot->keeper, &slot->pipes, -1);
 }
 
 static void begin_attempt(Slot *slot, const Launch *launch)
 {
+    if (!launch->command && slot->feed.fd < 0) { /* its worker went while this was on the way */
+        if (!slot->keeper.is_dismissed)
+            wire_put_ended(&slot->wire, &(Outcome){.kind = OUTCOME_PUT_BACK});
+        wire_flush(&slot->wire);
+        return;
+    }
     g_autoptr(GError) error = NULL;
-    Outcome outcome = {.kind = OUTCOME_REFUSED};
+    Outcome outcome = {.kind = OUTCOME_REFUSED, .has_worker = slot->has_worker};
     slot->is_attempting = true;
     slot->began_s = clock_steady_s();
     if (output_begin(slot->output, launch, &error)) {
@@ -139,17 +214,20 @@ static void begin_attempt(Slot *slot, const Launch *launch)
     end_attempt(slot, &outcome);
 }
 
+static void set_up(Slot *slot, SlotSetup setup)
+{
+    slot->output = slot->pipes.output = output_new(setup.wanted, setup.n_wanted, setup.counter);
+    slot->n_wanted = setup.n_wanted;
+    slot->has_checkpoints = setup.has_checkpoints;
+    slot->keeper.grace_s = setup.grace_s;
+}
+
 static void obey(Slot *slot)
 {
     slot->is_orphaned = !wire_receive(&slot->wire);
     for (MessageKind kind; !slot->is_orphaned && wire_next(&slot->wire, &kind);) {
         if (kind == MESSAGE_SETUP) {
-            SlotSetup setup = wire_take_setup(&slot->wire);
-            slot->output = slot->pipes.output =
-                output_new(setup.wanted, setup.n_wanted, setup.counter);
-            slot->n_wanted = setup.n_wanted;
-            slot->has_checkpoints = setup.has_checkpoints;
-            slot->keeper.grace_s = setup.grace_s;
+            set_up(slot, wire_take_setup(&slot->wire));
         } else if (kind == MESSAGE_START) {
             Launch launch = wire_take_start(&slot->wire);
             begin_attempt(slot, &launch);
@@ -158,55 +236,77 @@ static void obey(Slot *slot)
         } else if (kind == MESSAGE_STOP && slot->is_attempting) {
             Halt halt = wire_take_stop(&slot->wire);
             halter_ask(&slot->halter, halt, halt.grace_s);
+        } else if (kind == MESSAGE_DISMISS) {
+            dismiss_worker(slot, slot->keeper.grace_s);
         }
     }
     if (slot->is_orphaned && slot->is_attempting)
         halter_ask(&slot->halter, (Halt){HALT_BETWEEN_SAVES, ORPHAN_GRACE_S}, slot->keeper.grace_s);
 }
 
+static void tend_keeper(Slot *slot)
+{
+    Keeper *keeper = &slot->keeper;
+    bool was_dismissed = keeper->is_dismissed;
+    keeper_tend(keeper);
+    if (slot->is_attempting && keeper->is_dismissed && !was_dismissed)
+        halter_ask(&slot->halter, (Halt){HALT_BETWEEN_SAVES, keeper->grace_s}, keeper->grace_s);
+}
+
+static void tend_worker(Slot *slot)
+{
+    /* What outlives a SIGTERM, or the command itself, is given no more work. */
+    if (slot->is_attempting && (slot->keeper.was_stopped || !slot->keeper.leader))
+        feed_close(&slot->feed);
+    if (!slot->is_attempting && (slot->is_orphaned || slot->keeper.is_dismissed))
+        dismiss_worker(slot, ORPHAN_GRACE_S);
+    if (clock_steady_s() >= slot->leave_by_s) {
+        slot->leave_by_s = INFINITY;
+        keeper_stop(&slot->keeper, ORPHAN_GRACE_S);
+    }
+}
+
 static int poll_timeout_ms(const Slot *slot, bool is_reading)
 {
-    if (!slot->is_attempting)
-        return -1;
-    double due_s =
-        fmin(fmin(keeper_deadline_s(&slot->keeper), halter_deadline_s(&slot->halter)),
-             is_reading ? output_report_due_s(slot->output) : slot->began_s + UNREAD_START_S);
+    double due_s = fmin(keeper_deadline_s(&slot->keeper), slot->leave_by_s);
+    if (slot->is_attempting) {
+        due_s = fmin(due_s, halter_deadline_s(&slot->halter));
+        due_s = fmin(due_s, is_reading ? output_report_due_s(slot->output)
+                                       : slot->began_s + UNREAD_START_S);
+    }
     return isinf(due_s) ? -1 : (int)CLAMP(ceil((due_s - clock_steady_s()) * 1000), 0, G_MAXINT);
 }
 
 static void serve_once(Slot *slot)
 {
-    enum { WIRE = STREAM_COUNT, SIGNALS, WATCHED };
-    bool is_reading = clock_steady_s() >= slot->began_s + UNREAD_START_S;
+    enum { WIRE = STREAM_COUNT, SIGNALS, FEED, WATCHED };
+    bool is_reading = !slot->is_attempting || clock_steady_s() >= slot->began_s + UNREAD_START_S;
     struct pollfd watched[WATCHED] = {
         [STREAM_OUT] = {is_reading ? slot->pipes.fds[STREAM_OUT] : -1, POLLIN, 0},
         [STREAM_ERR] = {is_reading ? slot->pipes.fds[STREAM_ERR] : -1, POLLIN, 0},
         [WIRE] = {slot->is_orphaned ? -1 : slot->wire.fd, POLLIN, 0},
         [SIGNALS] = {slot->keeper.signal_fd, POLLIN, 0},
+        [FEED] = {feed_watched_fd(&slot->feed), POLLOUT, 0},
     };
     poll(watched, WATCHED, poll_timeout_ms(slot, is_reading));
 
     for (Stream stream = 0; stream < STREAM_COUNT; stream++)
         if (watched[stream].revents)
             pipes_read(&slot->pipes, stream);
+    if (watched[FEED].revents && feed_tend(&slot->feed, watched[FEED].revents))
+        on_worker_ready(slot);
     if (watched[WIRE].revents)
         obey(slot);
-    bool was_dismissed = slot->keeper.is_dismissed;
     if (watched[SIGNALS].revents || clock_steady_s() >= keeper_deadline_s(&slot->keeper))
-        keeper_tend(&slot->keeper);
-    if (!slot->is_attempting)
-        return;
+        tend_keeper(slot);
+    if (slot->is_attempting)
+        halter_tend(&slot->halter);
+    if (slot->has_worker)
+        tend_worker(slot);
 
-    if (slot->keeper.is_dismissed && !was_dismissed)
-        halter_ask(&slot->halter, (Halt){HALT_BETWEEN_SAVES, slot->keeper.grace_s},
-                   slot->keeper.grace_s);
-    halter_tend(&slot->halter);
-    if (!slot->keeper.is_busy) {
-        Outcome outcome = outcome_of(&slot->keeper);
-        if (clock_steady_s() - slot->began_s < UNMEASURED_S)
-            outcome.peak_memory = slot->keeper.peak_kib * 1024;
-        end_attempt(slot, &outcome);
-    } else if (clock_steady_s() >= output_report_due_s(slot->output)) {
+    if ((slot->is_attempting || slot->has_worker) && !slot->keeper.is_busy) {
+        on_command_gone(slot);
+    } else if (slot->is_attempting && clock_steady_s() >= output_report_due_s(slot->output)) {
         wire_put_report(&slot->wire, output_report(slot->output), slot->n_wanted);
         wire_flush(&slot->wire);
     }
@@ -214,19 +314,21 @@ static void serve_once(Slot *slot)
 
 int local_slot_main(void)
 {
-    Slot slot = {.pipes.fds = {-1, -1}, .halter = {.keeper = &slot.keeper, .pipes = &slot.pipes}};
+    Slot slot = {.pipes.fds = {-1, -1},
+                 .halter = {.keeper = &slot.keeper, .pipes = &slot.pipes},
+                 .feed.fd = -1,
+                 .leave_by_s = INFINITY};
     if (fcntl(SLOT_WIRE_FD, F_SETFD, FD_CLOEXEC) != 0 ||
         fcntl(SLOT_PRESENCE_FD, F_SETFD, FD_CLOEXEC) != 0 || !keeper_init(&slot.keeper)) {
         g_printerr(KEEPER_NAME ": cannot start: %s\n", g_strerror(errno));
         return ERROR_FAILED;
     }
     wire_open(&slot.wire, SLOT_WIRE_FD);
-    while (slot.is_attempting || !(slot.is_orphaned || slot.keeper.is_dismissed))
+    while (slot.is_attempting || slot.has_worker || !(slot.is_orphaned || slot.keeper.is_dismissed))
         serve_once(&slot);
 
     wire_close(&slot.wire);
     output_free(slot.output);
-    g_free(slot.program_name);
-    g_free(slot.program_path);
+    program_clear(&slot.program);
     return 0;
 }

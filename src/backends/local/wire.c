@@ -72,7 +72,7 @@ static void put_text(Wire *wire, const char *text)
 
 static void put_words(Wire *wire, char **words)
 {
-    guint count = g_strv_length(words);
+    guint count = words ? g_strv_length(words) : 0;
     put(wire, &count, sizeof count);
     for (guint i = 0; i < count; i++)
         put_text(wire, words[i]);
@@ -85,11 +85,12 @@ static void take_into(Wire *wire, void *value, size_t size)
     memcpy(value, field, size);
 }
 
+/* NULL when there are none. */
 static char **take_words(Wire *wire)
 {
     guint count;
     take_into(wire, &count, sizeof count);
-    char **words = g_new0(char *, count + 1);
+    char **words = count ? g_new0(char *, count + 1) : NULL;
     for (guint i = 0; i < count; i++)
         words[i] = take(wire);
     return words;
@@ -131,6 +132,7 @@ void wire_put_start(Wire *wire, const Launch *launch)
     put_words(wire, launch->command);
     put_words(wire, launch->variables);
     put_text(wire, launch->folder);
+    put_text(wire, launch->line);
     g_array_append_vals(wire->fds_to_send, launch->locks, launch->n_locks);
     end(wire, message);
 }
@@ -142,6 +144,7 @@ Launch wire_take_start(Wire *wire)
     launch.command = take_words(wire);
     launch.variables = take_words(wire);
     launch.folder = take(wire);
+    launch.line = take(wire);
     launch.locks = (int *)wire->received_fds->data;
     return launch;
 }
@@ -206,6 +209,11 @@ Outcome wire_take_ended(Wire *wire)
     take_into(wire, &outcome, sizeof outcome);
     outcome.detail = take(wire);
     return outcome;
+}
+
+void wire_put_bare(Wire *wire, MessageKind kind)
+{
+    end(wire, begin(wire, kind));
 }
 
 static ssize_t send_with_fds(Wire *wire, guint from)

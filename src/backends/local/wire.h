@@ -11,8 +11,10 @@ typedef enum {
     MESSAGE_SETUP, /* to the slot, first */
     MESSAGE_START,
     MESSAGE_STOP,
+    MESSAGE_DISMISS,
     MESSAGE_REPORT, /* to the tuner */
     MESSAGE_ENDED,
+    MESSAGE_LEFT,
 } MessageKind;
 
 typedef struct {
@@ -40,6 +42,8 @@ void wire_put_start(Wire *wire, const Launch *launch);
 void wire_put_stop(Wire *wire, Halt halt);
 void wire_put_report(Wire *wire, const Report *report, guint n_readings);
 void wire_put_ended(Wire *wire, const Outcome *outcome);
+/* A message that is only its kind. */
+void wire_put_bare(Wire *wire, MessageKind kind);
 /* Sends all that was put. If the other end is gone, wire_receive will tell. */
 void wire_flush(Wire *wire);
 

@@ -77,9 +77,15 @@ static void print_text(const Plan *plan)
     else
         puts("nothing limits how long it takes; --time or --trial-timeout would");
     const Offer *offer = &plan->capacity->offer;
-    puts("\ncommands such as these would run:");
+    if (plan->spec->reuses && plan->n_samples > 0) {
+        g_autofree char *line = text_shell_line((const char *const *)plan->commands[0]);
+        g_autofree char *shown = text_printable(line);
+        printf("\nthis command would run, and read parameters such as these:\n  %s\n", shown);
+    } else {
+        puts("\ncommands such as these would run:");
+    }
     for (guint i = 0; i < plan->n_samples; i++) {
-        g_autofree char *line = text_shell_line((const char *const *)plan->commands[i]);
+        g_autofree char *line = plan->spec->reuses ? render_params_json(&plan->spec->space, plan->points[i]) : text_shell_line((const char *const *)plan->commands[i]);
         g_autofree char *shown = text_printable(line);
         printf("  %s\n", shown);
         Demand demand;

@@ -42,6 +42,13 @@ char *results_command_line(const Experiment *experiment, const TrialRecord *reco
     g_autofree char *here = g_get_current_dir();
     if (!g_str_equal(here, experiment->directory))
         put_step(line, (const char *[]){"cd", experiment->directory, NULL});
+    if (experiment->spec->reuses) {
+        g_autofree char *trial = render_trial_line(experiment->spec, record->point, &place);
+        g_autofree char *quoted = g_shell_quote(trial);
+        put_step(line, (const char *[]){"mkdir", "-p", checkpoint, NULL});
+        g_string_append_printf(line, "printf '%%s\\n' %s | BESOM_TRIALS_FD=0 %s", quoted, command);
+        return g_string_free(line, FALSE);
+    }
     if (names_variables || strstr(command, "/reruns/"))
         put_step(line, (const char *[]){"mkdir", "-p", checkpoint, NULL});
     if (names_variables) {

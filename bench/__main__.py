@@ -13,6 +13,7 @@ from bench.parts import (
     footprint,
     output,
     quality,
+    reuse,
     scale,
     scheduling,
     startup,
@@ -22,6 +23,7 @@ from bench.parts import (
 
 PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "throughput": throughput.measure,
+    "reuse": reuse.measure,
     "startup": startup.measure,
     "footprint": footprint.measure,
     "output": output.measure,

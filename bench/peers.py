@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,8 +84,8 @@ def xargs(folder: Path, trials: int, script: str = SCRIPT) -> float:
     return timed(["xargs", "-a", "numbers", "-n1", f"-P{SLOTS}", "sh", "-c", script], folder)
 
 
-def spawn_loop(lab: Lab, trials: int) -> float:
-    """Returns the seconds taken."""
+def spawn_loop(lab: Lab, trials: int, command: Sequence[str] = ("sh", "-c", SCRIPT)) -> float:
+    """Returns the seconds taken. With no command, it only makes the folders and logs."""
     folder = lab.folder()
     timed(["cc", "-O2", "-D_GNU_SOURCE", "-o", "loop", str(ROOT / "bench/spawn_loop.c")], folder)
-    return timed(["./loop", str(trials), str(SLOTS), "sh", "-c", SCRIPT], folder)
+    return timed(["./loop", str(trials), str(SLOTS), *command], folder)

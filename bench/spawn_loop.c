@@ -1,5 +1,5 @@
 /* The least that a tuner with besom's files must do: make each trial's folders and log, start it,
- * and wait for it. Nothing is read or stored. */
+ * and wait for it. Nothing is read or stored. With no command, it writes a result itself. */
 #include <err.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -16,6 +16,13 @@ static void make_folder(const char *path)
         err(1, "cannot make %s", path);
 }
 
+static void write_log(const char *path)
+{
+    int log = open(path, O_WRONLY | O_CREAT, 0666);
+    if (log < 0 || dprintf(log, "loss=1\n") < 0 || close(log) != 0)
+        err(1, "cannot write %s", path);
+}
+
 static void start_trial(long trial, char **command)
 {
     char path[PATH_MAX];
@@ -24,6 +31,10 @@ static void start_trial(long trial, char **command)
     snprintf(path, sizeof path, "trials/%ld/checkpoint", trial);
     make_folder(path);
     snprintf(path, sizeof path, "trials/%ld/output.log", trial);
+    if (!*command) {
+        write_log(path);
+        return;
+    }
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -41,15 +52,15 @@ static void run_slot(long first, long last, long stride, char **command)
     for (long trial = first; trial <= last; trial += stride) {
         start_trial(trial, command);
         int status;
-        if (wait(&status) < 0 || status != 0)
+        if (*command && (wait(&status) < 0 || status != 0))
             errx(1, "trial %ld failed", trial);
     }
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 4)
-        errx(2, "usage: %s TRIALS SLOTS COMMAND...", argv[0]);
+    if (argc < 3)
+        errx(2, "usage: %s TRIALS SLOTS [COMMAND...]", argv[0]);
     long trials = strtol(argv[1], NULL, 10);
     long slots = strtol(argv[2], NULL, 10);
 

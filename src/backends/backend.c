@@ -1,11 +1,17 @@
 #include "backends/backend.h"
 
-#include "backends/local/local.h"
-
-Backend *backend_new(const BackendSetup *setup)
+Launch launch_copy(const Launch *launch)
 {
-    static Backend *(*const constructors[])(const BackendSetup *) = {
-        [BACKEND_LOCAL] = local_backend_new,
-    };
-    return constructors[setup->spec->backend](setup);
+    Launch copy = *launch;
+    copy.command = g_strdupv(launch->command);
+    copy.variables = g_strdupv(launch->variables);
+    copy.folder = g_strdup(launch->folder);
+    return copy;
+}
+
+void launch_clear(Launch *copy)
+{
+    g_strfreev(copy->command);
+    g_strfreev(copy->variables);
+    g_free((char *)copy->folder);
 }

@@ -1,6 +1,7 @@
 /* The one interface behind which an engine runs attempts. No call blocks. */
 #pragma once
 
+#include "spec/needs.h"
 #include "trial/attempt.h"
 
 #include <event2/event.h>
@@ -19,7 +20,15 @@ typedef struct {
      * which keeps the locks. Without command and variables, the idle one of this id is meant. */
     guint worker;
     const char *line; /* what the worker is to read, with no newline */
+
+    /* For a remote back end. */
+    Needs needs;
+    bool is_adopted; /* an earlier tuner began this attempt, and its job may still be there */
 } Launch;
+
+/* Of a remote one, which has neither locks nor a line. */
+Launch launch_copy(const Launch *launch);
+void launch_clear(Launch *copy);
 
 /* Each start is answered by `ended` exactly once. Any of these may be called from within `start`.
  */
@@ -32,6 +41,18 @@ typedef struct {
     void (*ended)(void *data, guint trial, const Outcome *outcome);
     /* A worker that was idle is wholly gone. Never called from within a call to the back end. */
     void (*left)(void *data, guint worker);
+
+    /* The rest come only from a remote back end. */
+    /* Why the attempt has not started. For trial 0, why the engine cannot be reached, or NULL when
+     * it can again. */
+    void (*waiting)(void *data, guint trial, const char *reason);
+    void (*remarked)(void *data, const char *text);
+    /* The run cannot go on. Its attempts are still to be stopped. */
+    void (*failed)(void *data, ErrorCode code, const char *reason);
+    /* The attempts that are left will never be answered. */
+    void (*abandoned)(void *data);
+    /* Has all that is known so far committed, and returns the ticket for `on_committed`. */
+    guint64 (*commit)(void *data);
     void *data;
 } BackendListener;
 
@@ -41,6 +62,8 @@ typedef struct {
     BackendListener listener;
     int presence_fd; /* to be held open by whatever may outlive the tuner, until it has cleaned up
                       */
+    const char *folder; /* the experiment's */
+    const char *uid;    /* the experiment's; NULL for this machine */
 } BackendSetup;
 
 typedef struct Backend Backend;
@@ -50,8 +73,7 @@ struct Backend {
     void (*stop)(Backend *backend, guint trial, Halt halt);
     /* Tells an idle worker to exit, and ends it if it does not. `left` answers. */
     void (*dismiss)(Backend *backend, guint worker);
+    void (*on_committed)(Backend *backend, guint64 ticket);
     /* Ends whatever still runs, and waits for that. */
     void (*free)(Backend *backend);
 };
-
-Backend *backend_new(const BackendSetup *setup);

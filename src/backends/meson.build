@@ -2,7 +2,9 @@ backends_uses = [trial, keeper, metrics, libevent]
 backends = declare_dependency(
   dependencies: backends_uses,
   link_with: static_library('backends',
-    'backend.c', 'listing.c', 'output.c', 'saves.c',
+    'backend.c', 'keepers.c', 'listing.c', 'output.c', 'saves.c', 'wire.c',
+    'remote/broker.c', 'remote/channel.c', 'remote/engine.c', 'remote/job.c', 'remote/jobs.c',
+    'remote/remote.c',
     'local/feed.c', 'local/halter.c', 'local/local.c', 'local/pipes.c', 'local/program.c',
-    'local/slot.c', 'local/wire.c',
+    'local/slot.c',
     dependencies: backends_uses))

@@ -40,6 +40,16 @@ Output *output_new(const MetricWanted *wanted, guint n_wanted, const char *count
     return output;
 }
 
+Output *output_for(const Spec *spec)
+{
+    MetricWanted wanted[OBJECTIVES_MAX];
+    for (guint i = 0; i < spec->n_objectives; i++) {
+        const Objective *objective = &spec->objectives[i];
+        wanted[i] = (MetricWanted){objective->name, objective->pattern, objective->maximize};
+    }
+    return output_new(wanted, spec->n_objectives, spec->counter);
+}
+
 void output_free(Output *output)
 {
     if (!output)
@@ -58,7 +68,7 @@ static bool make_trial_folder(const Launch *launch)
 {
     if (mkdir(launch->folder, 0777) == 0)
         return true;
-    if (errno != EEXIST || launch->attempt > 1)
+    if (errno != EEXIST || launch->attempt > 1 || launch->is_adopted)
         return errno == EEXIST;
     g_autofree char *aside = g_strconcat(launch->folder, ".unrecorded-XXXXXX", NULL);
     return g_mkdtemp(aside) && rename(launch->folder, aside) == 0 &&
@@ -79,11 +89,24 @@ bool output_begin(Output *output, const Launch *launch, GError **error)
         !trial_log_open(&output->log, log))
         return fail_errno(error, "cannot set up %s", launch->folder);
     output->began_at = output->log.size;
-    if (launch->attempt > 1) {
+    if (launch->attempt > 1 && !launch->is_adopted) {
         g_autofree char *remark = g_strdup_printf("attempt %u", launch->attempt);
         output_remark(output, remark);
     }
     return true;
+}
+
+void output_rewind(Output *output, const Launch *launch)
+{
+    g_autofree char *path = g_strconcat(launch->folder, "/" TRIAL_LOG_NAME, NULL);
+    g_autofree char *log = NULL;
+    gsize size = 0;
+    guint latest = 0;
+    const char *begins = g_file_get_contents(path, &log, &size, NULL)
+                             ? trial_log_find_attempt(log, size, launch->attempt, &latest)
+                             : NULL;
+    if (begins && ftruncate(output->log.fd, begins - log) == 0)
+        output->log.size = output->began_at = begins - log;
 }
 
 void output_feed(Output *output, Stream stream, const char *bytes, size_t size)

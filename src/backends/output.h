@@ -7,16 +7,21 @@
 typedef struct Output Output;
 
 Output *output_new(const MetricWanted *wanted, guint n_wanted, const char *counter);
+/* For the objectives of `spec`. */
+Output *output_for(const Spec *spec);
 void output_free(Output *output);
 
 /* Makes the trial's folders and opens its log. False with errno set as well. */
 bool output_begin(Output *output, const Launch *launch, GError **error);
+/* For an adopted attempt, whose output comes again from its start: cuts that from the log. */
+void output_rewind(Output *output, const Launch *launch);
 void output_feed(Output *output, Stream stream, const char *bytes, size_t size);
 /* Output that is not to be read for metrics. */
 void output_log(Output *output, const char *bytes, size_t size);
 /* A line of besom's own, for the log alone. */
 void output_remark(Output *output, const char *remark);
-/* For output that should be at its end: whether the objective has been printed, and nothing suggests that more lies in a buffer. */
+/* For output that should be at its end: whether the objective has been printed, and nothing
+ * suggests that more lies in a buffer. */
 bool output_seems_complete(Output *output);
 /* Adds to `outcome` what the output tells of it. */
 void output_end(Output *output, Outcome *outcome);

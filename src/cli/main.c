@@ -1,5 +1,6 @@
 /* Picks the subcommand, and turns its error into a message and an exit status. */
 #include "backends/local/local.h"
+#include "backends/remote/remote.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/show/style.h"
@@ -8,9 +9,9 @@
 #include <stdio.h>
 
 static const Command *const commands[] = {
-    &command_run,    &command_plan, &command_resume,     &command_list, &command_status,
-    &command_trials, &command_best, &command_importance, &command_logs, &command_why,
-    &command_set,    &command_stop, &command_gpu,
+    &command_run,    &command_plan, &command_resume,     &command_list,  &command_status,
+    &command_trials, &command_best, &command_importance, &command_logs,  &command_why,
+    &command_set,    &command_stop, &command_gpu,        &command_clean,
 };
 
 static void print_overview(FILE *out)
@@ -68,7 +69,9 @@ static int dispatch(int argc, char **argv, GError **error)
 int main(int argc, char **argv)
 {
     if (g_strcmp0(argv[0], KEEPER_NAME) == 0)
-        return local_slot_main();
+        return argc == 4 && g_str_equal(argv[1], REMOTE_BROKER_ROLE)
+                   ? remote_broker_main(argv[2], argv[3])
+                   : local_slot_main();
 
     g_autoptr(GError) error = NULL;
     int status = dispatch(argc - 1, argv + 1, &error);

@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* A trial that is cut off this often is probably the cause, say by exhausting memory. */
-enum { FREE_LOSSES_MAX = 3 };
+enum { FREE_LOSSES_MAX = 3, UNSERVABLE_IN_A_ROW_MAX = 50 };
 static const double REFUSAL_RETRY_S = 1;
 
 static void act(Core *core, const Trial *trial, Action action)
@@ -77,7 +77,7 @@ static void begin_course(Core *core, Trial *trial)
     take_stock(core, trial, &(Report){0});
 }
 
-void attempt_start(Core *core, Trial *trial, const Holding *holding)
+static void activate(Core *core, Trial *trial, const Holding *holding, bool is_adoption)
 {
     hold(core, trial, holding);
     g_queue_unlink(&core->waiting, &trial->link);
@@ -89,15 +89,35 @@ void attempt_start(Core *core, Trial *trial, const Holding *holding)
     begin_course(core, trial);
 
     TrialRecord *record = trial->record;
-    record->attempts++;
-    record->started = core->now.unix_s;
+    trial->has_started = trial->is_adopted = false;
+    core->n_starting++;
     record->ended = NAN;
     replace_text(&record->error, NULL);
     record->peak_memory = record->peak_gpu_memory = 0;
     Amount cpus = trial->demand.needs.bundles[0].pools[POOL_CPUS];
     guint threads = cpus ? MAX(cpus / AMOUNT_WHOLE, 1) : core->sizing.threads;
-    act(core, trial, (Action){.kind = ACTION_START, .gpus = holding->gpus, .threads = threads});
+    act(core, trial,
+        (Action){.kind = ACTION_START,
+                 .gpus = holding->gpus,
+                 .threads = threads,
+                 .is_adoption = is_adoption});
     trial_enter(core, trial, TRIAL_STARTING);
+}
+
+void attempt_start(Core *core, Trial *trial, const Holding *holding)
+{
+    activate(core, trial, holding, false);
+    trial->record->attempts++;
+    trial->record->started = core->now.unix_s;
+}
+
+void attempt_adopt(Core *core, Trial *trial)
+{
+    Holding holding = {0};
+    for (int pool = 0; pool < POOLS_MAX; pool++)
+        holding.pools[pool] = demand_total(&trial->demand, pool);
+    activate(core, trial, &holding, true);
+    trial->is_adopted = true;
 }
 
 void attempt_stop(Core *core, Trial *trial, StopCause cause, double grace_s)
@@ -110,12 +130,22 @@ void attempt_stop(Core *core, Trial *trial, StopCause cause, double grace_s)
     trial_enter(core, trial, TRIAL_STOPPING);
 }
 
+static void cease_starting(Core *core, Trial *trial)
+{
+    core->n_starting -= !trial->has_started;
+    replace_text(&trial->pending, NULL);
+}
+
 void attempt_on_started(Core *core, Trial *trial)
 {
+    cease_starting(core, trial);
+    trial->has_started = true;
+    core->n_unservable = 0;
     if (trial->record->state != TRIAL_STARTING)
         return;
     trial->started_s = core->now.steady_s;
-    trial->record->started = core->now.unix_s;
+    if (!trial->is_adopted)
+        trial->record->started = core->now.unix_s;
     trial_enter(core, trial, TRIAL_RUNNING);
 }
 
@@ -214,7 +244,8 @@ static bool is_crowded_out(const Trial *trial, const Outcome *outcome)
 
 static bool is_blameless(Trial *trial, const Outcome *outcome)
 {
-    if (never_ran(outcome) || (outcome->kind == OUTCOME_STOPPED && trial->stop >= STOP_RUN_END))
+    if (never_ran(outcome) || (outcome->kind == OUTCOME_PREEMPTED && trial->stop != STOP_TIMEOUT) ||
+        (outcome->kind == OUTCOME_STOPPED && trial->stop >= STOP_RUN_END))
         return true;
     bool is_loss = outcome->kind == OUTCOME_LOST || trial->stop == STOP_GPU_LOST ||
                    is_crowded_out(trial, outcome);
@@ -241,6 +272,7 @@ static void release(Core *core, Trial *trial, const Outcome *outcome)
     TrialRecord *record = trial->record;
     g_queue_unlink(&core->active, &trial->link);
     g_clear_pointer(&trial->holding, g_free);
+    cease_starting(core, trial);
     obstacle_set(core, &core->backend, outcome->kind == OUTCOME_REFUSED ? outcome->detail : NULL);
     if (outcome->kind == OUTCOME_REFUSED)
         core->backend_retry_s = core->now.steady_s + REFUSAL_RETRY_S;
@@ -253,9 +285,24 @@ static void release(Core *core, Trial *trial, const Outcome *outcome)
     record->peak_memory = MAX(record->peak_memory, outcome->peak_memory);
     appetite_on_ended(&core->appetite, (Peaks){record->peak_memory, record->peak_gpu_memory},
                       !record->error);
+    if (!trial->has_started)
+        return;
     core->last_ran_s = core->now.steady_s;
     core->attempt_s = moving_mean(core->attempt_s, core->now.steady_s - trial->started_s);
     core->longest_attempt_s = MAX(core->longest_attempt_s, core->now.steady_s - trial->started_s);
+}
+
+/* Where needs vary other points may do, so the run ends only when many in a row do not. */
+static void give_up_on(Core *core, Trial *trial, const char *reason)
+{
+    if (core->offer.resources->varies && ++core->n_unservable < UNSERVABLE_IN_A_ROW_MAX) {
+        replace_text(&trial->record->error, g_strconcat(TRIAL_ERROR_UNSERVABLE, reason, NULL));
+        replace_text(&core->last_unservable, g_strdup(reason));
+        trial_retire(core, trial, TRIAL_CANCELLED);
+        return;
+    }
+    trial_enqueue(core, trial);
+    run_fail_unservable(core, reason);
 }
 
 void attempt_on_ended(Core *core, Trial *trial, const Outcome *outcome)
@@ -275,6 +322,8 @@ void attempt_on_ended(Core *core, Trial *trial, const Outcome *outcome)
     } else if (trial->stop == STOP_BY_USER) {
         replace_text(&record->error, g_strdup(TRIAL_ERROR_DROPPED));
         trial_retire(core, trial, TRIAL_CANCELLED);
+    } else if (outcome->kind == OUTCOME_IMPOSSIBLE) {
+        give_up_on(core, trial, outcome->detail);
     } else if (is_blameless(trial, outcome)) {
         trial_enqueue(core, trial);
     } else if (trial->is_ambiguous && outcome->kind == OUTCOME_EXITED && outcome->code == 0 &&

@@ -12,7 +12,7 @@ Core *core_new(const Sizing *sizing, double elapsed_s)
         .spec = sizing->spec,
         .sizing = *sizing,
         .machine = *offer->machine,
-        .offer = {offer->resources, &core->machine, offer->gpus, offer->drained},
+        .offer = {offer->resources, &core->machine, offer->gpus, offer->drained, offer->is_remote},
         .memory_room = memory,
         .memory_room_max = memory,
         .appetite = appetite_unknown(),
@@ -49,6 +49,8 @@ void core_free(Core *core)
     g_array_unref(core->actions);
     g_free(core->store.reason);
     g_free(core->backend.reason);
+    g_free(core->engine_trouble);
+    g_free(core->last_unservable);
     g_free(core->last_point);
     standings_free(core->standings);
     g_free(core->trouble);
@@ -88,6 +90,8 @@ void core_restore(Core *core, const TrialRecord *record, Course *course)
         course_free(course);
     } else {
         trial_admit(core, trial_record_copy(record, &spec->space), course);
+        if (spec_is_remote(spec) && trial_record_was_running(record))
+            attempt_adopt(core, core->waiting.tail->data);
     }
 }
 
@@ -126,6 +130,13 @@ static Trial *active_trial(const Core *core, guint id)
     Trial *trial = g_hash_table_lookup(core->trials, GUINT_TO_POINTER(id));
     g_assert(trial && trial_state_is_active(trial->record->state));
     return trial;
+}
+
+static void on_pending(Core *core, guint id, const char *reason)
+{
+    char **known = id ? &active_trial(core, id)->pending : &core->engine_trouble;
+    g_free(*known);
+    *known = g_strdup(reason);
 }
 
 void core_handle(Core *core, Moment now, const Event *event)
@@ -173,6 +184,15 @@ void core_handle(Core *core, Moment now, const Event *event)
         break;
     case EVENT_COPIED:
         population_on_copied(core, event->trial, event->text);
+        break;
+    case EVENT_PENDING:
+        on_pending(core, event->trial, event->text);
+        break;
+    case EVENT_UNSERVABLE:
+        run_fail_unservable(core, event->text);
+        break;
+    case EVENT_BROKEN:
+        run_fail(core, ENDING_OBSTRUCTED, event->text);
         break;
     case EVENT_DISK:
         disk_on_measured(core, event->disk);

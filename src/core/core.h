@@ -27,6 +27,10 @@ typedef enum {
     EVENT_STOP,         /* the user stops `trial`, if it is not over; or the run, when that is 0 */
     EVENT_COPIED,       /* `trial` has its source's checkpoint, unless `text` says why not */
     EVENT_DISK,         /* `disk` */
+    EVENT_PENDING,      /* `text` says why `trial` has not started; for 0, why the engine is out of
+                           reach, or is NULL */
+    EVENT_UNSERVABLE,   /* the engine can serve no trial, because of `text` */
+    EVENT_BROKEN,       /* the back end cannot be used, because of `text` */
 } EventKind;
 
 /* In bytes. */
@@ -75,6 +79,7 @@ typedef struct {
     const Report *curves;      /* lasts until the next call on the core */
     Halt halt;
     guint source;
+    bool is_adoption; /* the attempt is an earlier tuner's */
     bool is_news;
     GpuSet gpus;
     guint threads;
@@ -115,9 +120,9 @@ Core *core_new(const Sizing *sizing, double elapsed_s);
 void core_free(Core *core);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Core, core_free)
 
-/* Before the first event, in order of id. A trial that an earlier tuner left unfinished waits.
- * Takes over `course`, which may be NULL unless core_needs_course. Take the actions that follow
- * while `record` lasts. */
+/* Before the first event, in order of id. A trial that an earlier tuner left unfinished waits,
+ * unless its job may be adopted. Takes over `course`, which may be NULL unless core_needs_course.
+ * Take the actions that follow while `record` lasts. */
 void core_restore(Core *core, const TrialRecord *record, Course *course);
 bool core_needs_course(const Core *core, const TrialRecord *record);
 

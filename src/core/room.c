@@ -34,7 +34,9 @@ bool demand_at(const Spec *spec, const Offer *offer, const double *point, Demand
     if (!needs_at(spec, point, &demand->needs, error))
         return false;
     demand->memory = demand_total(demand, POOL_MEMORY);
-    if (resources->gives_gpus)
+    for (guint i = 0; offer->is_remote && i < demand->needs.n_bundles; i++)
+        demand->needs.bundles[i].gpus = demand->needs.bundles[i].gpu_memory = 0;
+    if (resources->gives_gpus || offer->is_remote)
         return true;
 
     Bundle *main = &demand->needs.bundles[0];

@@ -10,6 +10,7 @@ typedef struct {
     const Machine *machine;
     GpuSet gpus;    /* given to it, at the start or since */
     GpuSet drained; /* of those, the ones taken back for now */
+    bool is_remote; /* `machine` is a boundless one, as the engine sees to what fits */
 } Offer;
 
 /* A trial's needs, with all that was left unsaid filled in. */

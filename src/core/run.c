@@ -40,6 +40,20 @@ void run_end(Core *core, Ending ending)
             attempt_stop(core, link->data, STOP_RUN_END, core->spec->grace_s);
 }
 
+void run_fail(Core *core, Ending ending, const char *trouble)
+{
+    if (core->ending == ENDING_NONE)
+        core->trouble = g_strdup(trouble);
+    run_end(core, ending);
+}
+
+void run_fail_unservable(Core *core, const char *reason)
+{
+    g_autofree char *trouble = g_strdup_printf("%s can never run these trials: %s",
+                                               backend_kind_name(core->spec->backend.kind), reason);
+    run_fail(core, ENDING_NO_CAPACITY, trouble);
+}
+
 void obstacle_set(Core *core, Obstacle *obstacle, const char *reason)
 {
     if (!obstacle->reason)
@@ -72,11 +86,16 @@ static double time_spent_s(const Core *core)
     return budget_s ? core->began_s + budget_s - core->earlier_elapsed_s : INFINITY;
 }
 
+/* While an engine is out of reach, a trial may have ended in time without besom hearing of it. */
+static const GList *first_timed(const Core *core)
+{
+    return core->spec->trial_timeout_s && !core->engine_trouble ? core->active.head : NULL;
+}
+
 static double timeout_s(const Core *core, const Trial *trial)
 {
-    double limit_s = core->spec->trial_timeout_s;
     bool is_running = trial->record->state != TRIAL_STARTING && trial->stop == STOP_NONE;
-    return limit_s && is_running ? trial->started_s + limit_s : INFINITY;
+    return is_running ? trial->started_s + core->spec->trial_timeout_s : INFINITY;
 }
 
 bool run_is_failing_blindly(const Core *core)
@@ -134,8 +153,9 @@ bool run_may_start(const Core *core)
 
 static double wait_timeout_s(const Core *core)
 {
-    bool is_starved =
-        core->active.length == 0 && !core->is_suggesting && core->handover == HANDOVER_NONE;
+    guint n_running = core->active.length - (spec_is_remote(core->spec) ? core->n_starting : 0);
+    bool is_starved = n_running == 0 && !core->engine_trouble && !core->is_suggesting &&
+                      core->handover == HANDOVER_NONE;
     return is_starved && core->spec->wait_timeout_s ? core->last_ran_s + core->spec->wait_timeout_s
                                                     : INFINITY;
 }
@@ -173,7 +193,7 @@ static void close_books(Core *core)
 
 void run_advance(Core *core)
 {
-    for (GList *link = core->active.head; link; link = link->next)
+    for (const GList *link = first_timed(core); link; link = link->next)
         if (core->now.steady_s >= timeout_s(core, link->data))
             attempt_stop(core, link->data, STOP_TIMEOUT, core->spec->grace_s);
 
@@ -181,6 +201,8 @@ void run_advance(Core *core)
         pruning_advance(core);
         population_advance(core);
     }
+    if (due_ending(core) == ENDING_SPACE && core->spent == 0 && core->last_unservable)
+        run_fail_unservable(core, core->last_unservable);
     if (due_ending(core) != ENDING_NONE)
         run_end(core, due_ending(core));
     if (core->now.steady_s >= give_up_s(core)) {
@@ -203,7 +225,7 @@ double core_deadline_s(const Core *core)
     double deadline_s = fmin(give_up_s(core), fmin(time_spent_s(core), wait_timeout_s(core)));
     if (run_is_backing_off(core))
         deadline_s = fmin(deadline_s, core->backend_retry_s);
-    for (const GList *link = core->active.head; link; link = link->next)
+    for (const GList *link = first_timed(core); link; link = link->next)
         deadline_s = fmin(deadline_s, timeout_s(core, link->data));
     return deadline_s;
 }

@@ -7,7 +7,7 @@
 
 /* Trials that start together, or wait with their values chosen, learn nothing from each other. */
 enum { LEARNING_ROUNDS_MIN = 5, LEARNING_PARALLEL_MIN = 2, LOOKAHEAD_MIN = 4, LOOKAHEAD_MAX = 48 };
-enum { SAMPLES_MAX = 200 };
+enum { SAMPLES_MAX = 200, REMOTE_PARALLEL = 8 };
 
 static void bound(Sizing *sizing, double most, const char *why)
 {
@@ -108,7 +108,9 @@ static void decide_parallel(Sizing *sizing, const GArray *demands)
     const Spec *spec = sizing->spec;
     const Demand *smallest = sizing->smallest;
     double cpus = (double)sizing->best.pools[POOL_CPUS] / AMOUNT_WHOLE;
-    bool uses_gpus = false;
+    const Resources *resources = sizing->offer.resources;
+    bool uses_gpus = sizing->offer.is_remote && !resources->wants_no_gpu &&
+                     (resources->gives_gpus || resources->gives_gpu_memory);
     for (guint i = 0; i < demands->len; i++)
         uses_gpus |= demand_gpus(&g_array_index(demands, Demand, i)) > 0;
     guint trials = spec->budget.trials;
@@ -116,6 +118,10 @@ static void decide_parallel(Sizing *sizing, const GArray *demands)
     sizing->parallel = G_MAXUINT;
     if (spec->parallel && spec->parallel != PARALLEL_WHAT_FITS)
         bound(sizing, spec->parallel, "as asked");
+    else if (sizing->offer.is_remote)
+        bound(sizing, spec->parallel ? PARALLEL_MAX : REMOTE_PARALLEL,
+              spec->parallel ? "the most there can be"
+                             : "a modest share of the engine; -j raises it");
     else if (demand_gpus(smallest) == 0 && demand_total(smallest, POOL_CPUS) == 0)
         bound(sizing, fmax(floor(cpus), uses_gpus ? gpu_set_count(sizing->offer.gpus) : 1),
               "one a CPU");
@@ -129,7 +135,7 @@ static void decide_parallel(Sizing *sizing, const GArray *demands)
     if (trials)
         bound(sizing, trials, "the whole budget");
     bound(sizing, space_size(&spec->space) * spec->repeats, "the whole space");
-    sizing->threads = (guint)fmax(floor(cpus / sizing->parallel), 1);
+    sizing->threads = sizing->offer.is_remote ? 1 : (guint)fmax(floor(cpus / sizing->parallel), 1);
 }
 
 bool sizing_decide(Sizing *sizing, const Spec *spec, const Offer *offer, GError **error)

@@ -28,11 +28,12 @@ typedef struct {
     /* The current attempt. */
     Holding *holding;
     Peaks use; /* as last measured */
-    bool has_shared_gpu;
+    bool has_shared_gpu, has_started, is_adopted;
     double started_s;
     Ruling ruling; /* a pause waits for a checkpoint, so meanwhile there is no `stop` */
     StopCause stop;
-    char *fault; /* why what it has printed so far is no result; or NULL */
+    char *pending; /* why the engine has not started it; or NULL */
+    char *fault;   /* why what it has printed so far is no result; or NULL */
     bool is_ambiguous;
 } Trial;
 
@@ -99,6 +100,8 @@ struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
     bool has_unstored;
     Obstacle store, backend;
     double backend_retry_s;
+    char *engine_trouble, *last_unservable;
+    guint n_starting, n_unservable; /* the latter since a trial last started */
     double longest_attempt_s;
     double last_ran_s; /* when an attempt last ended, or the run began */
 
@@ -136,6 +139,8 @@ void trial_free(Trial *trial);
 
 /* attempts.c: one try at a trial, from its start to its verdict. */
 void attempt_start(Core *core, Trial *trial, const Holding *holding);
+/* Takes up the latest attempt of a trial that waits, which an earlier tuner began. */
+void attempt_adopt(Core *core, Trial *trial);
 void attempt_stop(Core *core, Trial *trial, StopCause cause, double grace_s);
 void attempt_on_started(Core *core, Trial *trial);
 void attempt_on_reported(Core *core, Trial *trial, const Report *report);
@@ -164,6 +169,9 @@ Wait disk_wait(const Core *core);
 /* For a trial that is over. */
 void run_count(Core *core, const TrialRecord *record);
 void run_end(Core *core, Ending ending);
+/* `trouble` is copied. */
+void run_fail(Core *core, Ending ending, const char *trouble);
+void run_fail_unservable(Core *core, const char *reason);
 void run_advance(Core *core);
 /* Whether nothing but a lack of room holds trials back. */
 bool run_is_open(const Core *core);

@@ -129,5 +129,6 @@ void trial_free(Trial *trial)
     course_free(trial->course);
     g_free(trial->holding);
     g_free(trial->fault);
+    g_free(trial->pending);
     g_free(trial);
 }

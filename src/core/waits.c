@@ -97,10 +97,34 @@ static void wait_clear(void *wait)
     g_free(((Wait *)wait)->reason);
 }
 
+static void add_engine_waits(const Core *core, GArray *waits, guint most)
+{
+    if (core->engine_trouble) {
+        Wait wait = wait_for(g_strdup(core->engine_trouble),
+                             "an answer; it is asked again by itself", false);
+        g_array_append_val(waits, wait);
+    }
+    /* Those that were submitted last are the ones that wait. */
+    guint first = waits->len, n_left = spec_is_remote(core->spec) ? core->n_starting : 0;
+    for (const GList *link = core->active.tail; n_left > 0 && waits->len < most;
+         link = link->prev) {
+        const Trial *trial = link->data;
+        if (trial->has_started)
+            continue;
+        n_left--;
+        Wait wait = wait_for(g_strdup(trial->pending ? trial->pending : "it is being submitted"),
+                             "room or quota on the engine",
+                             !trial->pending || core->n_starting < core->active.length);
+        wait.trial = trial->record->id;
+        g_array_insert_val(waits, first, wait);
+    }
+}
+
 GArray *core_waits(const Core *core, guint most)
 {
     GArray *waits = g_array_new(FALSE, FALSE, sizeof(Wait));
     g_array_set_clear_func(waits, wait_clear);
+    add_engine_waits(core, waits, most);
     Ledger ledger = ledger_now(core);
     for (const GList *link = core->waiting.head; link && waits->len < most; link = link->next) {
         const Trial *trial = link->data;

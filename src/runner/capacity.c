@@ -67,6 +67,11 @@ Capacity *capacity_open(const Spec *spec, const char *gpu_changes, GError **erro
     g_autoptr(Capacity) capacity = g_new0(Capacity, 1);
     capacity->spec = spec;
     capacity->changes_unseen = g_string_new(NULL);
+    if (spec_is_remote(spec)) {
+        static const Machine boundless = {1e9, .memory_total = 1LL << 55, .memory_free = 1LL << 55};
+        capacity->offer = (Offer){resources, &boundless, .is_remote = true};
+        return g_steal_pointer(&capacity);
+    }
     capacity->devices = devices_open(!resources->wants_no_gpu);
     capacity->offer =
         (Offer){.resources = resources, .machine = devices_machine(capacity->devices)};
@@ -90,7 +95,8 @@ bool capacity_size(Capacity *capacity, GError **error)
     g_autoptr(GError) unfit = NULL;
     if (sizing_decide(&capacity->sizing, capacity->spec, &capacity->offer, &unfit))
         return true;
-    bool lacks_gpus = capacity->offer.machine->n_gpus == 0 && strstr(unfit->message, "GPU");
+    bool lacks_gpus =
+        capacity->devices && capacity->offer.machine->n_gpus == 0 && strstr(unfit->message, "GPU");
     g_autofree char *why = lacks_gpus ? explain_no_gpus(capacity) : g_strdup("");
     return fail(error, unfit->code, "%s%s", unfit->message, why);
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     const Spec *spec;
-    Devices *devices;
+    Devices *devices;        /* NULL for a remote back end */
     GpuSet given;            /* by the spec, before any `besom gpu add` */
     GString *changes_unseen; /* to GPUs that this tuner cannot see, kept for one that can */
     Offer offer;

@@ -1,5 +1,6 @@
 #include "runner/launcher.h"
 
+#include "backends/local/local.h"
 #include "runner/environment.h"
 #include "runner/workers.h"
 #include "store/home.h"
@@ -207,12 +208,13 @@ Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity, cons
 {
     Launcher *launcher = g_new(Launcher, 1);
     BackendSetup inner = *setup;
-    inner.listener = (BackendListener){started_cb, reported_cb, ended_cb, left_cb, launcher};
+    inner.listener =
+        (BackendListener){started_cb, reported_cb, ended_cb, left_cb, .data = launcher};
     *launcher = (Launcher){
         .capacity = capacity,
         .folder = folder,
         .listener = setup->listener,
-        .backend = backend_new(&inner),
+        .backend = local_backend_new(&inner),
         .on_gpus = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)gpu_attempt_free),
     };
     if (setup->spec->reuses)

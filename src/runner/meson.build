@@ -3,5 +3,5 @@ runner = declare_dependency(
   dependencies: runner_uses,
   link_with: static_library('runner',
     'capacity.c', 'clashes.c', 'control.c', 'ending.c', 'environment.c', 'janitor.c', 'launcher.c',
-    'lessons.c', 'recovery.c', 'requests.c', 'restore.c', 'runner.c', 'suggester.c', 'workers.c',
+    'lessons.c', 'recovery.c', 'requests.c', 'restore.c', 'runner.c', 'submitter.c', 'suggester.c', 'workers.c',
     dependencies: runner_uses))

@@ -4,22 +4,6 @@
 #include "store/home.h"
 #include "trial/log.h"
 
-#include <math.h>
-#include <string.h>
-
-/* Where the output of attempt `first` begins, or NULL. Raises `last` to the latest attempt. */
-static const char *find_attempt(const char *log, size_t size, guint first, guint *last)
-{
-    static const char opening[] = "[besom: attempt ";
-    const char *found = first == 1 ? log : NULL;
-    for (const char *at = log; (at = memmem(at, log + size - at, opening, strlen(opening))); at++) {
-        guint number = strtoul(at + strlen(opening), NULL, 10);
-        *last = MAX(*last, number);
-        found = number >= first && !found ? at : found;
-    }
-    return found;
-}
-
 static MetricReader *read_metrics(const Spec *spec, const char *text, size_t size)
 {
     MetricWanted wanted[OBJECTIVES_MAX];
@@ -59,9 +43,9 @@ char *recovery_read_log(const Spec *spec, const char *folder, TrialRecord *recor
     gsize size = 0;
     if (!g_file_get_contents(path, &log, &size, NULL))
         return NULL;
-    bool was_running = isnan(record->ended) && !isnan(record->started);
+    bool was_running = trial_record_was_running(record);
     const char *unstored =
-        find_attempt(log, size, record->attempts + !was_running, &record->attempts);
+        trial_log_find_attempt(log, size, record->attempts + !was_running, &record->attempts);
     g_autoptr(MetricReader) reader =
         unstored ? read_metrics(spec, unstored, log + size - unstored) : NULL;
     if (!reader || metric_reader_series(reader, 0).reports == 0)
@@ -75,6 +59,5 @@ char *recovery_read_log(const Spec *spec, const char *folder, TrialRecord *recor
     record->state = TRIAL_WAITING;
     record->reports = course_reading(course, 0).reports;
     record->error = NULL;
-    record->ended = record->started;
     return record->metrics = g_string_free(metrics, FALSE);
 }

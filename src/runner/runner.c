@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "base/timer.h"
 #include "runner/ending.h"
 #include "runner/requests.h"
 
@@ -10,7 +11,11 @@
 
 /* `timeout` and `sudo` pass on a signal that the whole group got, so one Ctrl-C can come twice. */
 static const double SIGNAL_ECHO_S = 0.03;
-static const double TIMER_MAX_S = 86400, NVML_PATIENCE_S = 3;
+static const double NVML_PATIENCE_S = 3;
+
+/* After a second interrupt, jobs that an engine has not confirmed as gone are left to the broker.
+ */
+static const struct timeval ENGINE_PATIENCE = {.tv_sec = 3};
 
 enum { WAITS_SHOWN_MAX = 4 };
 
@@ -27,6 +32,11 @@ static guint64 store_run(Runner *runner, RunUpdate update)
 {
     update.elapsed_s = core_status(runner->core, clock_steady_s()).elapsed_s;
     return store_writer_put_run(runner->store, &update);
+}
+
+guint64 runner_store_note(Runner *runner)
+{
+    return store_run(runner, (RunUpdate){RUN_RUNNING, .note = runner->note});
 }
 
 guint64 runner_store_changes(Runner *runner)
@@ -51,10 +61,16 @@ static void act(Runner *runner, const Action *action)
         break;
     case ACTION_START:
         runner->has_launched = true;
-        launcher_start(runner->launcher, action);
+        if (runner->remote)
+            submitter_start(runner, action);
+        else
+            launcher_start(runner->launcher, action);
         break;
     case ACTION_STOP:
-        launcher_stop(runner->launcher, action->trial, action->halt);
+        if (runner->remote)
+            runner->remote->stop(runner->remote, action->trial, action->halt);
+        else
+            launcher_stop(runner->launcher, action->trial, action->halt);
         break;
     case ACTION_RECORD:
         if (action->curves)
@@ -79,9 +95,7 @@ static void follow_deadline(Runner *runner)
     if (deadline_s == runner->deadline_s)
         return;
     runner->deadline_s = deadline_s;
-    gint64 wait_us = (gint64)ceil(CLAMP(deadline_s - clock_steady_s(), 0, TIMER_MAX_S) * 1e6);
-    event_add(runner->deadline,
-              &(struct timeval){wait_us / G_USEC_PER_SEC, wait_us % G_USEC_PER_SEC});
+    timer_set(runner->deadline, deadline_s);
 }
 
 /* Actions lead to events at once, which come back here; the outermost call does the acting. */
@@ -96,7 +110,7 @@ void runner_handle(Runner *runner, Event event)
 
     follow_deadline(runner);
     CoreStatus status = core_status(runner->core, 0);
-    if (status.is_ramping != runner->is_eager)
+    if (runner->launcher && status.is_ramping != runner->is_eager)
         devices_set_eager(runner->setup.capacity->devices, runner->is_eager = status.is_ramping);
     if (status.ending != ENDING_NONE)
         store_writer_hurry(runner->store);
@@ -178,12 +192,12 @@ static void store_note(Runner *runner, const GArray *waits)
         return;
     g_free(runner->note);
     runner->note = unusual ? g_strdup(unusual->reason) : NULL;
-    store_run(runner, (RunUpdate){RUN_RUNNING, .note = runner->note});
+    runner_store_note(runner);
 }
 
 static bool is_driver_silent(const Runner *runner)
 {
-    return devices_stuck_s(runner->setup.capacity->devices) > NVML_PATIENCE_S;
+    return runner->launcher && devices_stuck_s(runner->setup.capacity->devices) > NVML_PATIENCE_S;
 }
 
 static void tell_of_machine(Runner *runner, Sighting sighting)
@@ -257,6 +271,8 @@ static void committed_cb(evutil_socket_t fd, short what, void *data)
     Runner *runner = data;
     g_autoptr(GError) trouble = NULL;
     show_committed(runner, &trouble);
+    if (runner->remote)
+        runner->remote->on_committed(runner->remote, store_writer_ticket(runner->store));
     control_release(runner->control, store_writer_ticket(runner->store), trouble);
     if (trouble)
         runner_handle(runner, (Event){EVENT_STORE_FAILED, .text = trouble->message});
@@ -283,6 +299,8 @@ static void interrupt_cb(evutil_socket_t signal, short what G_GNUC_UNUSED, void 
     if (status.ending == ENDING_NONE && status.active > 0)
         runner_notice(runner, "stopping the running trials, within %s; Ctrl-C again kills them now",
                       number_duration(runner->setup.spec->grace_s).text);
+    if (status.ending != ENDING_NONE && runner->remote)
+        event_base_loopexit(runner->loop, &ENGINE_PATIENCE);
     runner_handle(runner, (Event){.kind = EVENT_INTERRUPT});
 }
 
@@ -301,7 +319,7 @@ static bool open_loop(Runner *runner, GError **error)
     runner->loop = event_base_new();
     runner->control =
         control_listen(runner->loop, claim_token(setup->claim), requests_handle, runner, error);
-    if (!runner->control || !devices_watch(devices, error))
+    if (!runner->control || (devices && !devices_watch(devices, error)))
         return false;
     runner->suggester = suggester_new(&setup->capacity->sizing, setup->lessons, runner->loop,
                                       suggested_cb, runner, error);
@@ -313,7 +331,6 @@ static bool open_loop(Runner *runner, GError **error)
     runner->deadline = listen_for(runner, -1, 0, deadline_cb);
     listen_for(runner, -1, EV_PERSIST, each_second_cb);
     listen_for(runner, store_writer_fd(runner->store), EV_READ | EV_PERSIST, committed_cb);
-    listen_for(runner, devices_fd(devices), EV_READ | EV_PERSIST, surveyed_cb);
     listen_for(runner, SIGINT, EV_SIGNAL | EV_PERSIST, interrupt_cb);
     listen_for(runner, SIGTERM, EV_SIGNAL | EV_PERSIST, interrupt_cb);
     listen_for(runner, SIGHUP, EV_SIGNAL | EV_PERSIST, hang_up_cb);
@@ -323,7 +340,13 @@ static bool open_loop(Runner *runner, GError **error)
         .loop = runner->loop,
         .listener = {started_cb, reported_cb, ended_cb, .data = runner},
         .presence_fd = claim_presence_fd(setup->claim),
+        .folder = setup->folder,
     };
+    if (!devices) {
+        runner->remote = submitter_open(runner, backend);
+        return true;
+    }
+    listen_for(runner, devices_fd(devices), EV_READ | EV_PERSIST, surveyed_cb);
     runner->launcher = launcher_new(&backend, setup->capacity, setup->folder);
     g_autofree char *home = g_path_get_dirname(setup->folder);
     runner->clashes = clashes_watch(runner->loop, setup->spec, home, clash_cb, runner);
@@ -353,13 +376,21 @@ Runner *runner_new(const RunSetup *setup, GError **error)
                : NULL;
 }
 
+static void close_backend(Runner *runner)
+{
+    g_clear_pointer(&runner->launcher, launcher_free);
+    Backend *remote = g_steal_pointer(&runner->remote);
+    if (remote)
+        remote->free(remote);
+}
+
 RunResult runner_run(Runner *runner)
 {
     Disk disk = janitor_first_look(runner->janitor);
     runner_handle(runner, (Event){EVENT_DISK, .disk = &disk});
     if (!core_is_over(runner->core))
         event_base_dispatch(runner->loop);
-    g_clear_pointer(&runner->launcher, launcher_free);
+    close_backend(runner);
 
     CoreStatus status = core_status(runner->core, clock_steady_s());
     g_autofree char *note = ending_note(runner->setup.spec, &status);
@@ -381,7 +412,7 @@ void runner_free(Runner *runner)
 {
     if (!runner)
         return;
-    launcher_free(runner->launcher);
+    close_backend(runner);
     janitor_free(runner->janitor);
     control_free(runner->control);
     suggester_free(runner->suggester);

@@ -14,7 +14,8 @@ struct Runner {
     Core *core;
     Suggester *suggester;
     StoreWriter *store;
-    Launcher *launcher;
+    Launcher *launcher; /* for trials on this machine; else NULL, and there is `remote` */
+    Backend *remote;
     Janitor *janitor;
     Control *control;
     Clashes *clashes;
@@ -25,7 +26,7 @@ struct Runner {
     double deadline_s;
 
     bool is_acting, has_launched, has_told_of_rivals, is_eager;
-    bool is_driver_silent;
+    bool is_driver_silent, is_engine_down;
     GpuSet lost;
     char *note; /* why it starts nothing, as stored */
     int signal;
@@ -43,4 +44,10 @@ bool runner_restore(Runner *runner, GError **error);
 void runner_resize(Runner *runner, GpuSet evict);
 /* Stores the spec and the changes to GPUs as they now are. Returns the store's ticket for that. */
 guint64 runner_store_changes(Runner *runner);
+/* Returns the store's ticket for that and all before it. */
+guint64 runner_store_note(Runner *runner);
 void runner_notice(const Runner *runner, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* submitter.c. `setup` has the listener's first three callbacks. */
+Backend *submitter_open(Runner *runner, BackendSetup setup);
+void submitter_start(const Runner *runner, const Action *start);

@@ -1,5 +1,6 @@
 #include "spec/keys.h"
 
+#include "spec/backend.h"
 #include "spec/command.h"
 #include "spec/overlay.h"
 #include "spec/points.h"
@@ -19,12 +20,6 @@ static const char *const search_names[] = {
 const char *search_kind_name(SearchKind kind)
 {
     return search_names[kind];
-}
-
-static bool read_time_limit(const Node *node, double *seconds, GError **error)
-{
-    return value_duration(node, seconds, error) &&
-           (*seconds > 0 || fail_at(error, node, "a time limit of 0; leave it out to have none"));
 }
 
 static bool read_parameters(Spec *spec, const Node *node, GError **error)
@@ -119,7 +114,7 @@ static bool read_trials(Spec *spec, const Node *node, GError **error)
 
 static bool read_time(Spec *spec, const Node *node, GError **error)
 {
-    return read_time_limit(node, &spec->budget.time_s, error);
+    return value_time_limit(node, &spec->budget.time_s, error);
 }
 
 static bool read_target(Spec *spec, const Node *node, GError **error)
@@ -157,7 +152,7 @@ static bool read_gpu_ids(Spec *spec, const Node *node, GError **error)
 
 static bool read_wait_timeout(Spec *spec, const Node *node, GError **error)
 {
-    return read_time_limit(node, &spec->wait_timeout_s, error);
+    return value_time_limit(node, &spec->wait_timeout_s, error);
 }
 
 static bool read_search(Spec *spec, const Node *node, GError **error)
@@ -191,24 +186,6 @@ static bool read_keep_checkpoints(Spec *spec, const Node *node, GError **error)
 static bool read_reuse(Spec *spec, const Node *node, GError **error)
 {
     return value_bool(node, &spec->reuses, error);
-}
-
-static bool read_backend(Spec *spec, const Node *node, GError **error)
-{
-    static const char *const types[] = {[BACKEND_LOCAL] = "local", NULL};
-    static const char *const unbuilt[] = {"slurm", "kubernetes", "ray", "sagemaker", NULL};
-    static const char *const options[] = {"type", NULL};
-    const Node *type = node_get(node, "type");
-    if (type || node->kind != NODE_MAP || node_count(node) == 0) {
-        int index = value_keyword(type ? type : node, types, unbuilt, error);
-        if (index < 0)
-            return false;
-        spec->backend = index;
-    }
-    for (guint i = 0; i < node_count(node); i++)
-        if (!g_strv_contains(options, node_at(node, i)->key->text))
-            return fail_unknown_key(error, node_at(node, i)->key, options);
-    return true;
 }
 
 static bool read_name(Spec *spec, const Node *node, GError **error)
@@ -247,7 +224,7 @@ static bool read_fail_fast(Spec *spec, const Node *node, GError **error)
 
 static bool read_trial_timeout(Spec *spec, const Node *node, GError **error)
 {
-    return read_time_limit(node, &spec->trial_timeout_s, error);
+    return value_time_limit(node, &spec->trial_timeout_s, error);
 }
 
 static bool read_grace(Spec *spec, const Node *node, GError **error)
@@ -327,7 +304,19 @@ const Key keys[] = {
     {"pbt", "fixed", stopping_read_fixed, {0}, NULL},
     {NULL, "reuse", read_reuse,
      {"reuse", 0, NULL, "One process runs many trials, which it reads from BESOM_TRIALS_FD"}, NULL},
-    {NULL, "backend", read_backend, {"backend", 0, "TYPE", "Where trials run: local"}, NULL},
+    {NULL, "backend", backend_read,
+     {"backend", 0, "TYPE", "Where trials run: local (the default), slurm, kubernetes or ray"},
+     backend_lay_type},
+    {NULL, "backend", NULL,
+     {"backend-option", 'o', "KEY=VALUE", "An option of the back end, such as partition=gpu"},
+     backend_lay_option},
+    {NULL, "image", backend_read_image,
+     {"image", 0, "IMAGE", "Run each trial in a container of this image"}, NULL},
+    {NULL, "code", backend_read_code,
+     {"code", 0, "FOLDER", "The folder to upload to Ray or Kubernetes, or none"}, NULL},
+    {NULL, "exclude", backend_read_exclude, {0}, NULL},
+    {NULL, "env", backend_read_env,
+     {"env", 0, "NAME", "Pass this variable on to containers and remote trials"}, backend_lay_env},
     {NULL, "name", read_name, {"name", 0, "NAME", "The experiment's name, and its folder's"}, NULL},
     {NULL, "seed", read_seed, {"seed", 0, "N", "Makes the search repeatable"}, NULL},
     {NULL, "retries", read_retries,
@@ -415,8 +404,9 @@ bool keys_read(Spec *spec, const Node *root, GError **error)
 
 static bool is_key(const char *word)
 {
-    static const char *const inner[] = {"range",   "choices", "value", "default", "when",
-                                        "workers", "count",   "why",   "type",    NULL};
+    static const char *const inner[] = {
+        "range", "choices", "value",          "default",    "when",     "workers", "count",
+        "why",   "type",    "shared_storage", "time_limit", "gpu_type", NULL};
     for (const Key *key = keys; key->name; key++)
         if (g_str_equal(word, key->name) || g_strcmp0(word, key->section) == 0)
             return true;
@@ -438,7 +428,8 @@ static bool respell(Node *node, bool holds_own_names, GError **error)
             g_strlcpy(item->key->text, plain, strlen(plain) + 1);
         }
         bool is_own = item->key ? plain && g_strv_contains(with_own_names, plain) : holds_own_names;
-        if (!respell(item, is_own, error))
+        bool is_foreign = g_strcmp0(plain, "pod") == 0;
+        if (!is_foreign && !respell(item, is_own, error))
             return false;
     }
     return true;

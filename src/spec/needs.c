@@ -228,3 +228,11 @@ void needs_explain(const Spec *spec, const double *point, NeedVisitor *visit, vo
         }
     }
 }
+
+void needs_imply_gpus(const Spec *spec, Needs *needs)
+{
+    const Resources *resources = spec_resources(spec);
+    for (guint i = 0; i < needs->n_bundles && !resources->gives_gpus; i++)
+        if (needs->bundles[i].gpu_memory || (i == 0 && resources->learns_gpu_memory))
+            needs->bundles[i].gpus = AMOUNT_WHOLE;
+}

@@ -46,6 +46,9 @@ const Resources *spec_resources(const Spec *spec);
  * GPUs. Takes well under a microsecond when nothing varies. Safe from any thread. */
 bool needs_at(const Spec *spec, const double *point, Needs *needs, GError **error);
 
+/* For engines, which count only whole GPUs: one for each process that names only its GPU memory. */
+void needs_imply_gpus(const Spec *spec, Needs *needs);
+
 /* One rule, for `besom plan`. Its strings last only for the call. */
 typedef struct {
     const char *bundle; /* "main", or the workers' name */

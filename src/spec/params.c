@@ -23,8 +23,7 @@ static bool is_number(const char *text, double *number)
            (value_looks_float(text) || strlen(digits) <= INTEGER_DIGITS_MAX);
 }
 
-/* The result borrows the node's text. */
-static Choice choice_of(const Node *node)
+Choice params_choice_of(const Node *node)
 {
     Choice choice = {.text = node->text, .type = CHOICE_TEXT};
     double number;
@@ -56,7 +55,7 @@ static bool add_choice(Param *param, const Node *node, GError **error)
                        "a value of '%s' is empty; remove it, or write null to pass nothing",
                        param->name);
     Choice *choice = &param->choices[param->n_choices++];
-    *choice = choice_of(node);
+    *choice = params_choice_of(node);
     choice->text = g_strdup(choice->text);
     return true;
 }
@@ -139,7 +138,7 @@ static bool read_short_form(Param *param, const Node *node, GError **error)
 /* The index of the choice that fits best, or NAN: so 0.001 finds 1e-3, and 1 finds "1". */
 static double find_choice(const Param *param, const Node *node)
 {
-    Choice wanted = choice_of(node);
+    Choice wanted = params_choice_of(node);
     double index = NAN;
     int best_fit = 0;
     for (guint i = 0; i < param->n_choices; i++) {

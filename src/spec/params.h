@@ -20,3 +20,5 @@ bool params_read_value(const Param *param, const Node *node, const char *what, d
 
 /* The index of the parameter that the scalar `name` names, or -1. */
 int params_find(const Space *space, const Node *name, GError **error);
+/* A scalar, with the type that it has in JSON. The result borrows the node's text. */
+Choice params_choice_of(const Node *node);

@@ -111,6 +111,12 @@ char *command_script(const Node *node)
 
 bool spec_check_command(const Spec *spec, GError **error)
 {
+    for (char **name = spec->backend.env; name && *name; name++)
+        if (!g_getenv(*name))
+            return fail_at(error, node_get(spec->document, "env"),
+                           "%s is not set; export it, or leave it out", *name);
+    if (!spec_inherits_environment(spec))
+        return true; /* the command is an image's, or another machine's */
     const Node *node = node_get(spec->document, "command");
     const char *program = spec->command[0];
     const char *script = find_script(spec->command);
@@ -135,7 +141,8 @@ static const char *find_shell_script(char *const *words)
 char *spec_caution(const Spec *spec)
 {
     const char *script = find_shell_script(spec->command);
-    if (!script || spec->reuses || g_regex_match_simple("\\$\\{?[@*0-9]|BESOM_PARAMS", script, G_REGEX_RAW, 0))
+    if (!script || spec->reuses ||
+        g_regex_match_simple("\\$\\{?[@*0-9]|BESOM_PARAMS", script, G_REGEX_RAW, 0))
         return NULL;
     g_autoptr(GString) lost = g_string_new(NULL);
     for (guint i = 0; i < spec->space.n_params; i++) {

@@ -1,7 +1,8 @@
 #include "spec/spec.h"
 
-#include "spec/conditions.h"
+#include "spec/backend.h"
 #include "spec/command.h"
+#include "spec/conditions.h"
 #include "spec/document.h"
 #include "spec/needs.h"
 #include "spec/overlay.h"
@@ -105,8 +106,9 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
     if (!node_get(root, "seed"))
         draw_seed(root);
     return keys_read(spec, root, error) && check_rules(spec, is_stored, error) &&
-           stopping_check_population(spec, error) && check_whole(spec, error) && command_check_reusable(spec, error) &&
-           check_gpu_flags(spec, error) && points_check(spec, node_get(root, "points"), error) &&
+           stopping_check_population(spec, error) && check_whole(spec, error) &&
+           command_check_reusable(spec, error) && check_gpu_flags(spec, error) &&
+           backend_check(spec, error) && points_check(spec, node_get(root, "points"), error) &&
            check_storable(spec, error);
 }
 
@@ -116,6 +118,7 @@ Spec *spec_load(const SpecSource *source, GError **error)
     spec->rules = rules_new();
     spec->budget.target = NAN;
     spec->repeats = 1;
+    spec->backend.is_shared = true;
     spec->stopping.reduction = REDUCTION_DEFAULT;
     spec->interval = INTERVAL_DEFAULT;
     spec->keep_checkpoints = -1;
@@ -140,6 +143,7 @@ void spec_free(Spec *spec)
     g_free(spec->counter);
     g_ptr_array_unref(spec->first_points);
     g_free(spec->gpu_ids);
+    backend_clear(&spec->backend);
     rules_free(spec->rules);
     node_free(spec->document);
     g_free(spec);

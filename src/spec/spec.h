@@ -18,7 +18,22 @@ typedef enum {
 } SearchKind;
 typedef enum { STOPPING_NONE, STOPPING_AUTO, STOPPING_ASHA, STOPPING_MEDIAN } StoppingKind;
 typedef enum { SCORE_LAST, SCORE_BEST } ScoreRule;
-typedef enum { BACKEND_LOCAL } BackendKind;
+typedef enum { BACKEND_LOCAL, BACKEND_SLURM, BACKEND_KUBERNETES, BACKEND_RAY } BackendKind;
+
+/* What was not given is NULL, 0 or false. Lists end with NULL. */
+typedef struct {
+    BackendKind kind;
+    char **env; /* the names of the tuner's variables that trials get */
+    char *code, **exclude;
+    bool is_shared; /* trials see the experiment's folder where the tuner does */
+    bool is_autoscaling;
+    double time_limit_s;
+    char *image, *runtime;
+    char **options; /* for sbatch, or for the container's runtime */
+    char *partition, *account, *gpu_type;
+    char *context, *namespace, *queue, *pod_json;
+    char *address;
+} BackendSpec;
 
 typedef struct {
     char *name;
@@ -39,7 +54,7 @@ typedef struct {
 } Stopping;
 
 #define MEMBERS_MAX 4096
-#define PARALLEL_MAX 4096
+#define PARALLEL_MAX 10000
 #define PARALLEL_WHAT_FITS G_MAXUINT /* `parallel: max` */
 
 typedef struct {
@@ -63,7 +78,7 @@ typedef struct {
     bool has_checkpoints; /* the script goes on from what it finds in its checkpoint folder */
     int keep_checkpoints; /* of the best so many; negative for all */
     bool reuses;          /* one process runs many trials */
-    BackendKind backend;
+    BackendSpec backend;
     guint retries;
     bool fail_fast;
     double trial_timeout_s; /* 0: none */
@@ -116,7 +131,8 @@ const char *const *spec_changeable_flags(void);
 bool spec_change(Spec *spec, const SpecSetting *settings, guint n_settings, GError **error);
 
 /* Checks that the program, and the script that an interpreter is given, exist as seen from the
- * current folder. Apart from spec_load, because results are read where the command cannot run. */
+ * current folder, and that the variables of `env` are set. Apart from spec_load, because results
+ * are read where the command cannot run. */
 bool spec_check_command(const Spec *spec, GError **error);
 
 /* A sentence to warn with before a run, when the command is allowed but seems to lose parameters;
@@ -129,5 +145,12 @@ char *spec_to_yaml(const Spec *spec);
 /* The most trials that the run can have; INFINITY when only time or a target ends it. */
 double spec_trials_max(const Spec *spec);
 
+bool spec_is_remote(const Spec *spec);
+/* Whether trials get all of the tuner's environment, and not just `env`. */
+bool spec_inherits_environment(const Spec *spec);
+/* What the engine is to allow a job: `time_limit`, else a little over `trial_timeout`, else 0. */
+double spec_job_time_limit_s(const Spec *spec);
+
+const char *backend_kind_name(BackendKind kind);
 const char *search_kind_name(SearchKind kind);
 const char *stopping_kind_name(StoppingKind kind);

@@ -105,6 +105,12 @@ bool value_duration(const Node *node, double *seconds, GError **error)
                    DURATION_DAYS_MAX);
 }
 
+bool value_time_limit(const Node *node, double *seconds, GError **error)
+{
+    return value_duration(node, seconds, error) &&
+           (*seconds > 0 || fail_at(error, node, "a time limit of 0; leave it out to have none"));
+}
+
 bool value_name(const Node *node, GError **error)
 {
     const char *text = node->text;

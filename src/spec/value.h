@@ -23,6 +23,8 @@ bool value_count(const Node *node, guint least, guint most, guint *count, GError
 bool value_bool(const Node *node, bool *truth, GError **error);
 /* 90, 1.5s, 500ms, 30m, 2h, 1h30m, 1d. */
 bool value_duration(const Node *node, double *seconds, GError **error);
+/* A duration above 0. */
+bool value_time_limit(const Node *node, double *seconds, GError **error);
 /* One line of text that is not empty and has no spaces at its ends. */
 bool value_name(const Node *node, GError **error);
 /* The index in `known` of the node's word, or -1. Both lists end with NULL; `unbuilt` may be NULL.

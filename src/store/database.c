@@ -17,7 +17,7 @@ static const char schema[] =
     "BEGIN;"
     "CREATE TABLE experiment (id INTEGER PRIMARY KEY CHECK (id = 1), spec TEXT NOT NULL,"
     "  directory TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL,"
-    "  elapsed REAL NOT NULL, state TEXT NOT NULL, note TEXT, gpus TEXT);"
+    "  elapsed REAL NOT NULL, state TEXT NOT NULL, note TEXT, gpus TEXT, uid TEXT NOT NULL);"
     "CREATE TABLE trials (id INTEGER PRIMARY KEY, state TEXT NOT NULL, value REAL,"
     "  reports INTEGER NOT NULL, attempts INTEGER NOT NULL, failures INTEGER NOT NULL,"
     "  started REAL, ended REAL, error TEXT, point BLOB, metrics TEXT, params TEXT NOT NULL,"

@@ -21,7 +21,7 @@ static bool read_run(Experiment *experiment, GError **error)
 {
     g_autoptr(sqlite3_stmt) row = database_prepare(
         experiment->db,
-        "SELECT spec, directory, created, updated, elapsed, state, note, gpus FROM experiment",
+        "SELECT spec, directory, created, updated, elapsed, state, note, gpus, uid FROM experiment",
         error);
     if (!row)
         return false;
@@ -29,6 +29,7 @@ static bool read_run(Experiment *experiment, GError **error)
         return database_fail(experiment->db, error);
     experiment->spec_yaml = g_strdup(column_text(row, 0));
     experiment->gpu_changes = g_strdup(column_text(row, 7));
+    experiment->uid = g_strdup(column_text(row, 8));
     experiment->directory = g_strdup(column_text(row, 1));
     experiment->created = column_number(row, 2);
     experiment->elapsed_s = column_number(row, 4);
@@ -70,6 +71,7 @@ void experiment_free(Experiment *experiment)
     g_free(experiment->folder);
     g_free(experiment->spec_yaml);
     g_free(experiment->gpu_changes);
+    g_free(experiment->uid);
     g_free(experiment->directory);
     g_free(experiment->note);
     g_free(experiment);

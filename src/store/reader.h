@@ -10,7 +10,7 @@ typedef struct {
     char *folder;
     const char *name;
     Spec *spec;
-    char *spec_yaml, *gpu_changes;
+    char *spec_yaml, *gpu_changes, *uid;
     char *directory; /* where its trials run */
     RunState state;
     char *note; /* why it ended, or why it starts nothing; or NULL */

@@ -13,7 +13,12 @@ static const double LINGER_S = 0.2, RETRY_S = 0.5;
 /* Publishing copies the whole store, so it may take only a small share of the time. */
 static const double PUBLISH_INTERVAL_MIN_S = 2, PUBLISH_SHARE_MAX = 0.01;
 
+typedef struct {
+    char text[16];
+} Uid;
+
 struct StoreWriter {
+    Uid uid;
     char *folder;
     const Claim *claim;
     const Spec *spec;
@@ -117,12 +122,14 @@ static void *write_until_finished(void *data)
     return NULL;
 }
 
-static bool put_experiment(sqlite3 *db, const Spec *spec, const char *directory, GError **error)
+static bool put_experiment(sqlite3 *db, const Spec *spec, const char *directory, Uid *uid,
+                           GError **error)
 {
     g_autoptr(sqlite3_stmt) put =
         database_prepare(db,
-                         "INSERT INTO experiment VALUES (1, ?1, ?2, ?3, ?3, 0, ?4, NULL, NULL)"
-                         " ON CONFLICT (id) DO UPDATE SET spec = ?1, directory = ?2",
+                         "INSERT INTO experiment VALUES (1, ?1, ?2, ?3, ?3, 0, ?4, NULL, NULL,"
+                         "  lower(hex(randomblob(5))))"
+                         " ON CONFLICT (id) DO UPDATE SET spec = ?1, directory = ?2 RETURNING uid",
                          error);
     if (!put)
         return false;
@@ -130,7 +137,9 @@ static bool put_experiment(sqlite3 *db, const Spec *spec, const char *directory,
     sqlite3_bind_text(put, 2, directory, -1, SQLITE_STATIC);
     sqlite3_bind_double(put, 3, clock_unix_s());
     sqlite3_bind_text(put, 4, run_state_name(RUN_RUNNING), -1, SQLITE_STATIC);
-    return sqlite3_step(put) == SQLITE_DONE || database_fail(db, error);
+    if (sqlite3_step(put) == SQLITE_ROW)
+        g_strlcpy(uid->text, (const char *)sqlite3_column_text(put, 0), sizeof uid->text);
+    return database_finish(put, error);
 }
 
 static bool put_lessons(sqlite3 *db, const Spec *spec, const GPtrArray *lessons, GError **error)
@@ -153,13 +162,15 @@ StoreWriter *store_writer_open(const char *folder, const Claim *claim, const Spe
                                const char *directory, const GPtrArray *lessons, GError **error)
 {
     g_autoptr(sqlite3) db = database_open_live(folder, claim_has_moved(claim), error);
-    if (!db || !put_experiment(db, spec, directory, error) ||
+    Uid uid = {0};
+    if (!db || !put_experiment(db, spec, directory, &uid, error) ||
         (lessons && lessons->len && !put_lessons(db, spec, lessons, error)))
         return NULL;
 
     StoreWriter *writer = g_new(StoreWriter, 1);
     *writer = (StoreWriter){
         .folder = g_strdup(folder),
+        .uid = uid,
         .claim = claim,
         .spec = spec,
         .db = g_steal_pointer(&db),
@@ -259,6 +270,11 @@ void store_writer_hurry(StoreWriter *writer)
         writer->earliest_commit_s = 0;
     g_cond_signal(&writer->wake);
     g_mutex_unlock(&writer->mutex);
+}
+
+const char *store_writer_uid(const StoreWriter *writer)
+{
+    return writer->uid.text;
 }
 
 int store_writer_fd(const StoreWriter *writer)

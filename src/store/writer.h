@@ -24,6 +24,9 @@ StoreWriter *store_writer_open(const char *folder, const Claim *claim, const Spe
 void store_writer_finish(StoreWriter *writer);
 void store_writer_free(StoreWriter *writer);
 
+/* Ten hex digits that tell the experiment from any other, for the names of its jobs. */
+const char *store_writer_uid(const StoreWriter *writer);
+
 /* News is committed at once, unless it comes in a torrent. The rest waits a moment for company. */
 void store_writer_put_trial(StoreWriter *writer, const TrialRecord *record, bool is_news);
 void store_writer_put_curves(StoreWriter *writer, guint trial, const Report *report);

@@ -42,6 +42,9 @@ typedef enum {
     OUTCOME_REFUSED,   /* it never ran, and may later: no disk space, no processes; see `detail` */
     OUTCOME_PUT_BACK,  /* it never ran, because a GPU turned out not to be free or it was stopped */
     OUTCOME_LOST,      /* it was cut off through no fault of its own; see `detail` */
+    OUTCOME_PREEMPTED, /* the same, by an engine, which may do so any number of times */
+    OUTCOME_KILLED,    /* by an engine, for passing a limit such as its memory; see `detail` */
+    OUTCOME_IMPOSSIBLE, /* the engine can never serve its needs; see `detail` */
 } OutcomeKind;
 
 /* Given only once nothing of the attempt is left, so its capacity is free. */
@@ -51,6 +54,6 @@ typedef struct {
     const char *detail;
     bool is_out_of_gpu_memory; /* by its last words */
     bool has_whole_checkpoint; /* a Halt that cares left one, which is not empty */
-    bool has_worker; /* all that is left is its reused worker, which waits for a trial */
+    bool has_worker;           /* all that is left is its reused worker, which waits for a trial */
     gint64 peak_memory;        /* bytes, where the back end knows; else 0 */
 } Outcome;

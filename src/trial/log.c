@@ -112,3 +112,16 @@ char **trial_log_last_lines(const char *path, guint n_lines)
     g_ptr_array_add(last, NULL);
     return (char **)g_ptr_array_free(last, FALSE);
 }
+
+const char *trial_log_find_attempt(const char *log, size_t size, guint first, guint *latest)
+{
+    const char *found = first == 1 ? log : NULL, *opening = "[besom: attempt ";
+    for (const char *at = log; (at = memmem(at, log + size - at, opening, strlen(opening)));) {
+        char *end = NULL;
+        guint number = strtoul(at + strlen(opening), &end, 10);
+        at = end + strspn(end, "]\n");
+        *latest = MAX(*latest, number);
+        found = number >= first && !found ? at : found;
+    }
+    return found;
+}

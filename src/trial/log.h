@@ -36,3 +36,7 @@ gssize trial_log_read(int fd, LogCursor *cursor, char *buffer, size_t size);
 /* At most the last `n_lines` lines, as a terminal would have left them: no colours, and only the
  * last frame of a bar. Empty when there is no log. Free them with g_strfreev. */
 char **trial_log_last_lines(const char *path, guint n_lines);
+
+/* In the text of a log: where the output of attempt `first`, or else of a later one, begins; or
+ * NULL. Raises `latest` to the last attempt that it has. */
+const char *trial_log_find_attempt(const char *log, size_t size, guint first, guint *latest);

@@ -56,7 +56,13 @@ bool trial_record_is_dropped(const TrialRecord *record)
 {
     return record->state == TRIAL_CANCELLED &&
            (g_strcmp0(record->error, TRIAL_ERROR_DROPPED) == 0 ||
-            g_strcmp0(record->error, TRIAL_ERROR_POINTLESS) == 0);
+            g_strcmp0(record->error, TRIAL_ERROR_POINTLESS) == 0 ||
+            (record->error && g_str_has_prefix(record->error, TRIAL_ERROR_UNSERVABLE)));
+}
+
+bool trial_record_was_running(const TrialRecord *record)
+{
+    return isnan(record->ended) && !isnan(record->started);
 }
 
 bool trial_record_is_final(const TrialRecord *record)

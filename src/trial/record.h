@@ -49,6 +49,7 @@ typedef struct {
 #define TRIAL_ERROR_OUTLASTED "the run ended first"
 /* The errors of trials that are cancelled for good. */
 #define TRIAL_ERROR_DROPPED "stopped by the user"
+#define TRIAL_ERROR_UNSERVABLE "can never run: " /* and the reason */
 #define TRIAL_ERROR_POINTLESS "another repeat of its point has no score"
 
 /* Of a paused trial, which can give no copy and starts anew if it goes on. */
@@ -67,6 +68,8 @@ Stage *trial_record_stage(const TrialRecord *record, const Space *space, guint i
 void trial_record_clear_scores(TrialRecord *record);
 /* Whether it is cancelled for good, and not just because its run ended. */
 bool trial_record_is_dropped(const TrialRecord *record);
+/* Whether its latest attempt began, and was never seen to end. */
+bool trial_record_was_running(const TrialRecord *record);
 /* Whether it is spent or dropped, and so will never run again. */
 bool trial_record_is_final(const TrialRecord *record);
 

@@ -138,6 +138,7 @@ class Besom:
     folder: Path  # where commands are typed
     env: dict
     prefix: tuple = ()
+    run_flags: str = ""
 
     @classmethod
     def within(cls, root):
@@ -159,7 +160,8 @@ class Besom:
 
     def but(self, *, folder=None, under=(), **env):
         """The same, from another folder, under a wrapping command, or with more variables."""
-        return Besom(self.root, folder or self.folder, self.env | env, (*self.prefix, *under))
+        changes = {"folder": folder or self.folder, "env": self.env | env}
+        return dataclasses.replace(self, prefix=(*self.prefix, *under), **changes)
 
     def spawn(self, *command, **streams):
         """Starts any program."""
@@ -177,7 +179,7 @@ class Besom:
             flags += " --minimize loss"
         if "-j" not in flags.split():
             flags += " -j 1"
-        return self.start(f"run {flags} --", *command, **streams)
+        return self.start(f"run {self.run_flags} {flags} --", *command, **streams)
 
     def run(self, flags, command, *, status=0):
         return self.start_run(flags, command).wait(status)

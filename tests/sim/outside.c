@@ -33,8 +33,8 @@ void outside_begin(World *world, Hardware hardware)
         g_snprintf(gpu->id, sizeof gpu->id, "%u", machine->n_gpus);
     }
     world->seen = *machine;
-    world->offer =
-        (Offer){spec_resources(world->spec), &world->seen, GPU_BIT(hardware.gpus) - 1, 0};
+    world->offer = (Offer){spec_resources(world->spec), &world->seen, GPU_BIT(hardware.gpus) - 1,
+                           .drained = 0};
     g_assert_true(sizing_decide(&world->sizing, world->spec, &world->offer, NULL));
 
     const Weather *weather = &world->weather;

@@ -1,16 +1,12 @@
 /* The tuner's side of the local back end: a pool of slots, grown as trials need them. */
 #include "backends/local/local.h"
 
-#include "backends/local/wire.h"
+#include "backends/keepers.h"
+#include "backends/wire.h"
 #include "keeper/family.h"
-#include "keeper/keeper.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -121,67 +117,19 @@ static void slot_readable_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC
     }
 }
 
-/* In a session of its own, neither Ctrl-C nor a signal to the tuner's group reaches the keeper.
- * Returns an errno value. */
-static int spawn_keeper(int wire_fd, int presence_fd, pid_t *pid)
-{
-    /* Moved out of the way first, in case it has the number that the wire is given. */
-    int presence_copy = fcntl(presence_fd, F_DUPFD_CLOEXEC, SLOT_PRESENCE_FD + 1);
-    if (presence_copy < 0)
-        return errno;
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, wire_fd, SLOT_WIRE_FD);
-    posix_spawn_file_actions_adddup2(&files, presence_copy, SLOT_PRESENCE_FD);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-
-    /* /proc/self/exe stays this very binary even if besom is upgraded during the run. */
-    char *argv[] = {KEEPER_NAME, NULL};
-    int failure = posix_spawn(pid, "/proc/self/exe", &files, &attributes, argv, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    close(presence_copy);
-    return failure;
-}
-
-/* Only as far as needed, because trials inherit the limit and some programs choke on a high one. */
-static void allow_descriptors(rlim_t count)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < count) {
-        limit.rlim_cur = MIN(count, limit.rlim_max);
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static Slot *slot_new(Local *local, GError **error)
 {
-    allow_descriptors(local->slots->len + SPARE_DESCRIPTORS);
-    int ends[2] = {-1, -1};
+    /* Only as far as needed, as trials inherit the limit and some programs choke on a high one. */
+    keepers_allow_descriptors(local->slots->len + SPARE_DESCRIPTORS);
     pid_t pid = 0;
-    int failure = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0
-                      ? spawn_keeper(ends[1], local->setup.presence_fd, &pid)
-                      : errno;
-    close(ends[1]);
-    if (failure) {
-        close(ends[0]);
-        error_set(error, ERROR_FAILED, "cannot start another process: %s", g_strerror(failure));
+    int fd = keepers_spawn((const char *[]){NULL}, local->setup.presence_fd, &pid, error);
+    if (fd < 0)
         return NULL;
-    }
     Slot *slot = g_new(Slot, 1);
     *slot = (Slot){.local = local, .pid = pid};
-    wire_open(&slot->wire, ends[0]);
+    wire_open(&slot->wire, fd);
     wire_put_setup(&slot->wire, local->setup.spec);
-    slot->readable =
-        event_new(local->setup.loop, ends[0], EV_READ | EV_PERSIST, slot_readable_cb, slot);
+    slot->readable = event_new(local->setup.loop, fd, EV_READ | EV_PERSIST, slot_readable_cb, slot);
     event_add(slot->readable, NULL);
     g_ptr_array_add(local->slots, slot);
     return slot;
@@ -258,7 +206,7 @@ Backend *local_backend_new(const BackendSetup *setup)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     Local *local = g_new(Local, 1);
     *local = (Local){
-        .backend = {local_start, local_stop, local_dismiss, local_free},
+        .backend = {local_start, local_stop, local_dismiss, .free = local_free},
         .setup = *setup,
         .slots = g_ptr_array_new_with_free_func((GDestroyNotify)slot_free),
         .lost_trials = g_array_new(FALSE, FALSE, sizeof(guint)),

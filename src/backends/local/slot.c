@@ -4,10 +4,11 @@
  * An attempt ends with its command, or, if that is a reused worker, when it asks for another. */
 #include "backends/local/local.h"
 
+#include "backends/keepers.h"
 #include "backends/local/feed.h"
 #include "backends/local/halter.h"
 #include "backends/local/program.h"
-#include "backends/local/wire.h"
+#include "backends/wire.h"
 #include "base/clock.h"
 
 #include <errno.h>
@@ -318,12 +319,12 @@ int local_slot_main(void)
                  .halter = {.keeper = &slot.keeper, .pipes = &slot.pipes},
                  .feed.fd = -1,
                  .leave_by_s = INFINITY};
-    if (fcntl(SLOT_WIRE_FD, F_SETFD, FD_CLOEXEC) != 0 ||
-        fcntl(SLOT_PRESENCE_FD, F_SETFD, FD_CLOEXEC) != 0 || !keeper_init(&slot.keeper)) {
+    if (fcntl(KEEPER_WIRE_FD, F_SETFD, FD_CLOEXEC) != 0 ||
+        fcntl(KEEPER_PRESENCE_FD, F_SETFD, FD_CLOEXEC) != 0 || !keeper_init(&slot.keeper)) {
         g_printerr(KEEPER_NAME ": cannot start: %s\n", g_strerror(errno));
         return ERROR_FAILED;
     }
-    wire_open(&slot.wire, SLOT_WIRE_FD);
+    wire_open(&slot.wire, KEEPER_WIRE_FD);
     while (slot.is_attempting || slot.has_worker || !(slot.is_orphaned || slot.keeper.is_dismissed))
         serve_once(&slot);
 

@@ -170,6 +170,13 @@ static void describe_needs(FILE *out, const Capacity *capacity)
         g_autofree char *file = text_printable(*used);
         fprintf(out, "using the rules in %s\n", file);
     }
+    if (offer->is_remote) {
+        fprintf(out, "trials run on %s%s\n", backend_kind_name(capacity->spec->backend.kind),
+                resources->gives_gpus || resources->gives_gpu_memory
+                    ? ""
+                    : ", with no GPU; --gpus asks for some");
+        return;
+    }
     if (devices_remark(capacity->devices))
         fprintf(out, "no GPU can be used: %s\n", devices_remark(capacity->devices));
     for (int pool = 0; pool < POOL_FIRST_CUSTOM; pool++)
@@ -226,7 +233,7 @@ void describe_experiment(FILE *out, const char *name, const Capacity *capacity)
     const Sizing *sizing = &capacity->sizing;
     fprintf(out, "%s%u at once (%s)", capacity->offer.resources->varies ? "up to " : "",
             sizing->parallel, sizing->reason);
-    if (!capacity->offer.resources->gives_cpus)
+    if (!capacity->offer.resources->gives_cpus && !capacity->offer.is_remote)
         fprintf(out, ", with %u thread%s each", sizing->threads, text_plural(sizing->threads));
     fputc('\n', out);
 }

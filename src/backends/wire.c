@@ -1,6 +1,6 @@
 /* A message is a header and then fields. Each field is its size and its bytes, padded so that all
  * of them are aligned and can be used where they lie. */
-#include "backends/local/wire.h"
+#include "backends/wire.h"
 
 #include <errno.h>
 #include <string.h>
@@ -209,6 +209,22 @@ Outcome wire_take_ended(Wire *wire)
     take_into(wire, &outcome, sizeof outcome);
     outcome.detail = take(wire);
     return outcome;
+}
+
+void wire_put_note(Wire *wire, MessageKind kind, Note note)
+{
+    guint message = begin(wire, kind);
+    put(wire, &note.number, sizeof note.number);
+    put_text(wire, note.text);
+    end(wire, message);
+}
+
+Note wire_take_note(Wire *wire)
+{
+    Note note;
+    take_into(wire, &note.number, sizeof note.number);
+    note.text = take(wire);
+    return note;
 }
 
 void wire_put_bare(Wire *wire, MessageKind kind)

@@ -1,11 +1,9 @@
-/* The messages between the tuner and a slot. Both ends are the same binary, so values travel as
+/* The messages between the tuner and a keeper. Both ends are the same binary, so values travel as
  * they lie in memory. What is taken from a message borrows from it, until the next is received. */
 #pragma once
 
 #include "backends/backend.h"
 #include "metrics/reader.h"
-
-enum { SLOT_WIRE_FD = 3, SLOT_PRESENCE_FD = 4 };
 
 typedef enum {
     MESSAGE_SETUP, /* to the slot, first */
@@ -15,7 +13,20 @@ typedef enum {
     MESSAGE_REPORT, /* to the tuner */
     MESSAGE_ENDED,
     MESSAGE_LEFT,
+
+    /* Only between the tuner and a broker. */
+    MESSAGE_ABOUT, /* the trial that the next message concerns */
+    MESSAGE_BEGIN,
+    MESSAGE_STARTED,
+    MESSAGE_WAITING,
+    MESSAGE_REMARK,
+    MESSAGE_FAILED,
 } MessageKind;
+
+typedef struct {
+    guint number;
+    const char *text; /* or NULL */
+} Note;
 
 typedef struct {
     int fd;
@@ -42,6 +53,7 @@ void wire_put_start(Wire *wire, const Launch *launch);
 void wire_put_stop(Wire *wire, Halt halt);
 void wire_put_report(Wire *wire, const Report *report, guint n_readings);
 void wire_put_ended(Wire *wire, const Outcome *outcome);
+void wire_put_note(Wire *wire, MessageKind kind, Note note);
 /* A message that is only its kind. */
 void wire_put_bare(Wire *wire, MessageKind kind);
 /* Sends all that was put. If the other end is gone, wire_receive will tell. */
@@ -57,6 +69,7 @@ SlotSetup wire_take_setup(Wire *wire);
  * wire_close_locks. */
 Launch wire_take_start(Wire *wire);
 void wire_close_locks(Wire *wire);
+Note wire_take_note(Wire *wire);
 Halt wire_take_stop(Wire *wire);
 Report wire_take_report(Wire *wire, guint n_readings);
 Outcome wire_take_ended(Wire *wire);

@@ -1,0 +1,14 @@
+/* Starts keepers: besom itself under KEEPER_NAME, in a session of its own, so that neither Ctrl-C
+ * nor a signal to the tuner's group reaches it. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+enum { KEEPER_WIRE_FD = 3, KEEPER_PRESENCE_FD = 4 };
+
+/* Returns the tuner's end of the wire, or -1. `arguments` ends with NULL. */
+int keepers_spawn(const char *const *arguments, int presence_fd, pid_t *pid, GError **error);
+/* Raises the limit on descriptors to `count`, as far as it may be raised. */
+void keepers_allow_descriptors(guint count);

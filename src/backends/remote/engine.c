@@ -1,0 +1,33 @@
+#include "backends/remote/engine.h"
+
+#include "base/text.h"
+#include "trial/log.h"
+
+Engine *engine_new(const EngineSetup *setup, GError **error)
+{
+    switch (setup->spec->backend.kind) {
+    default:
+        error_set(error, ERROR_MISTAKE, "this version of besom does not have the back end '%s'",
+                  backend_kind_name(setup->spec->backend.kind));
+        return NULL;
+    }
+}
+
+static void put_line(GString *script, const char *const *words)
+{
+    g_autofree char *line = text_shell_line(words);
+    g_string_append_printf(script, "%s\n", line);
+}
+
+char *job_prologue(const Job *job, const Spec *spec)
+{
+    GString *script = g_string_new(NULL);
+    for (char **variable = job->launch.variables; *variable; variable++)
+        put_line(script, (const char *[]){"export", *variable, NULL});
+    g_string_append(
+        script, spec->backend.is_shared
+                    ? "test -d \"$BESOM_CHECKPOINT_DIR\" || { echo \"besom: this machine lacks "
+                      "$BESOM_TRIAL_DIR; set BESOM_HOME to a folder that all share\"; exit 1; }\n"
+                    : "mkdir -p \"$BESOM_CHECKPOINT_DIR\" || exit 1\n");
+    return g_string_free(script, FALSE);
+}

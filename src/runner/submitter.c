@@ -1,0 +1,93 @@
+/* Stands between the core and a remote back end, as the launcher does for this machine. */
+#include "runner/state.h"
+
+#include "backends/remote/remote.h"
+#include "runner/environment.h"
+#include "store/home.h"
+#include "trial/log.h"
+
+static void waiting_cb(void *data, guint trial, const char *reason)
+{
+    Runner *runner = data;
+    if (!trial && runner->is_engine_down != (reason != NULL))
+        runner_notice(runner, "%s%s", reason ? reason : "the engine answers again",
+                      reason ? "; no trial is given up meanwhile" : "");
+    runner->is_engine_down = trial ? runner->is_engine_down : reason != NULL;
+    runner_handle(runner, (Event){EVENT_PENDING, trial, .text = reason});
+}
+
+static void remarked_cb(void *runner, const char *text)
+{
+    runner_notice(runner, "%s", text);
+}
+
+static void failed_cb(void *runner, ErrorCode code, const char *reason)
+{
+    runner_handle(
+        runner, (Event){code == ERROR_CAPACITY ? EVENT_UNSERVABLE : EVENT_BROKEN, .text = reason});
+}
+
+static guint64 commit_cb(void *data)
+{
+    Runner *runner = data;
+    guint64 ticket = runner_store_note(runner);
+    store_writer_hurry(runner->store);
+    return ticket;
+}
+
+static void abandoned_cb(void *data)
+{
+    event_base_loopbreak(((Runner *)data)->loop);
+}
+
+Backend *submitter_open(Runner *runner, BackendSetup setup)
+{
+    setup.listener.waiting = waiting_cb;
+    setup.listener.remarked = remarked_cb;
+    setup.listener.failed = failed_cb;
+    setup.listener.commit = commit_cb;
+    setup.listener.abandoned = abandoned_cb;
+    setup.uid = store_writer_uid(runner->store);
+    return remote_backend_new(&setup);
+}
+
+/* A job serves one trial, so a script that expects many is given one line and then the end. */
+static char **command_for(const Spec *spec, const double *point, const TrialPlace *place)
+{
+    g_auto(GStrv) command = render_command(spec, point, place);
+    if (!spec->reuses)
+        return g_steal_pointer(&command);
+    g_autofree char *line = render_trial_line(spec, point, place);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    const char *feeder[] = {
+        "sh", "-c", "printf '%s\\n' \"$0\" | BESOM_TRIALS_FD=3 \"$@\" 3<&0 </dev/null", line};
+    for (size_t i = 0; i < G_N_ELEMENTS(feeder); i++)
+        g_strv_builder_add(words, feeder[i]);
+    for (char **word = command; *word; word++)
+        g_strv_builder_add(words, *word);
+    return g_strv_builder_end(words);
+}
+
+void submitter_start(const Runner *runner, const Action *start)
+{
+    const Spec *spec = runner->setup.spec;
+    const TrialRecord *record = start->record;
+    g_autofree char *folder = home_trial_folder(runner->setup.folder, record->id);
+    g_autofree char *there =
+        spec->backend.is_shared
+            ? g_strdup(folder)
+            : g_strdup_printf("/tmp/besom-%s-%u-%u", store_writer_uid(runner->store), record->id,
+                              record->attempts);
+    g_autofree char *checkpoint = g_build_filename(there, TRIAL_CHECKPOINT_NAME, NULL);
+    TrialPlace place = {record->id, there, checkpoint};
+    Launch launch = {record->id, record->attempts, .folder = folder,
+                     .is_adopted = start->is_adoption};
+    needs_at(spec, record->point, &launch.needs, NULL);
+    needs_imply_gpus(spec, &launch.needs);
+
+    guint threads = launch.needs.bundles[0].pools[POOL_CPUS] ? start->threads : 0;
+    g_auto(GStrv) command = launch.command = command_for(spec, record->point, &place);
+    g_auto(GStrv) variables = launch.variables = environment_of_trial(
+        spec, record->point, &place, threads, spec_resources(spec)->wants_no_gpu ? "" : NULL);
+    runner->remote->start(runner->remote, &launch);
+}

@@ -1,0 +1,276 @@
+#include "spec/backend.h"
+
+#include "base/json.h"
+#include "spec/needs.h"
+#include "spec/params.h"
+#include "spec/value.h"
+
+#include <string.h>
+
+static const char *const kind_names[] = {[BACKEND_LOCAL] = "local",
+                                         [BACKEND_SLURM] = "slurm",
+                                         [BACKEND_KUBERNETES] = "kubernetes",
+                                         [BACKEND_RAY] = "ray",
+                                         NULL};
+
+const char *backend_kind_name(BackendKind kind)
+{
+    return kind_names[kind];
+}
+
+enum {
+    LOCAL = 1 << BACKEND_LOCAL,
+    SLURM = 1 << BACKEND_SLURM,
+    KUBERNETES = 1 << BACKEND_KUBERNETES,
+    RAY = 1 << BACKEND_RAY,
+};
+
+typedef enum { TYPE_NAME, TYPE_WORDS, TYPE_BOOL, TYPE_TIME, TYPE_OBJECT } OptionType;
+
+static const struct {
+    const char *name;
+    guint kinds;
+    OptionType type;
+    size_t offset;
+} options[] = {
+    {"image", LOCAL | KUBERNETES, TYPE_NAME, offsetof(BackendSpec, image)},
+    {"runtime", LOCAL, TYPE_NAME, offsetof(BackendSpec, runtime)},
+    {"options", LOCAL | SLURM, TYPE_WORDS, offsetof(BackendSpec, options)},
+    {"partition", SLURM, TYPE_NAME, offsetof(BackendSpec, partition)},
+    {"account", SLURM, TYPE_NAME, offsetof(BackendSpec, account)},
+    {"gpu_type", SLURM, TYPE_NAME, offsetof(BackendSpec, gpu_type)},
+    {"context", KUBERNETES, TYPE_NAME, offsetof(BackendSpec, context)},
+    {"namespace", KUBERNETES, TYPE_NAME, offsetof(BackendSpec, namespace)},
+    {"queue", KUBERNETES, TYPE_NAME, offsetof(BackendSpec, queue)},
+    {"pod", KUBERNETES, TYPE_OBJECT, offsetof(BackendSpec, pod_json)},
+    {"address", RAY, TYPE_NAME, offsetof(BackendSpec, address)},
+    {"autoscaling", KUBERNETES | RAY, TYPE_BOOL, offsetof(BackendSpec, is_autoscaling)},
+    {"shared_storage", KUBERNETES | RAY, TYPE_BOOL, offsetof(BackendSpec, is_shared)},
+    {"time_limit", SLURM | KUBERNETES | RAY, TYPE_TIME, offsetof(BackendSpec, time_limit_s)},
+};
+
+static bool read_name(const Node *node, char **name, GError **error)
+{
+    if (!value_name(node, error))
+        return false;
+    g_free(*name);
+    *name = g_strdup(node->text);
+    return true;
+}
+
+/* A list, or one name. */
+static bool read_names(const Node *node, char ***names, GError **error)
+{
+    bool is_list = node->kind == NODE_LIST;
+    guint count = is_list ? node_count(node) : 1;
+    *names = g_new0(char *, count + 1);
+    for (guint i = 0; i < count; i++)
+        if (!read_name(is_list ? node_at(node, i) : node, &(*names)[i], error))
+            return false;
+    return true;
+}
+
+/* A list, or a line that is split as a shell splits words. */
+static bool read_words(const Node *node, char ***words, GError **error)
+{
+    if (node->kind != NODE_SCALAR)
+        return read_names(node, words, error);
+    return g_shell_parse_argv(node->text, NULL, words, NULL) ||
+           fail_expected(error, node, "a list of words, or a line whose quotes are closed");
+}
+
+static GString *put_json(GString *out, const Node *node)
+{
+    if (node->kind == NODE_SCALAR) {
+        Choice value = params_choice_of(node);
+        if (value.type == CHOICE_NULL || node_is_blank(node))
+            return g_string_append(out, "null");
+        if (value.type == CHOICE_BOOL)
+            return g_string_append(out, value.number ? "true" : "false");
+        value.type == CHOICE_NUMBER ? json_put_number(out, value.number)
+                                    : json_put_text(out, node->text);
+        return out;
+    }
+    g_string_append_c(out, node->kind == NODE_MAP ? '{' : '[');
+    for (guint i = 0; i < node_count(node); i++) {
+        if (node->kind == NODE_MAP)
+            json_put_key(out, node_at(node, i)->key->text);
+        else if (i > 0)
+            g_string_append_c(out, ',');
+        put_json(out, node_at(node, i));
+    }
+    return g_string_append_c(out, node->kind == NODE_MAP ? '}' : ']');
+}
+
+static bool read_option(BackendSpec *backend, const Node *item, GError **error)
+{
+    const char *known[G_N_ELEMENTS(options) + 2] = {"type"};
+    for (size_t i = 0, count = 1; i < G_N_ELEMENTS(options); i++) {
+        if (!(options[i].kinds & 1U << backend->kind))
+            continue;
+        known[count++] = options[i].name;
+        void *field = (char *)backend + options[i].offset;
+        if (!g_str_equal(options[i].name, item->key->text))
+            continue;
+        switch (options[i].type) {
+        case TYPE_NAME:
+            return read_name(item, field, error);
+        case TYPE_WORDS:
+            return read_words(item, field, error);
+        case TYPE_BOOL:
+            return value_bool(item, field, error);
+        case TYPE_TIME:
+            return value_time_limit(item, field, error);
+        case TYPE_OBJECT:
+            *(char **)field = g_string_free(put_json(g_string_new(NULL), item), FALSE);
+            return item->kind == NODE_MAP ||
+                   fail_expected(error, item, "a map such as {spec: {...}}");
+        }
+    }
+    return g_str_equal(item->key->text, "type") || fail_unknown_key(error, item->key, known);
+}
+
+bool backend_read(Spec *spec, const Node *node, GError **error)
+{
+    static const char *const unbuilt[] = {"sagemaker", NULL};
+    const Node *type = node_get(node, "type");
+    if (type || node->kind != NODE_MAP || node_count(node) == 0) {
+        int index = value_keyword(type ? type : node, kind_names, unbuilt, error);
+        if (index < 0)
+            return false;
+        spec->backend.kind = index;
+    }
+    spec->backend.is_shared =
+        spec->backend.kind == BACKEND_LOCAL || spec->backend.kind == BACKEND_SLURM;
+    for (guint i = 0; i < node_count(node); i++)
+        if (!read_option(&spec->backend, node_at(node, i), error))
+            return false;
+    return true;
+}
+
+bool backend_read_image(Spec *spec, const Node *node, GError **error)
+{
+    BackendKind kind = spec->backend.kind;
+    if (kind != BACKEND_LOCAL && kind != BACKEND_KUBERNETES)
+        return fail_at(error, node, "%s runs no image; leave this out", kind_names[kind]);
+    return read_name(node, &spec->backend.image, error);
+}
+
+bool backend_read_code(Spec *spec, const Node *node, GError **error)
+{
+    return read_name(node, &spec->backend.code, error);
+}
+
+bool backend_read_exclude(Spec *spec, const Node *node, GError **error)
+{
+    return read_names(node, &spec->backend.exclude, error);
+}
+
+/* No value is quoted back, since it may be a secret. */
+bool backend_read_env(Spec *spec, const Node *node, GError **error)
+{
+    bool is_list = node->kind == NODE_LIST;
+    for (guint i = 0; i < (is_list ? node_count(node) : 1); i++) {
+        const Node *item = is_list ? node_at(node, i) : node;
+        if (!item->text || !g_regex_match_simple("^[A-Za-z_]\\w*\\z", item->text, G_REGEX_RAW, 0))
+            return fail_at(error, item,
+                           "env takes only names, as in [HF_TOKEN], so that no value is stored; "
+                           "export the values in the shell that runs besom");
+    }
+    return read_names(node, &spec->backend.env, error);
+}
+
+void backend_clear(BackendSpec *backend)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+        void *field = (char *)backend + options[i].offset;
+        if (options[i].type == TYPE_NAME || options[i].type == TYPE_OBJECT)
+            g_free(*(char **)field);
+        else if (options[i].type == TYPE_WORDS)
+            g_strfreev(*(char ***)field);
+    }
+    g_free(backend->code);
+    g_strfreev(backend->exclude);
+    g_strfreev(backend->env);
+}
+
+/* The file's options stay if they are for that very back end. */
+bool backend_lay_type(Node *root, const Key *key, const Node *value, GError **error G_GNUC_UNUSED)
+{
+    const Node *type = node_get(node_get(root, key->name), "type");
+    if (!type || !value_is(type, value->text))
+        node_set(root, key->name, node_new_scalar(value->text, false, value->place));
+    return true;
+}
+
+bool backend_lay_option(Node *root, const Key *key, const Node *value, GError **error)
+{
+    const char *equals = strchr(value->text, '=');
+    if (!equals || equals == value->text)
+        return fail_expected(error, value, key->flag.value);
+    Node *map = node_get(root, key->name);
+    if (!map)
+        map = node_set(root, key->name, node_new(NODE_MAP, value->place));
+    if (map->kind != NODE_MAP)
+        node_wrap(map, "type");
+    g_autofree char *name = g_strdelimit(g_strndup(value->text, equals - value->text), "-", '_');
+    node_set(map, name, node_new_scalar(equals + 1, false, value->place));
+    return true;
+}
+
+bool backend_lay_env(Node *root, const Key *key, const Node *value, GError **error G_GNUC_UNUSED)
+{
+    Node *list = node_get(root, key->name);
+    if (!list)
+        list = node_set(root, key->name, node_new(NODE_LIST, value->place));
+    if (list->kind != NODE_LIST)
+        node_wrap(list, NULL);
+    g_ptr_array_add(list->items, node_new_scalar(value->text, false, value->place));
+    return true;
+}
+
+bool backend_check(const Spec *spec, GError **error)
+{
+    const BackendSpec *backend = &spec->backend;
+    const Node *root = spec->document, *node = node_get(root, "backend");
+    const char *name = kind_names[backend->kind];
+    if (backend->kind == BACKEND_LOCAL)
+        return backend->image || (!backend->runtime && !backend->options) ||
+               fail_at(error, node, "runtime and options are for a container; give its image too");
+    if (backend->kind == BACKEND_KUBERNETES && !backend->image && !backend->pod_json)
+        return fail_at(
+            error, node,
+            "kubernetes needs an image to run; give --image, or in the file 'image: NAME'");
+    if (!backend->is_shared && (spec->has_checkpoints || spec->keep_checkpoints >= 0))
+        return fail_at(
+            error, node,
+            "checkpoints need a folder that all machines share. Put BESOM_HOME on one, have %s "
+            "mount it at the same path, and add 'shared_storage: true' to the back end",
+            name);
+    if (spec->gpu_ids)
+        return fail_at(error, node_get(root, "gpu_ids"),
+                       "%s chooses the GPUs itself; leave this out", name);
+    if (spec_resources(spec)->capacity_gpus >= 0)
+        return fail_at(error, node_get(node_get(root, "capacity"), "gpus"),
+                       "%s counts the GPUs itself; bound the run with `parallel` instead", name);
+    return true;
+}
+
+bool spec_is_remote(const Spec *spec)
+{
+    return spec->backend.kind != BACKEND_LOCAL;
+}
+
+bool spec_inherits_environment(const Spec *spec)
+{
+    return spec->backend.kind == BACKEND_SLURM || (!spec_is_remote(spec) && !spec->backend.image);
+}
+
+double spec_job_time_limit_s(const Spec *spec)
+{
+    /* Enough for besom's own time-out to come first, while the tuner lives. */
+    enum { SLACK_S = 60 };
+    if (spec->backend.time_limit_s || !spec->trial_timeout_s)
+        return spec->backend.time_limit_s;
+    return spec->trial_timeout_s + spec->grace_s + SLACK_S;
+}

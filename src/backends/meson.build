@@ -4,7 +4,7 @@ backends = declare_dependency(
   link_with: static_library('backends',
     'backend.c', 'keepers.c', 'listing.c', 'output.c', 'saves.c', 'wire.c',
     'remote/broker.c', 'remote/channel.c', 'remote/engine.c', 'remote/job.c', 'remote/jobs.c',
-    'remote/remote.c',
+    'remote/errand.c', 'remote/remote.c',
     'local/feed.c', 'local/halter.c', 'local/local.c', 'local/pipes.c', 'local/program.c',
     'local/slot.c',
     dependencies: backends_uses))

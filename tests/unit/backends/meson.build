@@ -1,2 +1,4 @@
 test('saves', executable('test-saves', 'test_saves.c', dependencies: backends,
   build_by_default: false))
+test('errand', executable('test-errand', 'test_errand.c', dependencies: backends,
+  build_by_default: false))

@@ -1,4 +1,4 @@
-backends_uses = [trial, keeper, metrics, libevent]
+backends_uses = [trial, keeper, metrics, net, libevent]
 backends = declare_dependency(
   dependencies: backends_uses,
   link_with: static_library('backends',

@@ -1,10 +1,14 @@
-backends_uses = [trial, keeper, metrics, net, libevent]
+# Only the headers: code.c loads the library when it has something to pack.
+libarchive = dependency('libarchive').partial_dependency(compile_args: true)
+backends_uses = [trial, keeper, metrics, net, libevent, libarchive,
+  cc.find_library('dl', required: false)]
 backends = declare_dependency(
   dependencies: backends_uses,
   link_with: static_library('backends',
     'backend.c', 'keepers.c', 'listing.c', 'output.c', 'saves.c', 'wire.c',
     'remote/broker.c', 'remote/channel.c', 'remote/engine.c', 'remote/job.c', 'remote/jobs.c',
     'remote/errand.c', 'remote/remote.c',
+    'remote/code.c', 'remote/ignore.c', 'remote/manifest.c',
     'local/feed.c', 'local/halter.c', 'local/local.c', 'local/pipes.c', 'local/program.c',
     'local/slot.c',
     dependencies: backends_uses))

@@ -2,3 +2,5 @@ test('saves', executable('test-saves', 'test_saves.c', dependencies: backends,
   build_by_default: false))
 test('errand', executable('test-errand', 'test_errand.c', dependencies: backends,
   build_by_default: false))
+test('code', executable('test-code', 'test_code.c', dependencies: backends,
+  build_by_default: false), timeout: 300)

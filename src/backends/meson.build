@@ -9,6 +9,8 @@ backends = declare_dependency(
     'remote/broker.c', 'remote/channel.c', 'remote/engine.c', 'remote/job.c', 'remote/jobs.c',
     'remote/errand.c', 'remote/remote.c',
     'remote/code.c', 'remote/ignore.c', 'remote/manifest.c',
+    'slurm/commands.c', 'slurm/follow.c', 'slurm/options.c', 'slurm/partition.c', 'slurm/queue.c',
+    'slurm/request.c', 'slurm/signals.c', 'slurm/slurm.c', 'slurm/spool.c', 'slurm/verdicts.c',
     'local/feed.c', 'local/halter.c', 'local/local.c', 'local/pipes.c', 'local/program.c',
     'local/slot.c',
     dependencies: backends_uses))

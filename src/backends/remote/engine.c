@@ -1,11 +1,14 @@
 #include "backends/remote/engine.h"
 
+#include "backends/slurm/slurm.h"
 #include "base/text.h"
 #include "trial/log.h"
 
 Engine *engine_new(const EngineSetup *setup, GError **error)
 {
     switch (setup->spec->backend.kind) {
+    case BACKEND_SLURM:
+        return slurm_engine_new(setup, error);
     default:
         error_set(error, ERROR_MISTAKE, "this version of besom does not have the back end '%s'",
                   backend_kind_name(setup->spec->backend.kind));

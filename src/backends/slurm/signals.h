@@ -1,0 +1,18 @@
+/* Gathers what is to be done to jobs into few calls of scancel. */
+#pragma once
+
+#include "backends/slurm/queue.h"
+
+/* A plain scancel sends SIGTERM, and SIGKILL after the site's KillWait whatever `grace` is. So a
+ * running job gets those two from besom. Only a running job may: scancel keeps trying any other. */
+typedef enum { SIGNAL_TERM, SIGNAL_KILL, SIGNAL_CANCEL, N_SIGNALS } SignalKind;
+
+typedef struct Signals Signals;
+
+/* Tells `queue` when to expect the effect. */
+Signals *signals_new(struct event_base *loop, Queue *queue);
+void signals_free(Signals *signals);
+
+/* Those of one moment go out in the order of their kinds. It is sent again if Slurm was out of
+ * reach. */
+void signals_send(Signals *signals, SignalKind kind, guint64 id);

@@ -159,10 +159,11 @@ def test_a_script_that_expects_many_trials_runs(besom):
 
 @on(*ALL)
 def test_a_paused_trial_goes_on_from_its_checkpoint(besom, engine, gate):
-    script = f"""
-        if [ -e {{checkpoint_dir}}/state ]; then echo epoch=9 loss=0; exit; fi
-        echo epoch=1 loss={{x}}; sleep 1; echo > {{checkpoint_dir}}/state; sleep 0.5
-        echo epoch=2 loss={{x}}; [ {{x}} = 1 ] || {FOREVER}; echo epoch=9 loss=1"""
+    script = """
+        if [ -e {checkpoint_dir}/state ]; then echo epoch=9 loss=0; exit; fi
+        echo epoch=1 loss={x}; sleep 0.5; echo epoch=2 loss={x}
+        while [ {x} != 1 ]; do sleep 1; echo >> {checkpoint_dir}/state; sleep 5; done
+        echo epoch=9 loss=1"""
     rule = "--stopping asha --min-step 2 --reduction 2 --checkpoints"
     besom.run(f"{engine.shared_flags} {rule} -p x=1..4 --search grid", sh(script))
     second = besom.trials("--curves")[1]

@@ -1,7 +1,9 @@
 """One process runs many trials."""
 
+import contextlib
 import json
 import os
+import random
 import signal
 import subprocess
 from pathlib import Path
@@ -165,6 +167,42 @@ def test_nothing_is_left_behind(besom, ending):
     tuner, _ = start_with_one_idle(besom, "--grace 0.2s", **stubborn)
     getattr(tuner, ending)()
     besom.await_no_processes()
+
+
+def test_workers_that_are_killed_at_any_moment_mix_up_no_results(besom):
+    tuner = besom.start_run(f"{REUSE} --trials 9999 -j 2 --retries 9", worker())
+    dice = random.Random(1)
+    for _ in range(40):
+        besom.await_lines("served", len(pids(besom)) + dice.randint(1, 9))
+        victim = pids(besom)[-1]
+        with contextlib.suppress(ProcessLookupError):
+            if victim in besom.processes():
+                os.kill(victim, signal.SIGKILL)
+        if len(pids(besom)) > 8000:
+            break
+    besom("stop")
+    tuner.wait()
+    done = besom.trials("--state done")
+    assert column(done, "value") == column(done, "id")
+    assert not besom.trials("--state failed")
+
+
+def test_a_paused_trial_goes_on_in_another_worker(besom):
+    script = python("""
+        import json, os, pathlib, time
+        for line in open(int(os.environ["BESOM_TRIALS_FD"])):
+            trial = json.loads(line)
+            saved = pathlib.Path(trial["checkpoint_dir"], "epoch")
+            for epoch in range(int(saved.read_text()) + 1 if saved.exists() else 1, 10):
+                time.sleep(0.05)
+                saved.write_text(str(epoch))
+                print(f"epoch={epoch} loss={trial['params']['x']}")
+    """)
+    besom.run(f"{REUSE} --trials 12 -j 2 --seed 1 --stopping asha --checkpoints", script)
+    trials = besom.trials()
+    assert set(column(trials, "state")) == {"done", "pruned"}
+    assert all(trial["metrics"]["loss"] == trial["params"]["x"] for trial in trials)
+    assert max(column(trials, "attempts")) > 1
 
 
 def test_a_worker_serves_only_trials_with_its_thread_count(besom):

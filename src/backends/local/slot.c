@@ -178,7 +178,7 @@ static bool launch_worker(Slot *slot, const Launch *launch)
 /* False with errno set. */
 static bool launch_command(Slot *slot, const Launch *launch)
 {
-    if (slot->has_worker) {
+    if (!launch->command) {
         send_line(slot, launch->line);
         return true;
     }

@@ -46,8 +46,10 @@ static void learn(Saves *saves, double period_s)
         double unsafe_s = saves->save_s * SAVE_MARGIN;
         saves->unsafe_s = unsafe_s + BLUR_S < period_s ? unsafe_s : 0;
     }
-    /* Reports may come in bursts, and a short gap within one says nothing of the script's pace. */
-    saves->period_s = fmax(period_s, saves->period_s / 2);
+    /* Reports may come in bursts, and a short gap within one says nothing of the script's pace. Nor
+     * does the time to the first, which includes its start. */
+    bool is_pace_known = saves->reports > 1 || period_s < BLUR_S;
+    saves->period_s = fmax(period_s, is_pace_known ? saves->period_s / 2 : 0);
 }
 
 void saves_on_report(Saves *saves, Listing listing, double now_s)

@@ -12,8 +12,9 @@ static const double LOOK_S_MIN = 0.005, LOOK_S_MAX = 0.25, EAGER_LOOK_S_MAX = 0.
 
 enum {
     LOOKS_A_PERIOD = 32,
-    REPORTS_WITHOUT_SAVE_MAX = 3, /* it saves rarely, or only when it is told to end */
-    REPORTS_WAITED_MAX = 10,      /* its folder is never at rest, so no moment is better */
+    REPORTS_WITHOUT_SAVE_MAX = 3,   /* it may save only when it is told to end */
+    REPORTS_BETWEEN_SAVES_MAX = 10, /* for one that has saved by itself, which may be all it does */
+    REPORTS_WAITED_MAX = 10,        /* its folder is never at rest, so no moment is better */
 };
 
 void saves_begin(Saves *saves, Listing listing, double now_s)
@@ -105,7 +106,8 @@ static bool is_whole(const Saves *saves)
 static bool is_fresh(const Saves *saves)
 {
     return (saves->has_changed && saves->changed_s > saves->fresh_after_s) ||
-           reports_waited(saves) >= REPORTS_WITHOUT_SAVE_MAX;
+           reports_waited(saves) >=
+               (saves->has_changed ? REPORTS_BETWEEN_SAVES_MAX : REPORTS_WITHOUT_SAVE_MAX);
 }
 
 bool saves_allow(const Saves *saves, HaltKind kind)

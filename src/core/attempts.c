@@ -138,6 +138,7 @@ void attempt_on_reported(Core *core, Trial *trial, const Report *report)
     for (guint i = 0; i < core->spec->n_objectives; i++)
         course_extend(trial->course, i, &report->readings[i]);
     take_stock(core, trial, report);
+    population_on_reported(core, trial);
     /* What an attempt prints before it has taken up the earlier ones' curve is no result. */
     bool is_current = report->readings[0].reports > 0 || record->reports == 0;
     if (course_has_news(trial->course) ||

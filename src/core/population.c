@@ -72,11 +72,23 @@ static void replace_worst(Core *core)
             make_copy(core, member_named(core, member->trial), member_named(core, member->donor));
 }
 
-/* Once a member has run to the script's end, there is too little left for new values to act on. */
+static bool has_any_checkpoint(const Core *core)
+{
+    for (const GList *link = core->paused.head; link; link = link->next)
+        if (!((Trial *)link->data)->record->error)
+            return true;
+    return false;
+}
+
+/* Where another member has come to the script's end, nothing is left for new values to act on. */
 static void begin_generation(Core *core)
 {
-    bool is_last = !isnan(core->best) || core->paused.length < 2;
-    if (!is_last)
+    bool is_last = core->paused.length < 2;
+    if (!is_last && !has_any_checkpoint(core))
+        run_fail(core, ENDING_OBSTRUCTED,
+                 "no member left a whole checkpoint in BESOM_CHECKPOINT_DIR; pbt needs the script "
+                 "to save there at least once a generation, and to load what it finds");
+    else if (core->finished_reports < core->generation_end)
         replace_worst(core);
     guint64 least = G_MAXUINT64, interval = core->spec->interval;
     for (const GList *link = core->paused.head; link; link = link->next)
@@ -133,10 +145,26 @@ void population_on_admitted(Core *core, TrialRecord *record)
     if (core->spec->search != SEARCH_PBT)
         return;
     core->generation_end = MAX(MAX(core->generation_end, record->pause_at), core->spec->interval);
-    if (record->attempts == 0 && isnan(core->best))
+    if (record->attempts == 0)
         record->pause_at = core->generation_end;
     if (record->source)
         core->handover = HANDOVER_DECIDED;
+}
+
+void population_on_reported(const Core *core, Trial *trial)
+{
+    const Space *space = &core->spec->space;
+    TrialRecord *record = trial->record;
+    double step = course_fallback_step(trial->course);
+    for (; record->n_stages > 0; record->n_stages--) {
+        Stage *latest = trial_record_stage(record, space, record->n_stages - 1);
+        double began = record->n_stages > 1
+                           ? trial_record_stage(record, space, record->n_stages - 2)->until_step
+                           : -INFINITY;
+        latest->until_step = fmin(latest->until_step, step);
+        if (latest->until_step > began)
+            return;
+    }
 }
 
 void population_on_over(Core *core, Trial *trial)

@@ -17,6 +17,8 @@ bool ending_is_planned(Ending ending)
 void run_count(Core *core, const TrialRecord *record)
 {
     core->spent += trial_state_is_spent(record->state);
+    if (record->state == TRIAL_DONE)
+        core->finished_reports = MAX(core->finished_reports, record->reports);
     Action observe = {ACTION_OBSERVE, .trial = record->id};
     if (!standings_add(core->standings, record, &observe.result))
         return;
@@ -38,6 +40,13 @@ void run_end(Core *core, Ending ending)
     for (GList *link = core->active.head; link; link = link->next)
         if (((Trial *)link->data)->stop == STOP_NONE)
             attempt_stop(core, link->data, STOP_RUN_END, core->spec->grace_s);
+}
+
+void run_fail(Core *core, Ending ending, const char *trouble)
+{
+    if (core->ending == ENDING_NONE)
+        core->trouble = g_strdup(trouble);
+    run_end(core, ending);
 }
 
 void obstacle_set(Core *core, Obstacle *obstacle, const char *reason)
@@ -157,14 +166,15 @@ static void end_if_starved(Core *core)
 }
 
 /* Paused trials outlast a stop, as they do an interrupt. When the budget is spent they count for
- * what they have reached, and so do the members of a population. */
+ * what they have reached. So do the members of a population at any end, which `resume` undoes. */
 static void close_books(Core *core)
 {
-    bool is_final = core->ending != ENDING_STOPPED;
+    bool is_population = core->spec->search == SEARCH_PBT;
+    bool is_final = core->ending != ENDING_STOPPED || is_population;
     while (is_final && core->paused.head)
         trial_prune(core, core->paused.head->data);
     while (core->waiting.head) {
-        if (is_final && core->spec->search == SEARCH_PBT)
+        if (is_population)
             trial_prune(core, core->waiting.head->data);
         else
             trial_cancel(core, core->waiting.head->data, TRIAL_ERROR_OUTLASTED);

@@ -84,8 +84,8 @@ struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
     double best;
     bool has_pruned;
 
-    Stopper *stopper; /* NULL without a rule */
-    guint64 generation_end;
+    Stopper *stopper;                         /* NULL without a rule */
+    guint64 generation_end, finished_reports; /* the latter of the longest done trial */
     Handover handover;
     guint n_copying;
 
@@ -151,6 +151,8 @@ void pruning_advance(Core *core);
 /* population.c. Each does nothing without pbt. */
 void population_on_admitted(Core *core, TrialRecord *record);
 void population_on_copied(Core *core, guint id, const char *trouble);
+/* A checkpoint that turns out to be older than its curve did not go through the later stages. */
+void population_on_reported(const Core *core, Trial *trial);
 /* A copy that ends before it has trained with its own values goes by its donor's. */
 void population_on_over(Core *core, Trial *trial);
 void population_advance(Core *core);
@@ -164,6 +166,8 @@ Wait disk_wait(const Core *core);
 /* For a trial that is over. */
 void run_count(Core *core, const TrialRecord *record);
 void run_end(Core *core, Ending ending);
+/* `trouble` is copied. */
+void run_fail(Core *core, Ending ending, const char *trouble);
 void run_advance(Core *core);
 /* Whether nothing but a lack of room holds trials back. */
 bool run_is_open(const Core *core);

@@ -54,7 +54,18 @@ static void touch(MetricSeries *series, guint index)
     series->changed_from = MIN(series->changed_from, index);
 }
 
-/* Gives a point its step. One without a counter, such as a closing summary, follows the one before.
+static double count_at(const Curve *curve, guint index)
+{
+    return curve->axis == AXIS_EPOCH ? curve->moments[index].epoch : curve->moments[index].step;
+}
+
+static bool has_counter(const Moment *moment)
+{
+    return moment->epoch >= 0 || moment->step >= 0;
+}
+
+/* Gives a point its step. One without a counter, such as a closing summary, follows the one before,
+ * and such a first one, as of a model that was just loaded, precedes the second.
  * False if the axis does not rise there. */
 static bool place(Curve *curve, guint index)
 {
@@ -64,18 +75,21 @@ static bool place(Curve *curve, guint index)
         point->step = (double)(is_last ? curve->series.reports : index * curve->stride + 1);
         return true;
     }
-    const Moment *moment = &curve->moments[index];
-    double count = curve->axis == AXIS_EPOCH ? moment->epoch : moment->step;
+    double count = count_at(curve, index);
+    if (index == 0 && curve->series.length > 1 && !has_counter(curve->moments))
+        count = count_at(curve, 1) - 1;
     point->step = count < 0 && index > 0 ? point[-1].step + 1 : count;
     return index > 0 ? point->step > point[-1].step : count >= 0;
 }
 
-static void change_axis(Curve *curve)
+static void change_axis(Curve *curve, Axis first_to_try)
 {
-    for (guint placed = 0; placed < curve->series.length;) {
-        curve->axis++;
-        for (placed = 0; placed < curve->series.length && place(curve, placed);)
+    for (curve->axis = first_to_try;; curve->axis++) {
+        guint placed = 0;
+        while (placed < curve->series.length && place(curve, placed))
             placed++;
+        if (placed == curve->series.length)
+            break;
     }
     touch(&curve->series, 0);
 }
@@ -111,8 +125,10 @@ static void append(Curve *curve, const Moment *moment, double value)
     curve->points[index].value = value;
     curve->moments[index] = *moment;
     touch(series, index);
-    if (!place(curve, index))
-        change_axis(curve);
+    if (index == 1 && !has_counter(curve->moments) && has_counter(moment))
+        change_axis(curve, AXIS_EPOCH);
+    else if (!place(curve, index))
+        change_axis(curve, curve->axis + 1);
 }
 
 /* The first point that is not before `moment`, which is not after the last. */

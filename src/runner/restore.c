@@ -10,7 +10,7 @@ typedef struct {
     GError *error;
 } Restoring;
 
-/* A member of a population is pruned only when time runs out, and more may have been given. */
+/* A member of a population is pruned only because its run ended. */
 static bool is_given_another_go(const RunSetup *setup, const TrialRecord *record)
 {
     return (record->state == TRIAL_FAILED && setup->reruns_failed) ||

@@ -12,7 +12,7 @@
 static const double SIGNAL_ECHO_S = 0.03;
 static const double TIMER_MAX_S = 86400, NVML_PATIENCE_S = 3;
 
-enum { WAITS_SHOWN_MAX = 4 };
+enum { WAITS_SHOWN_MAX = 4, CURVE_REPORTS_MIN = 5 };
 
 void runner_notice(const Runner *runner, const char *format, ...)
 {
@@ -126,6 +126,24 @@ static void started_cb(void *data, guint trial, pid_t root G_GNUC_UNUSED)
     runner_handle(runner, (Event){EVENT_STARTED, .trial = trial});
 }
 
+static void tell_of_missing_curve(Runner *runner, const Report *report)
+{
+    const Spec *spec = runner->setup.spec;
+    const Reading *most = report->readings, *least = most;
+    for (const Reading *at = most; at < report->readings + spec->n_objectives; at++) {
+        most = at->reports > most->reports ? at : most;
+        least = at->reports < least->reports ? at : least;
+    }
+    if (!spec->stopping.kind || runner->has_told_of_curve || least->reports > 0 ||
+        most->reports < CURVE_REPORTS_MIN)
+        return;
+    runner->has_told_of_curve = true;
+    runner_notice(runner,
+                  "no trial is stopped early before it has printed '%s', which might redeem it; "
+                  "have the script print that at its start or as it goes",
+                  spec->objectives[least - report->readings].name);
+}
+
 static void reported_cb(void *data, guint trial, const Report *report)
 {
     Runner *runner = data;
@@ -139,6 +157,7 @@ static void reported_cb(void *data, guint trial, const Report *report)
                 "very name",
                 trial, runner->setup.spec->objectives[i].name, report->readings[i].rivals);
     }
+    tell_of_missing_curve(runner, report);
     runner_handle(runner, (Event){EVENT_REPORTED, trial, .report = report});
 }
 

@@ -24,7 +24,7 @@ struct Runner {
     struct event *deadline;
     double deadline_s;
 
-    bool is_acting, has_launched, has_told_of_rivals, is_eager;
+    bool is_acting, has_launched, has_told_of_rivals, has_told_of_curve, is_eager;
     bool is_driver_silent;
     GpuSet lost;
     char *note; /* why it starts nothing, as stored */

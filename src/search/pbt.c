@@ -27,21 +27,40 @@ static double loss_of(const Spec *spec, const Member *member, guint objective)
                                                 : member->scores[objective];
 }
 
-static bool is_scored(const Spec *spec, const Member *member)
+/* An objective that no member has printed yet is left out. */
+typedef struct {
+    guint indices[OBJECTIVES_MAX];
+    guint count;
+} Known;
+
+static Known find_known(const Spec *spec, const Member *members, guint count)
 {
-    for (guint i = 0; i < spec->n_objectives; i++)
-        if (isnan(member->scores[i]))
+    Known known = {0};
+    for (guint i = 0; i < spec->n_objectives; i++) {
+        guint member = 0;
+        while (member < count && isnan(members[member].scores[i]))
+            member++;
+        if (member < count)
+            known.indices[known.count++] = i;
+    }
+    return known;
+}
+
+static bool is_scored(const Known *known, const Member *member)
+{
+    for (guint i = 0; i < known->count; i++)
+        if (isnan(member->scores[known->indices[i]]))
             return false;
     return true;
 }
 
-static bool beats(const Spec *spec, const Member *a, const Member *b)
+static bool beats(const Spec *spec, const Known *known, const Member *a, const Member *b)
 {
     bool is_better = false;
-    for (guint i = 0; i < spec->n_objectives; i++) {
-        if (!(loss_of(spec, a, i) <= loss_of(spec, b, i)))
+    for (const guint *at = known->indices; at < known->indices + known->count; at++) {
+        if (!(loss_of(spec, a, *at) <= loss_of(spec, b, *at)))
             return false;
-        is_better |= loss_of(spec, a, i) < loss_of(spec, b, i);
+        is_better |= loss_of(spec, a, *at) < loss_of(spec, b, *at);
     }
     return is_better;
 }
@@ -56,11 +75,12 @@ static int compare_ranks(const void *left, const void *right)
 
 void pbt_select(const Spec *spec, guint64 generation, Member *members, guint count)
 {
+    Known known = find_known(spec, members, count);
     g_autofree Ranked *ranked = g_new0(Ranked, count);
     for (guint i = 0; i < count; i++) {
-        ranked[i] = (Ranked){members[i], is_scored(spec, &members[i]) ? 0 : G_MAXUINT};
+        ranked[i] = (Ranked){members[i], is_scored(&known, &members[i]) ? 0 : G_MAXUINT};
         for (guint j = 0; j < count; j++)
-            ranked[i].n_better += beats(spec, &members[j], &members[i]);
+            ranked[i].n_better += beats(spec, &known, &members[j], &members[i]);
     }
     qsort(ranked, count, sizeof *ranked, compare_ranks);
 

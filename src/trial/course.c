@@ -18,13 +18,16 @@ typedef struct {
     guint64 reports;
     double last, best;
     guint n_stored, n_walked; /* the points before these have not changed since */
-    bool has_news;
+    bool has_news, is_counted;
 
     /* What earlier attempts left. The first `n_standing` of them open `points`. */
     GArray *earlier; /* NULL when there are none */
     guint64 earlier_reports;
+    double earlier_best, standing_best;
+    bool was_counted;
     guint n_standing;
-    double standing_best;
+    double offset;     /* added to the attempt's steps */
+    bool is_restating; /* its one report so far is taken for the last step's value again */
 } Strand;
 
 struct Course {
@@ -55,6 +58,7 @@ Course *course_copy(const Course *course)
         const Strand *strand = &course->strands[i];
         course_recall(copy, i, (double *)strand->points->data, strand->points->len,
                       strand->reports);
+        copy->strands[i].is_counted = strand->is_counted;
         copy->strands[i].has_news = true;
     }
     return copy;
@@ -100,18 +104,39 @@ static double best_of(const Objective *objective, const Point *points, guint cou
     return best;
 }
 
-/* The attempt's curve is told from its start, which shows where it joins the earlier ones. */
+/* The attempt's curve is told from its start, which shows where it joins the earlier ones. A lone
+ * report with no counter, from a script that has one, is of the checkpoint as it was loaded. Steps
+ * that begin before the earlier ones are by another counter. */
 static void join(Strand *strand, const Objective *objective, const Reading *reading)
 {
     const GArray *earlier = strand->earlier;
+    double first = reading->n_points ? reading->points[0] : INFINITY;
+    double last = point_at(earlier, earlier->len - 1)->step;
+    bool is_same_counter = reading->is_counted && first >= point_at(earlier, 0)->step;
+    strand->is_restating = strand->was_counted && !reading->is_counted && reading->n_points == 1;
+    strand->offset = strand->is_restating ? last - first
+                     : is_same_counter    ? 0
+                                          : last + (first == 0);
+
     guint n_intact = strand->n_standing;
-    strand->n_standing = reading->n_points > 0 && reading->is_counted
-                             ? count_before(earlier, reading->points[0])
-                             : earlier->len;
+    strand->n_standing = count_before(earlier, first + strand->offset);
     cut(strand, MIN(n_intact, strand->n_standing));
     g_array_append_vals(strand->points, point_at(earlier, strand->points->len),
                         strand->n_standing - strand->points->len);
-    strand->standing_best = best_of(objective, point_at(earlier, 0), strand->n_standing);
+    /* The best may have been thinned away, and then no step that is gone over again was it. */
+    bool has_best = best_of(objective, point_at(earlier, 0), earlier->len) == strand->earlier_best;
+    strand->standing_best = has_best ? best_of(objective, point_at(earlier, 0), strand->n_standing)
+                                     : strand->earlier_best;
+}
+
+/* More reports with no counter have followed, so the first was one of them. */
+static void cease_restating(Strand *strand, const Objective *objective)
+{
+    const double first[] = {1, point_at(strand->points, strand->n_standing)->value};
+    strand->was_counted = false;
+    join(strand, objective, &(Reading){.n_points = 1, .points = first});
+    Point placed = {first[0] + strand->offset, first[1]};
+    g_array_append_val(strand->points, placed);
 }
 
 void course_extend(Course *course, guint objective, const Reading *reading)
@@ -120,14 +145,16 @@ void course_extend(Course *course, guint objective, const Reading *reading)
     Strand *strand = &course->strands[objective];
     if (strand->earlier && reading->kept == 0)
         join(strand, aim, reading);
+    else if (strand->is_restating && reading->n_points > 0)
+        cease_restating(strand, aim);
     guint n_standing = strand->n_standing;
-    double offset =
-        n_standing && !reading->is_counted ? point_at(strand->points, n_standing - 1)->step : 0;
     cut(strand, n_standing + reading->kept);
     g_array_append_vals(strand->points, reading->points, reading->n_points);
-    for (guint i = n_standing + reading->kept; offset && i < strand->points->len; i++)
-        point_at(strand->points, i)->step += offset;
+    for (guint i = n_standing + reading->kept; strand->offset && i < strand->points->len; i++)
+        point_at(strand->points, i)->step += strand->offset;
     strand->has_news |= strand->n_stored < strand->points->len;
+    if (reading->reports > 0)
+        strand->is_counted = reading->is_counted || strand->is_restating;
 
     strand->reports = reading->reports;
     strand->last = reading->reports ? reading->last : NAN;
@@ -150,6 +177,7 @@ void course_recall(Course *course, guint objective, const double *points, guint 
         .reports = MAX(reports, n_points),
         .last = points[2 * n_points - 1],
         .best = best_of(&course->spec->objectives[objective], (const Point *)points, n_points),
+        .is_counted = true,
         .n_points = n_points,
         .points = points,
     };
@@ -166,6 +194,10 @@ void course_begin_attempt(Course *course, bool goes_on)
         strand->n_standing = goes_on ? strand->points->len : 0;
         strand->earlier = strand->n_standing ? g_array_copy(strand->points) : NULL;
         strand->earlier_reports = strand->reports;
+        strand->earlier_best = strand->best;
+        strand->was_counted = strand->is_counted;
+        strand->offset = 0;
+        strand->is_restating = false;
         course_extend(course, i, &(Reading){0});
     }
 }
@@ -205,6 +237,14 @@ double course_last_step(const Course *course)
 {
     const GArray *points = course->strands[0].points;
     return points->len ? point_at(points, points->len - 1)->step : NAN;
+}
+
+double course_fallback_step(const Course *course)
+{
+    const Strand *strand = course->strands;
+    if (!strand->earlier || strand->n_standing + 1 >= strand->earlier->len)
+        return NAN;
+    return strand->n_standing ? point_at(strand->earlier, strand->n_standing - 1)->step : -INFINITY;
 }
 
 /* False while the value at `step` may be yet to come. */

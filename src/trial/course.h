@@ -28,6 +28,9 @@ bool course_has_news(const Course *course);
 void course_mark_stored(Course *course);
 /* Of the first objective; NAN when there is none. */
 double course_last_step(const Course *course);
+/* When the attempt is going over several steps again, the last one that it did not lose, which is
+ * -INFINITY if it lost all; else NAN. */
+double course_fallback_step(const Course *course);
 
 /* Walks the steps at which every objective has a value, as they come. They never fall, and the
  * last comes again if its value changes. */

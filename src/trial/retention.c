@@ -4,18 +4,24 @@
 
 #include <string.h>
 
+typedef struct {
+    PointResult result;
+    bool is_among_best;
+} Leader;
+
 struct Retention {
     const Spec *spec;
     Standings *standings;
     GSequence *best; /* PointResult, best first. Those of pruned trials are not `is_scored`. */
-    GArray *front;   /* PointResult; empty with one objective */
-    GArray *spared;  /* the points that are on the front, and not among the best */
+    GArray *front;   /* Leader; empty with one objective */
+    GArray
+        *early_failures; /* points, which `resume` runs again while there is no result; else NULL */
 };
 
 Retention *retention_new(const Spec *spec)
 {
     Retention retention = {spec, standings_new(spec), g_sequence_new(g_free),
-                           g_array_new(FALSE, FALSE, sizeof(PointResult)),
+                           g_array_new(FALSE, FALSE, sizeof(Leader)),
                            g_array_new(FALSE, FALSE, sizeof(guint))};
     return g_memdup2(&retention, sizeof retention);
 }
@@ -27,7 +33,7 @@ void retention_free(Retention *retention)
     standings_free(retention->standings);
     g_sequence_free(retention->best);
     g_array_unref(retention->front);
-    g_array_unref(retention->spared);
+    g_clear_pointer(&retention->early_failures, g_array_unref);
     g_free(retention);
 }
 
@@ -37,34 +43,56 @@ static int compare_merit(const void *left, const void *right, void *spec)
     return a->is_scored != b->is_scored ? b->is_scored - a->is_scored : results_compare(a, b, spec);
 }
 
-static bool is_on_front(const Retention *retention, guint point)
-{
-    for (guint i = 0; i < retention->front->len; i++)
-        if (g_array_index(retention->front, PointResult, i).point == point)
-            return true;
-    return false;
-}
-
 static void let_go(const Spec *spec, guint point, GArray *unneeded)
 {
     for (guint id = point_first_trial(spec, point); id < point_first_trial(spec, point + 1); id++)
         g_array_append_val(unneeded, id);
 }
 
-static void rank(Retention *retention, const PointResult *result)
+static void join_front(Retention *retention, const PointResult *result, GArray *unneeded)
 {
     const Spec *spec = retention->spec;
+    GArray *front = retention->front;
+    for (guint i = front->len; i-- > 0;) {
+        const Leader *leader = &g_array_index(front, Leader, i);
+        if (results_cover(spec, &leader->result, result))
+            return;
+        if (!results_cover(spec, result, &leader->result))
+            continue;
+        if (!leader->is_among_best)
+            let_go(spec, leader->result.point, unneeded);
+        g_array_remove_index_fast(front, i);
+    }
+    g_array_append_vals(front, &(Leader){*result, true}, 1);
+}
+
+static void drop_worst(Retention *retention, GArray *unneeded)
+{
+    GSequenceIter *worst = g_sequence_iter_prev(g_sequence_get_end_iter(retention->best));
+    guint point = ((PointResult *)g_sequence_get(worst))->point;
+    g_sequence_remove(worst);
+    for (guint i = 0; i < retention->front->len; i++) {
+        Leader *leader = &g_array_index(retention->front, Leader, i);
+        if (leader->result.point == point) {
+            leader->is_among_best = false;
+            return;
+        }
+    }
+    let_go(retention->spec, point, unneeded);
+}
+
+static void rank(Retention *retention, const PointResult *result, GArray *unneeded)
+{
+    const Spec *spec = retention->spec;
+    g_autoptr(GArray) failures = g_steal_pointer(&retention->early_failures);
+    for (guint i = 0; failures && i < failures->len; i++)
+        let_go(spec, g_array_index(failures, guint, i), unneeded);
+    if (result->is_scored && spec->n_objectives > 1 && spec->keep_checkpoints > 0)
+        join_front(retention, result, unneeded);
     g_sequence_insert_sorted(retention->best, g_memdup2(result, sizeof *result), compare_merit,
                              (Spec *)spec);
-    if (g_sequence_get_length(retention->best) > spec->keep_checkpoints) {
-        GSequenceIter *worst = g_sequence_iter_prev(g_sequence_get_end_iter(retention->best));
-        g_array_append_val(retention->spared, ((PointResult *)g_sequence_get(worst))->point);
-        g_sequence_remove(worst);
-    }
-    if (result->is_scored && spec->n_objectives > 1 && spec->keep_checkpoints > 0) {
-        g_array_append_vals(retention->front, result, 1);
-        results_keep_front(spec, retention->front);
-    }
+    if (g_sequence_get_length(retention->best) > spec->keep_checkpoints)
+        drop_worst(retention, unneeded);
 }
 
 void retention_add(Retention *retention, const TrialRecord *record, GArray *unneeded)
@@ -80,15 +108,9 @@ void retention_add(Retention *retention, const TrialRecord *record, GArray *unne
     if (record->state == TRIAL_PRUNED)
         memcpy(result.scores, record->scores, sizeof result.scores);
     if (result.is_scored || record->state == TRIAL_PRUNED)
-        rank(retention, &result);
+        rank(retention, &result, unneeded);
+    else if (retention->early_failures)
+        g_array_append_val(retention->early_failures, result.point);
     else
         let_go(spec, result.point, unneeded);
-
-    for (guint i = retention->spared->len; i-- > 0;) {
-        guint point = g_array_index(retention->spared, guint, i);
-        if (is_on_front(retention, point))
-            continue;
-        let_go(spec, point, unneeded);
-        g_array_remove_index_fast(retention->spared, i);
-    }
 }

@@ -81,12 +81,12 @@ int results_compare(const void *left, const void *right, void *data)
     return a->point < b->point ? -1 : 1;
 }
 
-static bool is_nowhere_better(const Spec *spec, const PointResult *result, const PointResult *than)
+bool results_cover(const Spec *spec, const PointResult *result, const PointResult *other)
 {
     for (guint i = 0; i < spec->n_objectives; i++)
-        if (score_beats(&spec->objectives[i], result->scores[i], than->scores[i]))
+        if (score_beats(&spec->objectives[i], other->scores[i], result->scores[i]))
             return false;
-    return true;
+    return results_compare(result, other, (Spec *)spec) < 0;
 }
 
 /* Once sorted, a result can be beaten only by an earlier one; with two objectives, only if the
@@ -100,7 +100,7 @@ void results_keep_front(const Spec *spec, GArray *results)
         guint first_rival = spec->n_objectives <= 2 && kept > 0 ? kept - 1 : 0;
         bool is_beaten = false;
         for (guint rival = kept; rival > first_rival && !is_beaten; rival--)
-            is_beaten = is_nowhere_better(spec, &all[i], &all[rival - 1]);
+            is_beaten = results_cover(spec, &all[rival - 1], &all[i]);
         if (!is_beaten)
             all[kept++] = all[i];
     }

@@ -26,6 +26,8 @@ bool standings_add(Standings *standings, const TrialRecord *record, PointResult 
 
 /* Orders PointResults best first, by the first objective that differs. `data` is the Spec. */
 int results_compare(const void *left, const void *right, void *data);
+/* Whether `result` keeps `other` off the front: it is nowhere worse, and is better or earlier. */
+bool results_cover(const Spec *spec, const PointResult *result, const PointResult *other);
 /* Keeps the PointResults, all scored, that no other beats in one objective without being worse in
  * another; of equal ones, the earliest. They end up best first by the first objective. */
 void results_keep_front(const Spec *spec, GArray *results);

@@ -134,6 +134,30 @@ def test_a_population_clones_only_whole_checkpoints_and_keeps_those_in_use(besom
     assert "the end" in besom("best").out
 
 
+def test_a_report_of_the_loaded_checkpoint_is_no_training(besom):
+    besom.run(f"{PBT} --trials 4 -j 4 -p epochs=6 -p restates=1", TRAINER)
+    assert max(len(trial["schedule"]) for trial in check_books(besom)) > 1
+
+
+def test_a_member_that_quits_early_does_not_end_the_generations(besom):
+    besom.write("pbt.yaml", "points: [{x: 1.0}]")
+    besom.run(f"pbt.yaml {PBT} --trials 5 -j 3 -p quits_above=0.9999", TRAINER)
+    assert besom.trials()[0]["reports"] == 1
+    assert max(len(trial["schedule"]) for trial in besom.trials()) > 1
+
+
+def test_a_population_whose_script_never_saves_fails_at_once(besom):
+    script = "for i in $(seq 99); do echo epoch=$i loss={x}; sleep 0.02; done"
+    run = besom.run(f"{PBT} --trials 2 -j 2", sh(script), status=1)
+    assert "no member left a whole checkpoint" in run.err
+
+
+def test_a_failed_trial_keeps_its_checkpoint_while_resume_would_run_it_again(besom):
+    script = "cd {checkpoint_dir}; [ -e weights ] && echo loss=1 || { touch weights; exit 1; }"
+    besom.run("--checkpoints --keep-checkpoints 1", sh(script), status=1)
+    besom("resume")
+
+
 def test_a_clone_keeps_fixed_values_and_constraints(besom):
     besom.write(
         "pbt.yaml",
@@ -151,10 +175,11 @@ def test_a_clone_keeps_fixed_values_and_constraints(besom):
         assert all(stage["params"]["x"] > 0.2 for stage in schedule)
 
 
-def test_a_population_that_runs_out_of_time_has_a_result_and_can_go_on(besom):
+@pytest.mark.parametrize("ending", ["set time=0.1", "stop"])
+def test_a_population_that_is_cut_short_has_a_result_and_can_go_on(besom, ending):
     tuner = besom.start_run(f"{PBT} --trials 3 -p epochs=12", TRAINER)
     wait_until(lambda: "paused" in tuner.err, "a pause")
-    besom("set time=0.1")
+    besom(ending)
     tuner.wait()
     assert besom("best --json").json["state"] == "pruned"
     besom("resume --time 1h -j 3")

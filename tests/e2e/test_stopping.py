@@ -101,3 +101,9 @@ def test_the_rule_remembers_across_a_resume(besom):
     besom.run(f"{RISING} --trials 1 --stopping asha --min-step 3", curve(stall=stall))
     besom("resume --trials 2")
     assert column(besom.trials(), "state") == ["done", "pruned"]
+
+
+def test_an_objective_with_no_curve_is_said_to_hold_stopping_back(besom):
+    script = "seq -f 'epoch=%g loss={x}' 9; sleep 0.2; echo size={x}"
+    run = besom.run("-p x=1..2 --minimize loss --minimize size --stopping asha", sh(script))
+    assert run.err.count("no trial is stopped early before it has printed 'size'") == 1

@@ -38,7 +38,11 @@ def save(history):
 
 
 history = load()
+if history and options.get("restates"):
+    print(f"loss={sum(history) / len(history)!r}")
 while len(history) < options["epochs"]:
+    if options["x"] > options.get("quits_above", 1e9) and history:
+        break
     time.sleep(options["train_s"])
     history.append(options["x"])
     report = f"epoch={len(history)} loss={sum(history) / len(history)!r}\n"

@@ -89,11 +89,29 @@ static bool print_saved(const Experiment *experiment, const Tally *tally, GError
     return true;
 }
 
+static void count_stages_cb(const TrialRecord *record, const char *json G_GNUC_UNUSED, void *count)
+{
+    *(guint *)count += record->n_stages;
+}
+
+static bool print_if_never_copied(const Experiment *experiment, GError **error)
+{
+    guint n_stages = 0;
+    if (!experiment_each_trial(experiment, (TrialQuery){0}, count_stages_cb, &n_stages, error))
+        return false;
+    if (n_stages == 0)
+        puts("no member was replaced, as the script ended before it could be paused; lower "
+             "--interval");
+    return true;
+}
+
 bool savings_print(const Experiment *experiment, const Tally *tally, GError **error)
 {
     const Spec *spec = experiment->spec;
-    if (tally->counts[TRIAL_DONE] == 0 || spec->search == SEARCH_PBT || spec->repeats > 1)
+    if (tally->counts[TRIAL_DONE] == 0 || spec->repeats > 1)
         return true;
+    if (spec->search == SEARCH_PBT)
+        return print_if_never_copied(experiment, error);
     return spec->stopping.kind == STOPPING_NONE ? print_missed(experiment, tally, error)
                                                 : print_saved(experiment, tally, error);
 }

@@ -60,6 +60,29 @@ static void test_steps_that_turn_out_to_be_mere_numbers_follow_the_earlier_ones(
     assert_curve(course, "1:9 2:8 3:7 4:6");
 }
 
+static void test_a_lone_report_with_no_counter_restates_the_last_step(void)
+{
+    g_autoptr(Course) course = course_new(&ONE);
+    TELL(course, 0, true, 100, 9, 200, 8);
+    course_begin_attempt(course, true);
+    TELL(course, 0, false, 1, 7);
+    assert_curve(course, "100:9 200:7");
+    course_extend(course, 0,
+                  &(Reading){2, 6, 6, .kept = 1, .n_points = 1, .points = (double[]){2, 6}});
+    assert_curve(course, "100:9 200:8 201:7 202:6");
+}
+
+static void test_the_best_outlasts_thinning_and_another_counter(void)
+{
+    g_autoptr(Course) course = course_new(&ONE);
+    course_extend(course, 0,
+                  &(Reading){2, 8, 1, true, .n_points = 2, .points = (double[]){100, 9, 200, 8}});
+    course_begin_attempt(course, true);
+    TELL(course, 0, true, 3, 7);
+    assert_curve(course, "100:9 200:8 203:7");
+    g_assert_cmpfloat(course_reading(course, 0).best, ==, 1);
+}
+
 static void test_an_attempt_that_starts_anew_forgets_all(void)
 {
     g_autoptr(Course) course = course_new(&ONE);
@@ -90,6 +113,8 @@ int main(int argc, char **argv)
     g_test_add_func("/course/joins", test_a_later_attempt_joins_at_its_first_step);
     g_test_add_func("/course/uncounted",
                     test_steps_that_turn_out_to_be_mere_numbers_follow_the_earlier_ones);
+    g_test_add_func("/course/restates", test_a_lone_report_with_no_counter_restates_the_last_step);
+    g_test_add_func("/course/best", test_the_best_outlasts_thinning_and_another_counter);
     g_test_add_func("/course/anew", test_an_attempt_that_starts_anew_forgets_all);
     g_test_add_func("/course/objectives", test_a_step_waits_for_every_objective_but_a_constant);
     return g_test_run();

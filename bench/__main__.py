@@ -17,6 +17,7 @@ from bench.parts import (
     scale,
     scheduling,
     startup,
+    stopping,
     suggestions,
     throughput,
 )
@@ -30,6 +31,7 @@ PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "scale": scale.measure,
     "scheduling": scheduling.measure,
     "quality": quality.measure,
+    "stopping": stopping.measure,
     "suggestions": suggestions.measure,
 }
 

@@ -22,12 +22,12 @@ def append(path: Path, run: str, curve: Curve) -> None:
         file.write(f"{run} {' '.join(steps)}\n")
 
 
-def load(path: Path) -> dict[str, Curve]:
+def load(path: Path, length: int = TRIALS) -> dict[str, Curve]:
     curves: dict[str, Curve] = {}
     for line in path.read_text().splitlines() if path.exists() else []:
         run, *steps = line.split()
-        curves[run] = [0.0] * TRIALS
+        curves[run] = [0.0] * length
         for step in steps:
             index, value = step.split(":")
-            curves[run][int(index) :] = [float(value)] * (TRIALS - int(index))
+            curves[run][int(index) :] = [float(value)] * (length - int(index))
     return curves

@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from ctypes import c_bool, c_char_p, c_double, c_uint, c_void_p
+from ctypes import c_bool, c_char_p, c_double, c_int, c_uint, c_void_p
 
 from bench.lab import BUILD, BenchError
 from bench.search.problems import Losses
@@ -20,6 +20,11 @@ SIGNATURES = {
     "searcher_free": (None, [c_void_p]),
     "searcher_suggest": (c_bool, [c_void_p, c_uint, c_void_p]),
     "searcher_observe": (None, [c_void_p, c_uint, c_void_p]),
+    "stopper_new": (c_void_p, [c_void_p]),
+    "stopper_free": (None, [c_void_p]),
+    "stopper_report": (c_int, [c_void_p, c_uint, c_double, c_void_p]),
+    "stopper_finish": (None, [c_void_p, c_uint, c_int]),
+    "stopper_next_lesson": (c_uint, [c_void_p, c_void_p]),
 }
 
 
@@ -32,15 +37,20 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
+def load_spec(text: str) -> int:
+    """The caller frees it."""
+    message = c_char_p()
+    spec: int = library().bench_spec_load(text.encode(), ctypes.byref(message))
+    if message.value:
+        raise BenchError(message.value.decode())
+    return spec
+
+
 @contextmanager
 def searcher(kind: str, space: Space, objectives: int, seed: int, budget: int) -> Iterator[Ask]:
     """`budget` is what the searcher is told; it may be asked for more."""
     c = library()
-    message = c_char_p()
-    text = experiment_text(space, objectives, kind, seed, budget)
-    spec = c.bench_spec_load(text.encode(), ctypes.byref(message))
-    if message.value:
-        raise BenchError(message.value.decode())
+    spec = load_spec(experiment_text(space, objectives, kind, seed, budget))
     handle = c.searcher_new(spec)
     names = [param.name for param in space]
     values, scores = (c_double * len(space))(), (c_double * objectives)()

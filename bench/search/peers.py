@@ -16,11 +16,17 @@ PYTHON = str(ROOT / ".venv/search/bin/python")
 ONE_THREAD = ["OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "MKL_NUM_THREADS=1"]
 
 
-def run_module(module: str, arguments: Sequence[str], folder: Path) -> None:
+def run_module(module: str, arguments: Sequence[str], folder: Path, python: str = PYTHON) -> None:
     """Runs a module of this package in the peers' environment, off the network."""
-    variables = [*ONE_THREAD, f"PYTHONPATH={ROOT}", f"BESOM_SHARED={DATA.parent.resolve()}"]
-    driver = [PYTHON, "-m", f"bench.search.{module}", *arguments]
+    paths = [f"HOME={folder}", f"PYTHONPATH={ROOT}", f"BESOM_SHARED={DATA.parent.resolve()}"]
+    variables = [*ONE_THREAD, *peers.NO_LOOKUPS, *paths]
+    driver = [python, "-m", f"bench.search.{module}", *arguments]
     timed([*peers.SANDBOX, "env", *variables, *driver], folder)
+
+
+def pinned(package: str) -> str:
+    """The version in pyproject.toml, so that cached curves can be read without the package."""
+    return str(re.findall(rf'"{package}==([\d.]+)"', (ROOT / "pyproject.toml").read_text())[-1])
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,7 @@ class Peer:
 
     @property
     def version(self) -> str:
-        """The pin in pyproject.toml, so that cached curves can be read without the package."""
-        package = self.key.partition("-")[0]
-        return str(re.findall(rf'"{package}==([\d.]+)"', (ROOT / "pyproject.toml").read_text())[-1])
+        return pinned(self.key.partition("-")[0])
 
     @property
     def path(self) -> Path:

@@ -59,7 +59,9 @@ def draw(space: Space, rng: random.Random) -> Point:
     return point
 
 
-def experiment_text(space: Space, objectives: int, kind: str, seed: int, trials: int) -> str:
+def experiment_text(
+    space: Space, objectives: int, kind: str, seed: int, trials: int, stopping: str = "none"
+) -> str:
     """The experiment file that gives besom this space."""
     choices = {param.name: param.choices for param in space}
 
@@ -78,6 +80,7 @@ def experiment_text(space: Space, objectives: int, kind: str, seed: int, trials:
         "minimize": metrics if objectives > 1 else metrics[0],
         "parameters": {param.name: entry(param) for param in space},
         "search": kind,
+        "stopping": stopping,
         "seed": seed,
         "budget": {"trials": trials},
     }

@@ -1,0 +1,1 @@
+"""Stopping rules beside other tuners', on recorded learning curves."""

@@ -39,4 +39,4 @@ static char *asha_describe(const Spec *spec)
                            spec->has_checkpoints ? "; the others pause" : "");
 }
 
-const Rule asha_rule = {asha_spacing, asha_spares, asha_describe, asha_places};
+const Rule asha_rule = {asha_spacing, asha_spares, asha_describe, .places = asha_places};

@@ -59,7 +59,11 @@ static bool could_win(const Ladder *ladder, const Track *track, guint level, gui
         return true;
     double loss = mark->by[objective].loss;
     double pace = fmax(before->by[objective].loss - loss, 0) / (mark->step - before->step);
-    return loss - pace * steps_left(ladder, mark->step) < forecast_target(ladder, objective);
+    double target = forecast_target(ladder, objective);
+    if (ladder->finishers->len == 0)
+        target =
+            fmin(target, rung_best(ladder->rungs->pdata[level - 1], objective)->by[objective].loss);
+    return loss - pace * steps_left(ladder, mark->step) < target;
 }
 
 static bool is_promising(const Ladder *ladder, const Track *track, guint level, guint objective)
@@ -81,6 +85,16 @@ static bool auto_spares(const Ladder *ladder, const Track *track, guint level)
     return holds_back(ladder, track, level);
 }
 
+/* Of trials that start together, the first to report would else lead all the way, however bad. */
+static bool auto_is_overtaken(const Ladder *ladder, const Track *track, guint level)
+{
+    if (ladder->spec->n_objectives > 1 || level == 0 || !track_mark(track, level - 1))
+        return false;
+    double best_before = rung_best(ladder->rungs->pdata[level - 1], 0)->by[0].loss;
+    return best_before < track_mark(track, level - 1)->by[0].loss &&
+           best_before < track_mark(track, level)->by[0].loss;
+}
+
 static char *auto_describe(const Spec *spec)
 {
     if (spec->stopping.min_step == 0)
@@ -88,4 +102,5 @@ static char *auto_describe(const Spec *spec)
     return g_strdup_printf("auto, from step %s", number_brief(spec->stopping.min_step).text);
 }
 
-const Rule auto_rule = {auto_spacing, auto_spares, auto_describe, NULL};
+const Rule auto_rule = {auto_spacing, auto_spares, auto_describe,
+                        .is_overtaken = auto_is_overtaken};

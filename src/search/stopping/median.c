@@ -35,4 +35,4 @@ static char *median_describe(const Spec *spec)
     return g_strdup_printf("median, from step %s", number_brief(spec->stopping.min_step).text);
 }
 
-const Rule median_rule = {median_spacing, median_spares, median_describe, NULL};
+const Rule median_rule = {median_spacing, median_spares, .describe = median_describe};

@@ -95,6 +95,13 @@ static bool has_diverged(Stopper *stopper, const Track *track, const double *los
     return is_overdue;
 }
 
+static bool leads(const Stopper *stopper, const Track *track, guint level)
+{
+    const Ladder *ladder = &stopper->ladder;
+    return rung_has_on_front(ladder->rungs->pdata[level], track_mark(track, level)) &&
+           !(stopper->rule->is_overtaken && stopper->rule->is_overtaken(ladder, track, level));
+}
+
 /* Where a script prints many values a step, a step's first would meet the others' last. So there a
  * step is judged once it is over. */
 static Ruling judge(Stopper *stopper, Track *track)
@@ -106,8 +113,7 @@ static Ruling judge(Stopper *stopper, Track *track)
     track->n_judged = n_ripe;
     const Ladder *ladder = &stopper->ladder;
     guint level = n_ripe - 1;
-    if (ladder_is_near_end(ladder, track->step) ||
-        rung_has_on_front(ladder->rungs->pdata[level], track_mark(track, level)) ||
+    if (ladder_is_near_end(ladder, track->step) || leads(stopper, track, level) ||
         stopper->rule->spares(ladder, track, level))
         return RULING_GO_ON;
     return pauses(stopper) ? RULING_PAUSE : RULING_STOP;

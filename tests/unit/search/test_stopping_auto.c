@@ -104,6 +104,30 @@ static void test_budget_is_not_spent_blind(void)
     g_assert_cmpfloat(train(stopper, 8, orderly, 8, EPOCHS), ==, 2);
 }
 
+static void test_first_to_report_does_not_lead_for_that(void)
+{
+    Spec spec = spec_stopping(STOPPING_AUTO);
+    g_autoptr(Stopper) stopper = stopper_new(&spec);
+    for (guint step = 1; step <= 3; step++) {
+        g_assert_cmpint(report(stopper, 1, step, orderly(9, step)) == RULING_STOP, ==, step == 3);
+        g_assert_cmpint(report(stopper, 2, step, orderly(0, step)), ==, RULING_GO_ON);
+    }
+    g_assert_cmpfloat(train(stopper, 2, orderly, 0, (Steps){4, 1, 50}), ==, 50);
+}
+
+static void test_running_trials_teach(void)
+{
+    Spec spec = spec_stopping(STOPPING_AUTO);
+    g_autoptr(Stopper) stopper = stopper_new(&spec);
+    for (guint step = 1; step <= 3; step++)
+        report(stopper, 2, step, orderly(0, step));
+    stopper_finish(stopper, 1, FINISH_FAILED);
+    double score;
+    g_assert_cmpuint(stopper_next_lesson(stopper, &score), ==, 2);
+    g_assert_cmpfloat(score, ==, orderly(0, 3));
+    g_assert_cmpuint(stopper_next_lesson(stopper, &score), ==, 0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -113,5 +137,7 @@ int main(int argc, char **argv)
     g_test_add_func("/auto/plateau", test_plateau_is_stopped_though_second_best);
     g_test_add_func("/auto/first-report", test_first_report_is_never_judged);
     g_test_add_func("/auto/blind", test_budget_is_not_spent_blind);
+    g_test_add_func("/auto/overtaken", test_first_to_report_does_not_lead_for_that);
+    g_test_add_func("/auto/running-trials-teach", test_running_trials_teach);
     return g_test_run();
 }

@@ -1,6 +1,6 @@
 /* The rule with no settings. At close rungs it stops the hindmost, and those that would not beat
  * the best result even if they kept their pace, which learning curves seldom do. It leaves alone
- * the rungs whose order the finishers have shown to mislead. */
+ * the rungs whose order is seen to mislead. */
 #include "base/number.h"
 #include "search/stopping/forecast.h"
 #include "search/stopping/rule.h"
@@ -60,9 +60,8 @@ static bool could_win(const Ladder *ladder, const Track *track, guint level, gui
     double loss = mark->by[objective].loss;
     double pace = fmax(before->by[objective].loss - loss, 0) / (mark->step - before->step);
     double target = forecast_target(ladder, objective);
-    if (ladder->finishers->len == 0)
-        target =
-            fmin(target, rung_best(ladder->rungs->pdata[level - 1], objective)->by[objective].loss);
+    if (ladder->finishers->len == 0) /* the highest rung may hold only a poor trial so far */
+        target = fmin(target, ladder_best_loss(ladder, level - 1, objective));
     return loss - pace * steps_left(ladder, mark->step) < target;
 }
 
@@ -90,7 +89,7 @@ static bool auto_is_overtaken(const Ladder *ladder, const Track *track, guint le
 {
     if (ladder->spec->n_objectives > 1 || level == 0 || !track_mark(track, level - 1))
         return false;
-    double best_before = rung_best(ladder->rungs->pdata[level - 1], 0)->by[0].loss;
+    double best_before = ladder_best_loss(ladder, level - 1, 0);
     return best_before < track_mark(track, level - 1)->by[0].loss &&
            best_before < track_mark(track, level)->by[0].loss;
 }

@@ -87,15 +87,14 @@ double forecast_target(const Ladder *ladder, guint objective)
     double target = best ? best->by[objective].loss : INFINITY;
     for (guint level = ladder->rungs->len; level > 0; level--)
         if (rung_count(ladder->rungs->pdata[level - 1]) > 0)
-            return fmin(target,
-                        rung_best(ladder->rungs->pdata[level - 1], objective)->by[objective].loss);
+            return fmin(target, ladder_best_loss(ladder, level - 1, objective));
     return target;
 }
 
 static double lag_at(const Ladder *ladder, const Track *track, guint level, guint objective)
 {
     return track_mark(track, level)->by[objective].loss -
-           rung_best(ladder->rungs->pdata[level], objective)->by[objective].loss;
+           ladder_best_loss(ladder, level, objective);
 }
 
 /* A last value would tell the searcher that whatever was stopped early is bad, and draw it to fast

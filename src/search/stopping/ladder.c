@@ -143,6 +143,11 @@ static void learn_ends(Ladder *ladder)
     ladder->longest_end = count > 0 ? ends[count - 1] : NAN;
 }
 
+double ladder_best_loss(const Ladder *ladder, guint level, guint objective)
+{
+    return rung_best(ladder->rungs->pdata[level], objective)->by[objective].loss;
+}
+
 const Track *ladder_best_finisher(const Ladder *ladder, guint objective)
 {
     const Track *best = NULL;

@@ -56,6 +56,8 @@ void ladder_add_finisher(Ladder *ladder, Track *track);
 /* Empties the track. */
 void ladder_forget(Ladder *ladder, Track *track);
 
+/* Some trial must have a mark at that rung. */
+double ladder_best_loss(const Ladder *ladder, guint level, guint objective);
 /* NULL before there is one. */
 const Track *ladder_best_finisher(const Ladder *ladder, guint objective);
 /* Whether every objective has had a finite value. */

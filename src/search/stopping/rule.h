@@ -11,8 +11,7 @@ typedef struct {
     double (*spacing)(const Spec *spec);
     bool (*spares)(const Ladder *ladder, const Track *track, guint level);
     char *(*describe)(const Spec *spec);
-    /* Whether a trial leads at this rung only because better ones are not there yet. May be NULL.
-     */
+    /* Whether a trial leads a rung only because better ones are not there yet. May be NULL. */
     bool (*is_overtaken)(const Ladder *ladder, const Track *track, guint level);
     /* How many of a rung's trials go on. NULL for a rule that never pauses. */
     guint (*places)(const Ladder *ladder, guint level);

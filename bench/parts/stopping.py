@@ -20,7 +20,7 @@ OTHER_RULES = ("asha", "median", "none")
 def row(what: str, needed: float, peer: str, epochs: float, target: Target | None = None) -> Row:
     if math.isinf(needed):
         what += f"; not reached in {EPOCHS:,}"
-    return Row(what, needed, "epochs", peer, epochs, target)
+    return Row(what, min(needed, EPOCHS), "epochs", peer, epochs, target)
 
 
 def rows(workers: int, label: str, seeds: int) -> Iterator[Row]:

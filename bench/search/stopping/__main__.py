@@ -14,7 +14,7 @@ from bench.search.stopping.tasks import LISTS
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m bench.search.stopping", description=__doc__)
+    parser = argparse.ArgumentParser(prog="./dev bench rules", description=__doc__)
     add = parser.add_argument
     add("--tasks", choices=LISTS, default="development", help="which list (development)")
     add("--rules", nargs="+", default=["auto"], metavar="RULE", help="besom's rules (auto)")

@@ -69,10 +69,8 @@ def lcbench(dataset: int) -> Task:
 REPORTED = [
     taskset("patch32_GRU128_bs128"),
     taskset("patch32_VRNN64_relu_avg_bs128"),
-    taskset("patch128_LSTM128_bs64"),
     lcbench(126025),
     lcbench(167104),
-    lcbench(167185),
 ]
 DEVELOPMENT = [
     taskset("patch32_IRNN64_relu_avg_bs128"),

@@ -85,8 +85,8 @@ struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
     double best;
     bool has_pruned;
 
-    Stopper *stopper; /* NULL without a rule */
-    guint64 generation_end;
+    Stopper *stopper;                         /* NULL without a rule */
+    guint64 generation_end, finished_reports; /* the latter of the longest done trial */
     Handover handover;
     guint n_copying;
 
@@ -156,6 +156,8 @@ void pruning_advance(Core *core);
 /* population.c. Each does nothing without pbt. */
 void population_on_admitted(Core *core, TrialRecord *record);
 void population_on_copied(Core *core, guint id, const char *trouble);
+/* A checkpoint that turns out to be older than its curve did not go through the later stages. */
+void population_on_reported(const Core *core, Trial *trial);
 /* A copy that ends before it has trained with its own values goes by its donor's. */
 void population_on_over(Core *core, Trial *trial);
 void population_advance(Core *core);

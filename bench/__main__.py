@@ -10,12 +10,14 @@ from pathlib import Path
 from bench import report
 from bench.lab import BUILD, BenchError, Lab
 from bench.parts import (
+    crowd,
     footprint,
     output,
     quality,
     reuse,
     scale,
     scheduling,
+    slurm,
     startup,
     stopping,
     suggestions,
@@ -30,6 +32,8 @@ PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "output": output.measure,
     "scale": scale.measure,
     "scheduling": scheduling.measure,
+    "slurm": slurm.measure,
+    "crowd": crowd.measure,
     "quality": quality.measure,
     "stopping": stopping.measure,
     "suggestions": suggestions.measure,

@@ -2,6 +2,9 @@
 
 #include "net/libcurl.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 enum {
     CONNECT_MS = 10000,
     TIMEOUT_S = 30,
@@ -223,6 +226,15 @@ static void set_pem(CURL *easy, CURLoption option, char *pem)
         curl.easy_setopt(easy, option, &(struct curl_blob){pem, strlen(pem), CURL_BLOB_COPY});
 }
 
+/* Otherwise calls would go on sharing a dead connection for the kernel's quarter of an hour. */
+static int limit_silence(void *unused, curl_socket_t socket, curlsocktype purpose)
+{
+    (void)unused, (void)purpose;
+    unsigned limit_ms = 3 * KEEPALIVE_S * 1000;
+    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &limit_ms, sizeof limit_ms);
+    return CURL_SOCKOPT_OK;
+}
+
 static void set_connection(CURL *easy, const HttpClient *client)
 {
     curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
@@ -230,6 +242,7 @@ static void set_connection(CURL *easy, const HttpClient *client)
     curl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl.easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, (long)KEEPALIVE_S);
     curl.easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, (long)KEEPALIVE_S);
+    curl.easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, limit_silence);
     curl.easy_setopt(easy, CURLOPT_PIPEWAIT, (long)g_str_has_prefix(client->url, "https:"));
     curl.easy_setopt(easy, CURLOPT_CONNECT_TO, client->route);
     curl.easy_setopt(easy, CURLOPT_PROXY, client->proxy);

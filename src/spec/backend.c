@@ -1,8 +1,7 @@
 #include "spec/backend.h"
 
-#include "base/json.h"
+#include "spec/document.h"
 #include "spec/needs.h"
-#include "spec/params.h"
 #include "spec/value.h"
 
 #include <string.h>
@@ -79,29 +78,6 @@ static bool read_words(const Node *node, char ***words, GError **error)
            fail_expected(error, node, "a list of words, or a line whose quotes are closed");
 }
 
-static GString *put_json(GString *out, const Node *node)
-{
-    if (node->kind == NODE_SCALAR) {
-        Choice value = params_choice_of(node);
-        if (value.type == CHOICE_NULL || node_is_blank(node))
-            return g_string_append(out, "null");
-        if (value.type == CHOICE_BOOL)
-            return g_string_append(out, value.number ? "true" : "false");
-        value.type == CHOICE_NUMBER ? json_put_number(out, value.number)
-                                    : json_put_text(out, node->text);
-        return out;
-    }
-    g_string_append_c(out, node->kind == NODE_MAP ? '{' : '[');
-    for (guint i = 0; i < node_count(node); i++) {
-        if (node->kind == NODE_MAP)
-            json_put_key(out, node_at(node, i)->key->text);
-        else if (i > 0)
-            g_string_append_c(out, ',');
-        put_json(out, node_at(node, i));
-    }
-    return g_string_append_c(out, node->kind == NODE_MAP ? '}' : ']');
-}
-
 static bool read_option(BackendSpec *backend, const Node *item, GError **error)
 {
     const char *known[G_N_ELEMENTS(options) + 2] = {"type"};
@@ -122,7 +98,7 @@ static bool read_option(BackendSpec *backend, const Node *item, GError **error)
         case TYPE_TIME:
             return value_time_limit(item, field, error);
         case TYPE_OBJECT:
-            *(char **)field = g_string_free(put_json(g_string_new(NULL), item), FALSE);
+            *(char **)field = document_to_json(item);
             return item->kind == NODE_MAP ||
                    fail_expected(error, item, "a map such as {spec: {...}}");
         }

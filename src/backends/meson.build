@@ -11,6 +11,10 @@ backends = declare_dependency(
     'remote/code.c', 'remote/ignore.c', 'remote/manifest.c',
     'slurm/commands.c', 'slurm/follow.c', 'slurm/options.c', 'slurm/partition.c', 'slurm/queue.c',
     'slurm/request.c', 'slurm/signals.c', 'slurm/slurm.c', 'slurm/spool.c', 'slurm/verdicts.c',
+    'kubernetes/api.c', 'kubernetes/fields.c', 'kubernetes/kubeconfig.c', 'kubernetes/kubernetes.c',
+    'kubernetes/login.c', 'kubernetes/pod.c', 'kubernetes/prospects.c', 'kubernetes/stamps.c',
+    'kubernetes/supplies.c', 'kubernetes/tail.c', 'kubernetes/template.c', 'kubernetes/verdict.c',
+    'kubernetes/watch.c',
     'local/feed.c', 'local/halter.c', 'local/local.c', 'local/pipes.c', 'local/program.c',
     'local/slot.c',
     dependencies: backends_uses))

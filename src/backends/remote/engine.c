@@ -1,5 +1,6 @@
 #include "backends/remote/engine.h"
 
+#include "backends/kubernetes/kubernetes.h"
 #include "backends/slurm/slurm.h"
 #include "base/text.h"
 #include "trial/log.h"
@@ -9,6 +10,8 @@ Engine *engine_new(const EngineSetup *setup, GError **error)
     switch (setup->spec->backend.kind) {
     case BACKEND_SLURM:
         return slurm_engine_new(setup, error);
+    case BACKEND_KUBERNETES:
+        return kubernetes_engine_new(setup, error);
     default:
         error_set(error, ERROR_MISTAKE, "this version of besom does not have the back end '%s'",
                   backend_kind_name(setup->spec->backend.kind));

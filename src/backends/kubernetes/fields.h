@@ -1,0 +1,21 @@
+/* Reading Kubernetes' objects, in which any field may be absent. A path is keys joined by dots. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+json_t *field(const json_t *object, const char *path);
+/* NULL unless it is text, and not empty. */
+const char *field_text(const json_t *object, const char *path);
+const char *field_text_or(const json_t *object, const char *path, const char *otherwise);
+bool field_is(const json_t *object, const char *path, const char *text);
+/* The first item of `list` whose `key` is `text`. */
+json_t *field_find(const json_t *list, const char *key, const char *text);
+
+/* What `object` has at `key`, after putting an empty one there if need be. */
+json_t *field_map(json_t *object, const char *key);
+json_t *field_list(json_t *object, const char *key);
+
+/* "500m" is 0.5, "2Ki" is 2048, and NULL is 0. */
+double quantity_read(const char *text);

@@ -25,7 +25,7 @@ from pathlib import Path
 
 import pytest
 
-PATIENCE_S = 60
+PATIENCE_S = int(os.environ.get("BESOM_PATIENCE_S", 60))
 MARK = "E2E_TEST_FOLDER"  # in the environment of every process that a test starts
 FOREVER = "sleep 1000"
 

@@ -44,7 +44,8 @@ kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir=pki --secure-port
     --service-cluster-ip-range=10.96.0.0/24 --token-auth-file=tokens.csv \\
     --client-ca-file=client.crt --authorization-mode=RBAC --service-account-issuer=test \\
     --service-account-key-file=accounts.key --service-account-signing-key-file=accounts.key \\
-    --kubelet-preferred-address-types=InternalIP --disable-admission-plugins=TaintNodesByCondition \\
+    --kubelet-preferred-address-types=InternalIP \\
+    --disable-admission-plugins=TaintNodesByCondition \\
     --audit-policy-file=audit.json --audit-log-path=audit.log >apiserver.log 2>&1 &
 {sys.executable} {HERE}/kube_relay.py >relay.log 2>&1 &
 (

@@ -101,8 +101,9 @@ static int sum_up(const char *folder, const RunResult *result, GError **error)
         !results_explain_failure(experiment, result->last_failed, error))
         return ERROR_FAILED;
     print_next_step(experiment, result);
+    ErrorCode code = result->is_mistaken ? ERROR_MISTAKE : ERROR_FAILED;
     if (result->trouble)
-        error_set(error, result->ending == ENDING_NO_CAPACITY ? ERROR_CAPACITY : ERROR_FAILED, "%s",
+        error_set(error, result->ending == ENDING_NO_CAPACITY ? ERROR_CAPACITY : code, "%s",
                   result->trouble);
     if (result->signal)
         return SIGNAL_STATUS_BASE + result->signal;

@@ -423,6 +423,7 @@ RunResult runner_run(Runner *runner)
         .last_failed = status.last_failed,
         .skipped = suggester_skipped(runner->suggester),
         .has_launched = runner->has_launched,
+        .is_mistaken = runner->is_mistaken,
         .trouble = g_strdup(trouble ? trouble->message : status.trouble),
     };
 }

@@ -37,7 +37,7 @@ typedef struct {
     Ending ending;
     int signal;        /* that interrupted it, or 0 */
     guint last_failed; /* or 0 */
-    bool has_launched;
+    bool has_launched, is_mistaken;
     double skipped; /* points that could not fit */
     char *trouble;  /* what kept it from starting or storing; or NULL. The caller frees it. */
 } RunResult;

@@ -26,6 +26,7 @@ struct Runner {
     double deadline_s;
 
     bool is_driver_silent, is_engine_down;
+    bool is_mistaken; /* the back end has found fault with the experiment */
     bool is_acting, has_launched, has_told_of_rivals, has_told_of_curve, is_eager;
     GpuSet lost;
     char *note; /* why it starts nothing, as stored */

@@ -21,8 +21,10 @@ static void remarked_cb(void *runner, const char *text)
     runner_notice(runner, "%s", text);
 }
 
-static void failed_cb(void *runner, ErrorCode code, const char *reason)
+static void failed_cb(void *data, ErrorCode code, const char *reason)
 {
+    Runner *runner = data;
+    runner->is_mistaken |= code == ERROR_MISTAKE;
     runner_handle(
         runner, (Event){code == ERROR_CAPACITY ? EVENT_UNSERVABLE : EVENT_BROKEN, .text = reason});
 }

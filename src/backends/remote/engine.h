@@ -63,6 +63,8 @@ typedef enum {
     ANSWER_ACCEPTED, /* also when that name exists already */
     ANSWER_UNSURE,   /* the reply was lost, or says that the engine is unwell */
     ANSWER_LATER,    /* a quota or a rate refuses it for now */
+    ANSWER_HELD,     /* by the driver's own count, from within `submit`. Others may pass it, and it
+                        comes again after each look. */
     ANSWER_NEVER,    /* no trial with these needs can ever run there */
 } AnswerKind;
 

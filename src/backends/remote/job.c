@@ -254,7 +254,7 @@ void job_on_ended(Job *job, Outcome outcome)
         return;
     }
     if (tracked->standing == STANDING_QUEUED)
-        g_queue_unlink(&jobs->queued, &tracked->link);
+        g_queue_unlink(tracked->line, &tracked->link);
     else if (tracked->was_sighted || tracked->has_started)
         jobs->submit_again_s = 0; /* it may have freed some quota */
     tracked->standing = STANDING_ENDED;

@@ -29,7 +29,7 @@ static void replace_text(char **text, const char *with)
 static void enqueue(Jobs *jobs, Tracked *tracked)
 {
     tracked->standing = STANDING_QUEUED;
-    g_queue_push_tail_link(&jobs->queued, &tracked->link);
+    g_queue_push_tail_link(tracked->line = &jobs->queued, &tracked->link);
     if (tracked->is_halting)
         tracked_halt(tracked, tracked->halt);
     else if (jobs->refusal)
@@ -82,12 +82,30 @@ static void on_refused(Jobs *jobs, Tracked *tracked, const char *reason)
     enqueue(jobs, tracked);
 }
 
+static void hold(Jobs *jobs, Tracked *tracked, const char *reason)
+{
+    tracked->standing = STANDING_QUEUED;
+    g_queue_push_tail_link(tracked->line = &jobs->held, &tracked->link);
+    tracked_tell_reason(tracked, reason);
+}
+
+/* They go first, since they are the oldest. */
+static void offer_held(Jobs *jobs)
+{
+    for (GList *link; (link = g_queue_pop_tail_link(&jobs->held));)
+        g_queue_push_head_link(((Tracked *)link->data)->line = &jobs->queued, link);
+}
+
 void job_on_answer(Job *job, AnswerKind kind, const char *reason)
 {
     Tracked *tracked = (Tracked *)job;
     Jobs *jobs = tracked->jobs;
     g_assert(tracked->standing == STANDING_SUBMITTING);
     jobs->n_submitting--;
+    if (kind == ANSWER_HELD) {
+        hold(jobs, tracked, reason);
+        return;
+    }
     jobs_stir(jobs);
     tracked->known_s = clock_steady_s();
     if (kind == ANSWER_ACCEPTED || tracked->was_sighted) {
@@ -130,7 +148,7 @@ Job *jobs_sight(Jobs *jobs, const char *name)
     tracked->was_sighted = true;
     tracked->known_s = clock_steady_s();
     if (tracked->standing == STANDING_QUEUED) /* it has turned up after all */
-        g_queue_unlink(&jobs->queued, &tracked->link);
+        g_queue_unlink(tracked->line, &tracked->link);
     if (tracked->standing == STANDING_QUEUED || tracked->standing == STANDING_UNSURE)
         tracked_on_known(tracked);
     return &tracked->job;
@@ -180,6 +198,7 @@ void jobs_on_looked(Jobs *jobs, bool is_census, const char *trouble)
 {
     jobs->is_looking = false;
     jobs->has_looked |= !trouble;
+    offer_held(jobs);
     if (is_census && !trouble)
         take_census(jobs);
     set_trouble(jobs, trouble);

@@ -18,7 +18,8 @@ typedef struct {
     Job job; /* first, so that a driver's Job is a Tracked */
     Jobs *jobs;
     Standing standing;
-    GList link;     /* in `queued` */
+    GQueue *line;   /* `queued` or `held`, while it is STANDING_QUEUED */
+    GList link;     /* in that */
     double known_s; /* a census that begins after this must have it */
     bool was_sighted, is_missing, has_started, has_output;
     char *reason;     /* why it has not started, as last told */
@@ -42,7 +43,7 @@ struct Jobs {
     JobsListener listener;
     Engine *engine;
     GHashTable *by_name, *by_trial;
-    GQueue queued;
+    GQueue queued, held;
     GPtrArray *ended; /* to be released, once the driver is no longer in the middle of a call */
     GHashTable *remarks;
     struct event *timer;

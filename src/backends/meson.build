@@ -2,6 +2,11 @@
 libarchive = dependency('libarchive').partial_dependency(compile_args: true)
 backends_uses = [trial, keeper, metrics, net, libevent, libarchive,
   cc.find_library('dl', required: false)]
+ray_programs = custom_target('ray-programs',
+  output: 'ray_programs.c',
+  command: [find_program('sh'), files('ray/embed.sh', 'ray/node/besom_demand.py',
+    'ray/node/besom_gpus.py', 'ray/node/besom_job.py')],
+  capture: true)
 backends = declare_dependency(
   dependencies: backends_uses,
   link_with: static_library('backends',
@@ -9,6 +14,8 @@ backends = declare_dependency(
     'remote/broker.c', 'remote/channel.c', 'remote/engine.c', 'remote/job.c', 'remote/jobs.c',
     'remote/errand.c', 'remote/remote.c',
     'remote/code.c', 'remote/ignore.c', 'remote/manifest.c',
+    'ray/api.c', 'ray/ledger.c', 'ray/leftovers.c', 'ray/ray.c', 'ray/submit.c', 'ray/excerpt.c',
+    'ray/ticket.c', 'ray/watch.c', ray_programs,
     'slurm/commands.c', 'slurm/follow.c', 'slurm/options.c', 'slurm/partition.c', 'slurm/queue.c',
     'slurm/request.c', 'slurm/signals.c', 'slurm/slurm.c', 'slurm/spool.c', 'slurm/verdicts.c',
     'kubernetes/api.c', 'kubernetes/fields.c', 'kubernetes/kubeconfig.c', 'kubernetes/kubernetes.c',

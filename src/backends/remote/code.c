@@ -120,8 +120,7 @@ static bool pack_content(Packer *packer, const char *path, gint64 size, GError *
                              "code: cannot read %s (%s); name it in `exclude`", path, cause);
 }
 
-static bool pack_entry(Packer *packer, const char *folder, const ManifestEntry *entry,
-                       GError **error)
+static bool pack_header(Packer *packer, const ManifestEntry *entry)
 {
     struct archive_entry *header = lib.entry_new();
     lib.entry_set_pathname(header, entry->path);
@@ -132,19 +131,22 @@ static bool pack_entry(Packer *packer, const char *folder, const ManifestEntry *
     lib.entry_set_mtime(header, FIXED_TIME, 0);
     int status = lib.write_header(packer->archive, header);
     lib.entry_free(header);
+    return status >= ARCHIVE_WARN;
+}
+
+static bool pack_entry(Packer *packer, const char *folder, const ManifestEntry *entry,
+                       GError **error)
+{
     g_autofree char *path =
         g_build_filename(folder, entry->source ? entry->source : entry->path, NULL);
-    if (status < ARCHIVE_WARN)
+    if (!pack_header(packer, entry))
         return fail(error, ERROR_FAILED, "code: cannot pack %s (%s); name it in `exclude`", path,
                     lib.error_string(packer->archive));
     return entry->is_folder || pack_content(packer, path, entry->size, error);
 }
 
-static bool pack(Packer *packer, const char *folder, const Manifest *manifest, CodeFormat format,
-                 GError **error)
+static bool open_archive(Packer *packer, CodeFormat format)
 {
-    /* libarchive marks a zip's names as UTF-8 only if the locale is. */
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
     struct archive *archive = packer->archive = lib.write_new();
     if (format == CODE_ZIP) {
         lib.write_set_format_zip(archive);
@@ -154,19 +156,51 @@ static bool pack(Packer *packer, const char *folder, const Manifest *manifest, C
         lib.write_set_options(archive, "gzip:!timestamp");
     }
     lib.write_set_bytes_in_last_block(archive, 1);
-    bool is_ok = lib.write_open(archive, packer, NULL, take_bytes, NULL) >= ARCHIVE_WARN;
+    return lib.write_open(archive, packer, NULL, take_bytes, NULL) >= ARCHIVE_WARN;
+}
+
+/* `is_ok`: all has gone well so far. */
+static bool close_archive(Packer *packer, bool is_ok, GError **error)
+{
+    is_ok = is_ok && (packer->is_over || lib.write_close(packer->archive) >= ARCHIVE_WARN);
+    if (!is_ok && error && !*error)
+        error_set(error, ERROR_FAILED, "cannot make an archive: %s",
+                  lib.error_string(packer->archive));
+    lib.write_free(packer->archive);
+    return is_ok;
+}
+
+static bool pack(Packer *packer, const char *folder, const Manifest *manifest, CodeFormat format,
+                 GError **error)
+{
+    /* libarchive marks a zip's names as UTF-8 only if the locale is. */
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
+    bool is_ok = open_archive(packer, format);
     for (guint i = 0; is_ok && i < manifest->entries->len && !packer->is_over; i++)
         is_ok =
             pack_entry(packer, folder, &g_array_index(manifest->entries, ManifestEntry, i), error);
-    is_ok = is_ok && (packer->is_over || lib.write_close(archive) >= ARCHIVE_WARN);
-    if (!is_ok && error && !*error)
-        error_set(error, ERROR_FAILED, "code: cannot pack %s: %s", folder,
-                  lib.error_string(archive));
-    lib.write_free(archive);
+    is_ok = close_archive(packer, is_ok, error);
     uselocale(before);
     if (utf8)
         freelocale(utf8);
     return is_ok;
+}
+
+GBytes *code_zip_texts(const char *const *files, GError **error)
+{
+    if (!load_library(error))
+        return NULL;
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    Packer packer = {.bytes = bytes, .bytes_max = G_MAXINT};
+    bool is_ok = open_archive(&packer, CODE_ZIP);
+    for (; is_ok && *files; files += 2) {
+        ManifestEntry entry = {(char *)files[0], .size = (gint64)strlen(files[1])};
+        is_ok = pack_header(&packer, &entry) &&
+                lib.write_data(packer.archive, files[1], entry.size) == entry.size;
+    }
+    return close_archive(&packer, is_ok, error)
+               ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes))
+               : NULL;
 }
 
 static bool fail_too_large(const char *folder, const Manifest *manifest, size_t bytes_max,

@@ -18,5 +18,8 @@ typedef struct {
  * would be over `bytes_max`, or its files are over both that and 32 MB. */
 bool code_pack(Code *code, const Spec *spec, const char *experiment, CodeFormat format,
                size_t bytes_max, GError **error);
+/* A zip of a few files, given as name, content, name, content and so on, and then NULL. */
+GBytes *code_zip_texts(const char *const *files, GError **error);
+
 void code_clear(Code *code);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Code, code_clear)

@@ -1,6 +1,7 @@
 #include "backends/remote/engine.h"
 
 #include "backends/kubernetes/kubernetes.h"
+#include "backends/ray/ray.h"
 #include "backends/slurm/slurm.h"
 #include "base/text.h"
 #include "trial/log.h"
@@ -12,6 +13,8 @@ Engine *engine_new(const EngineSetup *setup, GError **error)
         return slurm_engine_new(setup, error);
     case BACKEND_KUBERNETES:
         return kubernetes_engine_new(setup, error);
+    case BACKEND_RAY:
+        return ray_engine_new(setup, error);
     default:
         error_set(error, ERROR_MISTAKE, "this version of besom does not have the back end '%s'",
                   backend_kind_name(setup->spec->backend.kind));

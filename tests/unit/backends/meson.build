@@ -4,3 +4,5 @@ test('errand', executable('test-errand', 'test_errand.c', dependencies: backends
   build_by_default: false))
 test('code', executable('test-code', 'test_code.c', dependencies: backends,
   build_by_default: false), timeout: 300)
+test('ray', executable('test-ray', 'test_ray.c', dependencies: backends,
+  build_by_default: false))

@@ -1,0 +1,100 @@
+/* The insides of the Ray driver, shared by its files and by nothing else. */
+#pragma once
+
+#include "backends/ray/api.h"
+#include "backends/ray/excerpt.h"
+#include "backends/ray/ledger.h"
+#include "backends/remote/code.h"
+#include "backends/remote/engine.h"
+
+#define JOBS_PATH "/api/jobs/"
+
+typedef enum {
+    LEFTOVER_SPENT,
+    LEFTOVER_PLUG,   /* keeps an occupied GPU from the next job, and ends by itself */
+    LEFTOVER_DEMAND, /* shows the held trials to the autoscaler, and ends by itself */
+    LEFTOVER_KINDS,
+} LeftoverKind;
+
+typedef struct {
+    Engine engine; /* first, so that an Engine is a Ray */
+    EngineSetup setup;
+    Api api;
+    Ledger *ledger;
+    Code code;
+    char *code_name; /* of its package; NULL without code */
+
+    double nodes_due_s, code_due_s, list_began_s;
+    bool is_closing;
+    struct event *timer; /* for the next list while closing */
+
+    GPtrArray *live;  /* of Claim: the trials that Ray has, or is being sent */
+    GHashTable *held; /* of RayJob: those that wait for room for their workers */
+    guint64 layout;   /* changes whenever more may fit */
+
+    GQueue unread; /* of RayJob, whose logs are due */
+    guint n_reading;
+
+    GHashTable *leftovers; /* by name */
+    guint n_standing[LEFTOVER_KINDS];
+    double demand_due_s;
+    guint64 n_admitted, demand_at; /* a demand is out of date once a held trial is admitted */
+    guint n_occupied;              /* jobs in a row that found their GPU so */
+    char *occupation;              /* what the last of them found */
+} Ray;
+
+typedef enum { PHASE_UNSEEN, PHASE_PENDING, PHASE_RUNNING, PHASE_OVER } Phase;
+
+/* A Job's handle. */
+typedef struct {
+    Ray *ray;
+    Job *job;
+    Phase phase;
+    Claim claim;
+    bool is_live, may_exist;
+    guint64 held_at; /* the layout */
+    char *reason;    /* why it is held */
+    char *node_selector;
+    double sent_s;
+    HttpCall *call; /* that submits or cancels it */
+    double blanked_s;
+    bool was_stopped;
+
+    Excerpt excerpt;
+    GList link; /* in `unread` */
+    HttpCall *read;
+    bool is_unread, is_last_read;
+    double read_due_s, read_pause_s, unreadable_since_s;
+    json_t *ending; /* Ray's last word on it */
+} RayJob;
+
+/* ray.c */
+/* Tells of a reply that is no success, if waiting cannot mend it, and describes it. */
+char *ray_trouble(Ray *ray, const HttpReply *reply);
+Phase ray_phase(const json_t *details);
+
+/* submit.c */
+RayJob *rayjob_of(Ray *ray, Job *job);
+void rayjob_submit(Engine *engine, Job *job);
+void rayjob_cancel(Engine *engine, Job *job, double grace_s);
+void rayjob_release(Engine *engine, Job *job);
+/* Puts it in the ledger, or takes it out. */
+void rayjob_set_live(RayJob *self, bool is_live);
+
+/* watch.c */
+/* `details` are the job's in a list. */
+void rayjob_on_sighted(RayJob *self, json_t *details);
+void rayjob_missing(Engine *engine, Job *job);
+void rayjob_drop_reads(RayJob *self);
+void rayjobs_read_logs(Ray *ray);
+
+/* leftovers.c: jobs that are no trial's, but are still to be stopped or deleted. */
+GHashTable *leftovers_new(void);
+void leftovers_add(Ray *ray, const char *name, LeftoverKind kind);
+/* Whether this job of a list is one. */
+bool leftovers_sight(Ray *ray, const char *name, const json_t *details);
+/* After a whole list. Returns whether any must still be waited for before closing. */
+bool leftovers_sweep(Ray *ray);
+bool leftovers_have(const Ray *ray, LeftoverKind kind);
+/* The submission of a job that shows the held trials, if one is due; else NULL. */
+GBytes *leftovers_begin_demand(Ray *ray);

@@ -1,6 +1,7 @@
 /* The one interface behind which an engine runs attempts. No call blocks. */
 #pragma once
 
+#include "backends/container/runtime.h"
 #include "spec/needs.h"
 #include "trial/attempt.h"
 
@@ -41,12 +42,14 @@ typedef struct {
     void (*ended)(void *data, guint trial, const Outcome *outcome);
     /* A worker that was idle is wholly gone. Never called from within a call to the back end. */
     void (*left)(void *data, guint worker);
+    /* Its processes turn out to descend from another `root`: the init of its container. */
+    void (*moved)(void *data, guint trial, pid_t root);
+    void (*remarked)(void *data, const char *text);
 
     /* The rest come only from a remote back end. */
     /* Why the attempt has not started. For trial 0, why the engine cannot be reached, or NULL when
      * it can again. */
     void (*waiting)(void *data, guint trial, const char *reason);
-    void (*remarked)(void *data, const char *text);
     /* The run cannot go on. Its attempts are still to be stopped. */
     void (*failed)(void *data, ErrorCode code, const char *reason);
     /* The attempts that are left will never be answered. */
@@ -62,8 +65,9 @@ typedef struct {
     BackendListener listener;
     int presence_fd; /* to be held open by whatever may outlive the tuner, until it has cleaned up
                       */
-    const char *folder; /* the experiment's */
-    const char *uid;    /* the experiment's; NULL for this machine */
+    const char *folder;     /* the experiment's */
+    const char *uid;        /* the experiment's */
+    const Runtime *runtime; /* for containers on this machine; else NULL */
 } BackendSetup;
 
 typedef struct Backend Backend;

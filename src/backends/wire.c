@@ -96,9 +96,11 @@ static char **take_words(Wire *wire)
     return words;
 }
 
-void wire_put_setup(Wire *wire, const Spec *spec)
+void wire_put_setup(Wire *wire, const BackendSetup *backend)
 {
+    const Spec *spec = backend->spec;
     SlotSetup setup = {.grace_s = spec->grace_s,
+                       .runtime = backend->runtime ? *backend->runtime : (Runtime){0},
                        .has_checkpoints = spec->has_checkpoints,
                        .n_wanted = spec->n_objectives};
     for (guint i = 0; i < spec->n_objectives; i++)
@@ -106,6 +108,10 @@ void wire_put_setup(Wire *wire, const Spec *spec)
     guint message = begin(wire, MESSAGE_SETUP);
     put(wire, &setup, sizeof setup);
     put_text(wire, spec->counter);
+    put_text(wire, backend->uid);
+    put_text(wire, setup.runtime.program);
+    put_text(wire, setup.runtime.image);
+    put_words(wire, setup.runtime.options);
     for (guint i = 0; i < spec->n_objectives; i++) {
         put_text(wire, spec->objectives[i].name);
         put_text(wire, spec->objectives[i].pattern);
@@ -118,6 +124,10 @@ SlotSetup wire_take_setup(Wire *wire)
     SlotSetup setup;
     take_into(wire, &setup, sizeof setup);
     setup.counter = take(wire);
+    setup.uid = take(wire);
+    setup.runtime.program = take(wire);
+    setup.runtime.image = take(wire);
+    setup.runtime.options = take_words(wire);
     for (guint i = 0; i < setup.n_wanted; i++) {
         setup.wanted[i].name = take(wire);
         setup.wanted[i].pattern = take(wire);

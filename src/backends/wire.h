@@ -14,7 +14,12 @@ typedef enum {
     MESSAGE_ENDED,
     MESSAGE_LEFT,
 
-    /* Only between the tuner and a broker. */
+    /* For containers, as are MESSAGE_STARTED and MESSAGE_REMARK. */
+    MESSAGE_SWEEP, /* to the slot: remove what dead keepers left; MESSAGE_SWEPT answers */
+    MESSAGE_SWEPT,
+    MESSAGE_MOVED,
+
+    /* Between the tuner and a broker. */
     MESSAGE_ABOUT, /* the trial that the next message concerns */
     MESSAGE_BEGIN,
     MESSAGE_STARTED,
@@ -39,7 +44,8 @@ typedef struct {
 typedef struct {
     double grace_s;
     bool has_checkpoints;
-    const char *counter;
+    const char *counter, *uid;
+    Runtime runtime; /* its program is NULL without containers */
     guint n_wanted;
     MetricWanted wanted[OBJECTIVES_MAX];
 } SlotSetup;
@@ -48,7 +54,7 @@ typedef struct {
 void wire_open(Wire *wire, int fd);
 void wire_close(Wire *wire);
 
-void wire_put_setup(Wire *wire, const Spec *spec);
+void wire_put_setup(Wire *wire, const BackendSetup *backend);
 void wire_put_start(Wire *wire, const Launch *launch);
 void wire_put_stop(Wire *wire, Halt halt);
 void wire_put_report(Wire *wire, const Report *report, guint n_readings);
@@ -64,6 +70,7 @@ bool wire_receive(Wire *wire);
 /* Moves to the next whole message, which the matching wire_take then reads. */
 bool wire_next(Wire *wire, MessageKind *kind);
 
+/* The caller frees the array of the runtime's options, but not its strings. */
 SlotSetup wire_take_setup(Wire *wire);
 /* The caller frees the two arrays, but not their strings. The locks stay open until
  * wire_close_locks. */

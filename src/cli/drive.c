@@ -55,7 +55,12 @@ Capacity *drive_prepare(const Call *call, const Spec *spec, const char *gpu_chan
     if (call_flag(call, "detach") && !detach_begin(error))
         return NULL;
     g_autoptr(Capacity) capacity = drive_open_capacity(spec, gpu_changes, error);
-    return capacity && capacity_size(capacity, error) ? g_steal_pointer(&capacity) : NULL;
+    if (!capacity || !capacity_size(capacity, error))
+        return NULL;
+    if (spec->backend.image && !spec_is_remote(spec) &&
+        !(capacity->runtime = runtime_open(spec, capacity->offer.machine->memory_total, error)))
+        return NULL;
+    return g_steal_pointer(&capacity);
 }
 
 static void print_next_step(const Experiment *experiment, const RunResult *result)

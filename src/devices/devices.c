@@ -169,10 +169,10 @@ const char *devices_remark(const Devices *devices)
     return devices->remark;
 }
 
-char *devices_visible_value(const Devices *devices, GpuSet set)
+char *devices_visible_value(const Devices *devices, GpuSet set, bool is_for_container)
 {
     const Machine *machine = &devices->machine;
-    bool is_by_number = devices->has_plain_numbers;
+    bool is_by_number = devices->has_plain_numbers && !is_for_container;
     for (guint i = 0; i < machine->n_gpus; i++) /* CUDA may no longer count a lost one */
         is_by_number &= machine->gpus[i].condition != GPU_LOST;
 

@@ -19,8 +19,9 @@ const Machine *devices_machine(const Devices *devices);
 const char *devices_remark(const Devices *devices);
 
 /* The value of CUDA_VISIBLE_DEVICES that gives just these, under CUDA_DEVICE_ORDER=PCI_BUS_ID:
- * numbers where they are sure to mean the same to CUDA, else UUIDs. The caller frees it. */
-char *devices_visible_value(const Devices *devices, GpuSet set);
+ * numbers where they are sure to mean the same to CUDA, else UUIDs. A container numbers its GPUs
+ * anew. The caller frees it. */
+char *devices_visible_value(const Devices *devices, GpuSet set, bool is_for_container);
 
 /* From here on threads watch the machine, and none of the calls below blocks. */
 bool devices_watch(Devices *devices, GError **error);
@@ -30,8 +31,8 @@ bool devices_watch(Devices *devices, GError **error);
 void devices_claim(Devices *devices, guint trial, GpuSet gpus);
 /* Has the trial's GPUs looked at afresh; then a survey answers. */
 void devices_recheck(Devices *devices, guint trial);
-/* The trial's processes are the descendants of `root`, itself a descendant of this process. Costs
- * next to nothing. */
+/* The trial's processes are the descendants of `root`. A later call replaces that. Costs next to
+ * nothing. */
 void devices_on_started(Devices *devices, guint trial, pid_t root);
 /* Forgets the trial. GPUs that no other trial has, or soon claims, are unlocked. Costs next to
  * nothing. */

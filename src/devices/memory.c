@@ -94,7 +94,7 @@ GArray *memory_of_trials(GHashTable *roots)
     for (g_hash_table_iter_init(&iter, roots); g_hash_table_iter_next(&iter, &root, NULL);)
         g_hash_table_insert(families, root, g_array_new(FALSE, FALSE, sizeof(pid_t)));
 
-    g_autoptr(GArray) relatives = family_list(NULL, NULL);
+    g_autoptr(GArray) relatives = family_below(0);
     for (guint i = 0; i < relatives->len; i++) {
         const Relative *relative = &g_array_index(relatives, Relative, i);
         GArray *pids = g_hash_table_lookup(families, GINT_TO_POINTER(relative->parent));

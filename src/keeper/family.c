@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FREEZE_ROUNDS_MAX = 50, FREEZE_ROUND_US = 1000 };
+enum { FREEZE_ROUNDS_MAX = 50, FREEZE_ROUND_US = 1000, FIELDS_FROM_SESSION_TO_BIRTH = 16 };
 
 static bool read_relative(int proc_fd, const char *pid, Relative *relative)
 {
@@ -32,7 +32,23 @@ static bool read_relative(int proc_fd, const char *pid, Relative *relative)
     relative->parent = (pid_t)strtol(at + strlen(") S "), &at, 10);
     relative->group = (pid_t)strtol(at, &at, 10);
     relative->session = (pid_t)strtol(at, &at, 10);
+    for (int i = 0; i < FIELDS_FROM_SESSION_TO_BIRTH; i++)
+        relative->born = g_ascii_strtoull(at, &at, 10);
     return true;
+}
+
+bool family_look_up(pid_t pid, Relative *process)
+{
+    char path[32];
+    g_snprintf(path, sizeof path, "/proc/%d", pid);
+    return read_relative(AT_FDCWD, path, process);
+}
+
+bool family_is_alive(const Relative *process)
+{
+    Relative now;
+    return family_look_up(process->pid, &now) && now.born == process->born &&
+           !strchr("ZX", now.state);
 }
 
 /* Parent's id to a GArray of Relative. */
@@ -58,12 +74,12 @@ static GHashTable *children_by_parent(void)
     return table;
 }
 
-GArray *family_list(FamilyFilter *leave_out, void *data)
+static GArray *list_below(pid_t root, FamilyFilter *leave_out, void *data)
 {
     g_autoptr(GHashTable) table = children_by_parent();
     GArray *family = g_array_new(FALSE, FALSE, sizeof(Relative));
     for (guint visited = 0; visited <= family->len; visited++) {
-        pid_t parent = visited ? g_array_index(family, Relative, visited - 1).pid : getpid();
+        pid_t parent = visited ? g_array_index(family, Relative, visited - 1).pid : root;
         const GArray *children = g_hash_table_lookup(table, GINT_TO_POINTER(parent));
         for (guint i = 0; children && i < children->len; i++) {
             const Relative *child = &g_array_index(children, Relative, i);
@@ -75,13 +91,24 @@ GArray *family_list(FamilyFilter *leave_out, void *data)
     return family;
 }
 
+GArray *family_list(FamilyFilter *leave_out, void *data)
+{
+    return list_below(getpid(), leave_out, data);
+}
+
+GArray *family_below(pid_t root)
+{
+    return list_below(root, NULL, NULL);
+}
+
 /* In rounds, since a process can fork between being listed and being stopped. One that sleeps in
  * the kernel, as the parent of a vfork does, runs no more code once it has been sent the signal. */
-bool family_freeze(void)
+bool family_freeze(pid_t root)
 {
+    g_assert(root > 0);
     g_autoptr(GHashTable) signalled = g_hash_table_new(NULL, NULL);
     for (int round = 0; round < FREEZE_ROUNDS_MAX; round++) {
-        g_autoptr(GArray) family = family_list(NULL, NULL);
+        g_autoptr(GArray) family = family_below(root);
         bool is_frozen = true;
         for (guint i = 0; i < family->len; i++) {
             const Relative *relative = &g_array_index(family, Relative, i);
@@ -96,14 +123,15 @@ bool family_freeze(void)
     return false;
 }
 
-void family_thaw(void)
+void family_thaw(pid_t root)
 {
-    g_autoptr(GArray) family = family_list(NULL, NULL);
+    g_assert(root > 0);
+    g_autoptr(GArray) family = family_below(root);
     for (guint i = 0; i < family->len; i++)
         kill(g_array_index(family, Relative, i).pid, SIGCONT);
 }
 
-static bool writes_under(pid_t pid, const char *prefix)
+static bool writes_under(pid_t pid, const char *prefix, const char *alias)
 {
     char path[PATH_MAX];
     g_snprintf(path, sizeof path, "/proc/%d/fd", pid);
@@ -116,7 +144,7 @@ static bool writes_under(pid_t pid, const char *prefix)
         path[MAX(size, 0)] = '\0';
         /* The link's own permissions say how the file was opened. */
         struct stat link;
-        writes = g_str_has_prefix(path, prefix) &&
+        writes = (g_str_has_prefix(path, prefix) || g_str_has_prefix(path, alias)) &&
                  fstatat(dirfd(fds), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
                  link.st_mode & S_IWUSR;
     }
@@ -124,15 +152,16 @@ static bool writes_under(pid_t pid, const char *prefix)
     return writes;
 }
 
-bool family_writes_in(const char *folder)
+bool family_writes_in(pid_t root, const char *folder)
 {
     char real[PATH_MAX];
     if (!realpath(folder, real))
         return false;
     g_autofree char *prefix = g_strconcat(real, "/", NULL);
-    g_autoptr(GArray) family = family_list(NULL, NULL);
+    g_autofree char *mounted = g_strconcat(folder, "/", NULL); /* as a container has it */
+    g_autoptr(GArray) family = family_below(root);
     for (guint i = 0; i < family->len; i++)
-        if (writes_under(g_array_index(family, Relative, i).pid, prefix))
+        if (writes_under(g_array_index(family, Relative, i).pid, prefix, mounted))
             return true;
     return false;
 }

@@ -81,6 +81,8 @@ bool keeper_launch(Keeper *keeper, const char *program, char *const *argv, char 
  * to mean someone else's. */
 static void signal_all(const Keeper *keeper, int signal)
 {
+    if (keeper->leader && keeper->relay && keeper->relay(keeper->relay_data, signal))
+        return;
     bool reached_group = keeper->leader && kill(-keeper->group, signal) == 0;
     g_autoptr(GArray) family = family_list(NULL, NULL);
     for (guint i = 0; i < family->len; i++) {
@@ -136,7 +138,7 @@ void keeper_tend(Keeper *keeper)
     double now_s = clock_steady_s();
     if (keeper->is_busy && now_s >= keeper->kill_at_s) {
         /* One call ends most commands, which spares a search of /proc by every keeper at once. */
-        if (keeper->leader && !keeper->has_killed_group)
+        if (keeper->leader && !keeper->has_killed_group && !keeper->relay)
             kill(-keeper->group, SIGKILL);
         else
             signal_all(keeper, SIGKILL);

@@ -21,6 +21,10 @@ typedef struct {
 typedef struct {
     int signal_fd;  /* call keeper_tend when this is readable, and at keeper_deadline_s */
     double grace_s; /* for processes that outlive the command; the caller sets it */
+    /* For a command that only stands for processes elsewhere; else NULL. It gets the signals in the
+     * command's place, unless it returns false. */
+    bool (*relay)(void *data, int signal);
+    void *relay_data;
 
     bool is_busy;      /* some process of the command is left */
     bool is_dismissed; /* the keeper itself was told to end */

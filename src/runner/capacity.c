@@ -85,6 +85,7 @@ void capacity_free(Capacity *capacity)
 {
     if (!capacity)
         return;
+    runtime_free(capacity->runtime);
     devices_free(capacity->devices);
     g_string_free(capacity->changes_unseen, TRUE);
     g_free(capacity);

@@ -1,13 +1,15 @@
 /* What an experiment may use of this machine, and how many of its trials that holds. */
 #pragma once
 
+#include "backends/container/runtime.h"
 #include "core/sizing.h"
 #include "devices/devices.h"
 
 typedef struct {
     const Spec *spec;
-    Devices *devices;        /* NULL for a remote back end */
-    GpuSet given;            /* by the spec, before any `besom gpu add` */
+    Devices *devices; /* NULL for a remote back end */
+    Runtime *runtime; /* for containers on this machine, once a run is about to begin; else NULL */
+    GpuSet given;     /* by the spec, before any `besom gpu add` */
     GString *changes_unseen; /* to GPUs that this tuner cannot see, kept for one that can */
     Offer offer;
     Sizing sizing;

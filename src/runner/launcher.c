@@ -61,6 +61,17 @@ static void started_cb(void *data, guint trial, pid_t root)
     launcher->listener.started(launcher->listener.data, trial, root);
 }
 
+static void moved_cb(void *launcher, guint trial, pid_t root)
+{
+    devices_on_started(((Launcher *)launcher)->capacity->devices, trial, root);
+}
+
+static void remarked_cb(void *data, const char *text)
+{
+    const BackendListener *listener = &((Launcher *)data)->listener;
+    listener->remarked(listener->data, text);
+}
+
 static void reported_cb(void *data, guint trial, const Report *report)
 {
     const BackendListener *listener = &((Launcher *)data)->listener;
@@ -108,8 +119,9 @@ static void launch(const Launcher *launcher, const Action *start, guint worker, 
     /* A trial that was given no GPU must not help itself to one. */
     bool hides_gpus =
         capacity->offer.machine->n_gpus > 0 || capacity->offer.resources->wants_no_gpu;
-    g_autofree char *gpus = start->gpus ? devices_visible_value(capacity->devices, start->gpus)
-                                        : g_strdup(hides_gpus ? "" : NULL);
+    g_autofree char *gpus =
+        start->gpus ? devices_visible_value(capacity->devices, start->gpus, capacity->runtime)
+                    : g_strdup(hides_gpus ? "" : NULL);
     g_auto(GStrv) command = render_command(capacity->spec, record->point, &place);
     g_auto(GStrv) variables =
         environment_of_trial(capacity->spec, record->point, &place, start->threads, gpus);
@@ -208,8 +220,8 @@ Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity, cons
 {
     Launcher *launcher = g_new(Launcher, 1);
     BackendSetup inner = *setup;
-    inner.listener =
-        (BackendListener){started_cb, reported_cb, ended_cb, left_cb, .data = launcher};
+    inner.listener = (BackendListener){started_cb, reported_cb, ended_cb,        left_cb,
+                                       moved_cb,   remarked_cb, .data = launcher};
     *launcher = (Launcher){
         .capacity = capacity,
         .folder = folder,

@@ -1,5 +1,6 @@
 #include "runner/state.h"
 
+#include "backends/local/leftovers.h"
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/timer.h"
@@ -183,6 +184,11 @@ static void ended_cb(void *data, guint trial, const Outcome *outcome)
     runner_handle(runner, (Event){EVENT_ENDED, trial, .outcome = outcome});
 }
 
+static void remarked_cb(void *runner, const char *text)
+{
+    runner_notice(runner, "%s", text);
+}
+
 static void janitor_cb(void *data, Event event)
 {
     runner_handle(data, event);
@@ -318,7 +324,7 @@ static void interrupt_cb(evutil_socket_t signal, short what G_GNUC_UNUSED, void 
     if (status.ending == ENDING_NONE && status.active > 0)
         runner_notice(runner, "stopping the running trials, within %s; Ctrl-C again kills them now",
                       number_duration(runner->setup.spec->grace_s).text);
-    if (status.ending != ENDING_NONE && runner->remote)
+    if (status.ending != ENDING_NONE && (runner->remote || runner->may_have_containers))
         event_base_loopexit(runner->loop, &ENGINE_PATIENCE);
     runner_handle(runner, (Event){.kind = EVENT_INTERRUPT});
 }
@@ -357,12 +363,14 @@ static bool open_loop(Runner *runner, GError **error)
     BackendSetup backend = {
         .spec = setup->spec,
         .loop = runner->loop,
-        .listener = {started_cb, reported_cb, ended_cb, .data = runner},
+        .listener = {started_cb, reported_cb, ended_cb, .remarked = remarked_cb, .data = runner},
         .presence_fd = claim_presence_fd(setup->claim),
         .folder = setup->folder,
+        .uid = store_writer_uid(runner->store),
+        .runtime = setup->capacity->runtime,
     };
     if (!devices) {
-        runner->remote = submitter_open(runner, backend);
+        runner->remote = submitter_open(backend);
         return true;
     }
     listen_for(runner, devices_fd(devices), EV_READ | EV_PERSIST, surveyed_cb);
@@ -370,6 +378,27 @@ static bool open_loop(Runner *runner, GError **error)
     g_autofree char *home = g_path_get_dirname(setup->folder);
     runner->clashes = clashes_watch(runner->loop, setup->spec, home, clash_cb, runner);
     return true;
+}
+
+static bool end_leftovers(const Runner *runner, GError **error)
+{
+    g_autofree char *removed = NULL;
+    bool is_clean = leftovers_end(runner->setup.spec, runner->setup.folder,
+                                  store_writer_uid(runner->store), &removed, error);
+    if (removed)
+        runner_notice(runner, "removed %s that had been left behind", removed);
+    return is_clean;
+}
+
+/* So that no trial runs twice at once, and whatever this run leaves can be found. */
+static bool prepare_machine(Runner *runner, GError **error)
+{
+    const RunSetup *setup = &runner->setup;
+    if (setup->is_resumed && !spec_is_remote(setup->spec) && !end_leftovers(runner, error))
+        return false;
+    const Runtime *runtime = setup->capacity->runtime;
+    runner->may_have_containers = runtime;
+    return !runtime || leftovers_expect(setup->folder, runtime, error);
 }
 
 Runner *runner_new(const RunSetup *setup, GError **error)
@@ -387,7 +416,7 @@ Runner *runner_new(const RunSetup *setup, GError **error)
     g_autofree char *directory = g_get_current_dir();
     runner->store = store_writer_open(setup->folder, setup->claim, setup->spec, directory,
                                       setup->is_resumed ? NULL : setup->lessons, error);
-    if (!runner->store)
+    if (!runner->store || !prepare_machine(runner, error))
         return NULL;
     runner_store_changes(runner);
     return open_loop(runner, error) && (!setup->is_resumed || runner_restore(runner, error))
@@ -439,6 +468,9 @@ void runner_free(Runner *runner)
     clashes_free(runner->clashes);
     g_ptr_array_unref(runner->events);
     g_clear_pointer(&runner->loop, event_base_free);
+    g_autoptr(GError) trouble = NULL;
+    if (runner->may_have_containers && !end_leftovers(runner, &trouble))
+        runner_notice(runner, "%s", trouble->message);
     store_writer_free(runner->store);
     core_free(runner->core);
     g_free(runner->note);

@@ -28,6 +28,7 @@ struct Runner {
     bool is_driver_silent, is_engine_down;
     bool is_mistaken; /* the back end has found fault with the experiment */
     bool is_acting, has_launched, has_told_of_rivals, has_told_of_curve, is_eager;
+    bool may_have_containers;
     GpuSet lost;
     char *note; /* why it starts nothing, as stored */
     int signal;
@@ -50,5 +51,5 @@ guint64 runner_store_note(Runner *runner);
 void runner_notice(const Runner *runner, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* submitter.c. `setup` has the listener's first three callbacks. */
-Backend *submitter_open(Runner *runner, BackendSetup setup);
+Backend *submitter_open(BackendSetup setup);
 void submitter_start(const Runner *runner, const Action *start);

@@ -16,11 +16,6 @@ static void waiting_cb(void *data, guint trial, const char *reason)
     runner_handle(runner, (Event){EVENT_PENDING, trial, .text = reason});
 }
 
-static void remarked_cb(void *runner, const char *text)
-{
-    runner_notice(runner, "%s", text);
-}
-
 static void failed_cb(void *data, ErrorCode code, const char *reason)
 {
     Runner *runner = data;
@@ -42,14 +37,12 @@ static void abandoned_cb(void *data)
     event_base_loopbreak(((Runner *)data)->loop);
 }
 
-Backend *submitter_open(Runner *runner, BackendSetup setup)
+Backend *submitter_open(BackendSetup setup)
 {
     setup.listener.waiting = waiting_cb;
-    setup.listener.remarked = remarked_cb;
     setup.listener.failed = failed_cb;
     setup.listener.commit = commit_cb;
     setup.listener.abandoned = abandoned_cb;
-    setup.uid = store_writer_uid(runner->store);
     return remote_backend_new(&setup);
 }
 

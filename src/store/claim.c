@@ -25,8 +25,8 @@ typedef struct {
 
 struct Claim {
     int tuner_fd, presence_fd;
-    Signature signature;
-    bool is_signed, has_moved;
+    Signature signature, earlier;
+    bool is_signed, has_moved, has_earlier, is_borrowed;
 };
 
 static int open_lock(const char *folder, int flags)
@@ -121,6 +121,7 @@ static bool take(Claim *claim, const char *folder, GError **error)
                     folder, last.pid, last.host,
                     last.last_beat + SILENCE_MAX_S + 1 - clock_unix_s());
 
+    claim->has_earlier = pread(claim->tuner_fd, &claim->earlier, sizeof claim->earlier, 0) > 0;
     claim->has_moved = !last.is_here;
     claim->signature = own_signature(claim->tuner_fd);
     g_snprintf(claim->signature.token, sizeof claim->signature.token, "%08x%08x", g_random_int(),
@@ -137,11 +138,22 @@ Claim *claim_take(const char *folder, GError **error)
     return take(claim, folder, error) ? g_steal_pointer(&claim) : NULL;
 }
 
+Claim *claim_borrow(const char *folder, GError **error)
+{
+    Claim *claim = claim_take(folder, error);
+    if (claim)
+        claim->is_borrowed = claim->has_earlier;
+    return claim;
+}
+
 void claim_free(Claim *claim)
 {
     if (!claim)
         return;
-    if (claim->is_signed) {
+    bool is_given_back =
+        claim->is_borrowed &&
+        pwrite(claim->tuner_fd, &claim->earlier, sizeof claim->earlier, 0) == sizeof claim->earlier;
+    if (claim->is_signed && !is_given_back) {
         claim->signature.pid[0] = '\0';
         sign(claim);
     }

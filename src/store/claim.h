@@ -25,6 +25,9 @@ Driver claim_driver(const char *folder);
 
 /* Fails when another tuner has it. */
 Claim *claim_take(const char *folder, GError **error);
+/* The same, for what is no run: claim_free puts the last tuner's name and heartbeat back, since
+ * the time that a crashed run has spent is read from them. */
+Claim *claim_borrow(const char *folder, GError **error);
 void claim_free(Claim *claim);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Claim, claim_free)
 

@@ -76,6 +76,19 @@ def proc_file(pid, name):
         return b""
 
 
+def keepers(besom):
+    return [pid for pid, name in besom.processes().items() if name == "trial-keeper"]
+
+
+def lose_machine(besom, tuner):
+    """The tuner and its keepers go at once, so that none can clean up for another."""
+    doomed = [tuner.pid, *keepers(besom)]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in doomed:
+            os.kill(pid, number)
+    tuner.wait(None)
+
+
 class Process:
     """Runs in a session of its own, with its output in files unless `streams` say otherwise."""
 

@@ -8,7 +8,7 @@ import signal
 import time
 
 import pytest
-from support import FOREVER, column, hold, proc_file, sh, wait_until
+from support import FOREVER, column, hold, keepers, lose_machine, proc_file, sh, wait_until
 
 REMOTE = ["slurm", "kubernetes", "ray"]
 ALL = ["podman", *REMOTE]
@@ -63,19 +63,6 @@ def await_reports(besom, count):
         return sum(trial["reports"] > 0 for trial in trials) == count
 
     wait_until(have_reported, f"{count} running trials to report")
-
-
-def keepers(besom):
-    return [pid for pid, name in besom.processes().items() if name == "trial-keeper"]
-
-
-def lose_machine(besom, tuner):
-    """The tuner and its keepers go at once, so that none can clean up for another."""
-    doomed = [tuner.pid, *keepers(besom)]
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in doomed:
-            os.kill(pid, number)
-    tuner.wait(None)
 
 
 @on(*ALL)

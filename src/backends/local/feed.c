@@ -1,5 +1,7 @@
 #include "backends/local/feed.h"
 
+#include "backends/local/pipes.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -18,10 +20,10 @@ static void offer_space(Feed *feed)
     write_unsent(feed);
 }
 
-int feed_open(Feed *feed)
+int feed_open(Feed *feed, const char *fifos)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
+    if (!pipes_make(ends, fifos, FIFO_IN))
         return -1;
     fcntl(ends[1], F_SETPIPE_SZ, 1);
     fcntl(ends[1], F_SETFL, O_NONBLOCK);

@@ -21,8 +21,9 @@ typedef struct {
     GString *unsent;
 } Feed;
 
-/* Returns the end to read, which the caller closes; or -1 with errno set. */
-int feed_open(Feed *feed);
+/* Returns the end to read, which the caller closes; or -1 with errno set. `fifos` is as in Pipes.
+ */
+int feed_open(Feed *feed, const char *fifos);
 /* The worker then reads the end of the file. The state stays as far as it had come. */
 void feed_close(Feed *feed);
 

@@ -17,6 +17,7 @@ void halter_begin(Halter *halter, const char *trial_folder)
 {
     *halter = (Halter){.keeper = halter->keeper,
                        .pipes = halter->pipes,
+                       .root = halter->root,
                        .open_since_report = G_MAXUINT,
                        .halt = {HALT_AFTER_SAVE, INFINITY},
                        .wait_until_s = INFINITY};
@@ -51,7 +52,7 @@ static void look(Halter *halter)
 
 static bool is_writing(Halter *halter)
 {
-    if (!family_writes_in(halter->folder)) {
+    if (!halter->root || !family_writes_in(halter->root, halter->folder)) {
         halter->open_since_report = G_MAXUINT;
         return false;
     }
@@ -66,16 +67,19 @@ static void stop(Halter *halter)
     keeper_stop(halter->keeper, halter->halt.grace_s);
 }
 
-/* Frozen, the command cannot begin a save between the verdict and the signal. */
+/* Frozen, the command cannot begin a save between the verdict and the signal. If it is out of reach
+ * it can, so then any later change spoils the checkpoint. */
 static void stop_if_whole(Halter *halter, bool is_overdue)
 {
-    bool is_frozen = family_freeze();
+    halter->was_frozen = halter->root;
+    bool is_frozen = !halter->root || family_freeze(halter->root);
     look(halter);
     HaltKind kind = is_overdue ? HALT_BETWEEN_SAVES : halter->halt.kind;
     halter->was_whole = is_frozen && saves_allow(&halter->saves, kind) && !is_writing(halter);
     if (halter->was_whole || is_overdue)
         stop(halter);
-    family_thaw();
+    if (halter->root)
+        family_thaw(halter->root);
 }
 
 void halter_ask(Halter *halter, Halt halt, double wait_s)
@@ -137,7 +141,8 @@ void halter_end(Halter *halter, Outcome *outcome)
     bool is_whole = outcome->kind == OUTCOME_EXITED && outcome->code == 0;
     if (outcome->kind == OUTCOME_STOPPED) {
         bool has_saved_since = listing.signature != halter->saves.listing.signature;
-        is_whole = has_saved_since ? !halter->keeper->has_killed_group : halter->was_whole;
+        is_whole = has_saved_since ? halter->was_frozen && !halter->keeper->has_killed_group
+                                   : halter->was_whole;
     }
     outcome->has_whole_checkpoint = is_whole && listing.has_files;
 }

@@ -9,6 +9,8 @@
 typedef struct {
     Keeper *keeper;
     Pipes *pipes;
+    /* What the command's processes descend from; 0 while they are out of reach, in a container. */
+    pid_t root;
 
     char *folder; /* NULL when the attempt has no checkpoints, and every halt is at once */
     Saves saves;
@@ -19,7 +21,7 @@ typedef struct {
     bool is_waiting, has_stopped;
     Halt halt;
     double wait_until_s, judged_s;
-    bool was_whole; /* when the command was told to end */
+    bool was_whole, was_frozen; /* when the command was told to end */
 } Halter;
 
 /* Before the command starts. Forgets any earlier halt. `trial_folder` is NULL without checkpoints.

@@ -21,14 +21,17 @@ typedef struct {
     /* Their keeper died, and their processes are not all gone yet. */
     GArray *lost_trials, *lost_workers;
     struct event *sweep;
+    struct Slot *sweeper; /* that is removing their containers; or NULL */
 } Local;
 
-typedef struct {
+typedef struct Slot {
     Local *local;
     pid_t pid;
+    pid_t root; /* what its command's processes descend from */
     Wire wire;
     struct event *readable;
     guint trial, worker; /* or 0 */
+    guint n_sweeps;      /* that it has yet to answer */
 } Slot;
 
 static void slot_free(Slot *slot)
@@ -49,6 +52,34 @@ static bool is_no_stray(const Relative *child, void *data)
     return child->session == getsid(0);
 }
 
+static void tell_of_losses(Local *local)
+{
+    const BackendListener *listener = &local->setup.listener;
+    Outcome outcome = {.kind = OUTCOME_LOST, .detail = "its keeper process was killed"};
+    for (guint i = 0; i < local->lost_trials->len; i++)
+        listener->ended(listener->data, g_array_index(local->lost_trials, guint, i), &outcome);
+    g_array_set_size(local->lost_trials, 0);
+    for (guint i = 0; i < local->lost_workers->len; i++)
+        listener->left(listener->data, g_array_index(local->lost_workers, guint, i));
+    g_array_set_size(local->lost_workers, 0);
+}
+
+static Slot *slot_new(Local *local, GError **error);
+
+/* That takes a while, so another keeper does it. */
+static void sweep_containers_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
+                                void *data)
+{
+    Local *local = data;
+    if (!local->sweeper && !(local->sweeper = slot_new(local, NULL))) {
+        event_add(local->sweep, &(struct timeval){.tv_sec = 1});
+        return;
+    }
+    local->sweeper->n_sweeps++;
+    wire_put_bare(&local->sweeper->wire, MESSAGE_SWEEP);
+    wire_flush(&local->sweeper->wire);
+}
+
 /* The tuner is a subreaper too, so it inherits the processes of a keeper that was killed. */
 static void sweep_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
@@ -62,14 +93,7 @@ static void sweep_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
         event_add(local->sweep, &(struct timeval){.tv_usec = SWEEP_INTERVAL_US});
         return;
     }
-    const BackendListener *listener = &local->setup.listener;
-    Outcome outcome = {.kind = OUTCOME_LOST, .detail = "its keeper process was killed"};
-    for (guint i = 0; i < local->lost_trials->len; i++)
-        listener->ended(listener->data, g_array_index(local->lost_trials, guint, i), &outcome);
-    g_array_set_size(local->lost_trials, 0);
-    for (guint i = 0; i < local->lost_workers->len; i++)
-        listener->left(listener->data, g_array_index(local->lost_workers, guint, i));
-    g_array_set_size(local->lost_workers, 0);
+    tell_of_losses(local);
 }
 
 static void slot_on_death(Slot *slot)
@@ -79,8 +103,10 @@ static void slot_on_death(Slot *slot)
         g_array_append_val(local->lost_trials, slot->trial);
     else if (slot->worker)
         g_array_append_val(local->lost_workers, slot->worker);
-    if (slot->trial || slot->worker)
+    if (slot->trial || slot->worker || slot == local->sweeper)
         event_active(local->sweep, EV_TIMEOUT, 0);
+    if (slot == local->sweeper)
+        local->sweeper = NULL;
     g_queue_remove(&local->idle, slot);
     g_ptr_array_remove_fast(local->slots, slot);
 }
@@ -89,6 +115,26 @@ static void slot_vacate(Slot *slot)
 {
     slot->worker = 0;
     g_queue_push_head(&slot->local->idle, slot);
+}
+
+static void hear_of_container(Slot *slot, MessageKind kind)
+{
+    Local *local = slot->local;
+    const BackendListener *listener = &local->setup.listener;
+    Note note = wire_take_note(&slot->wire);
+    if (kind == MESSAGE_STARTED) {
+        listener->started(listener->data, slot->trial, slot->root);
+    } else if (kind == MESSAGE_MOVED) {
+        slot->root = (pid_t)note.number;
+        if (slot->trial)
+            listener->moved(listener->data, slot->trial, slot->root);
+    } else if (kind == MESSAGE_REMARK) {
+        listener->remarked(listener->data, note.text);
+    } else if (--slot->n_sweeps == 0 && !event_pending(local->sweep, EV_TIMEOUT, NULL)) {
+        local->sweeper = NULL;
+        slot_vacate(slot);
+        tell_of_losses(local);
+    }
 }
 
 static void slot_readable_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
@@ -110,6 +156,8 @@ static void slot_readable_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC
             if (!outcome.has_worker)
                 slot_vacate(slot);
             setup->listener.ended(setup->listener.data, trial, &outcome);
+        } else if (kind != MESSAGE_LEFT) {
+            hear_of_container(slot, kind);
         } else if (!trial) { /* else the slot will answer that trial's start by putting it back */
             slot_vacate(slot);
             setup->listener.left(setup->listener.data, worker);
@@ -128,7 +176,7 @@ static Slot *slot_new(Local *local, GError **error)
     Slot *slot = g_new(Slot, 1);
     *slot = (Slot){.local = local, .pid = pid};
     wire_open(&slot->wire, fd);
-    wire_put_setup(&slot->wire, local->setup.spec);
+    wire_put_setup(&slot->wire, &local->setup);
     slot->readable = event_new(local->setup.loop, fd, EV_READ | EV_PERSIST, slot_readable_cb, slot);
     event_add(slot->readable, NULL);
     g_ptr_array_add(local->slots, slot);
@@ -161,9 +209,11 @@ static void local_start(Backend *backend, const Launch *launch)
     }
     slot->trial = launch->trial;
     slot->worker = launch->worker;
+    slot->root = launch->command ? slot->pid : slot->root;
     wire_put_start(&slot->wire, launch);
     wire_flush(&slot->wire);
-    listener->started(listener->data, launch->trial, slot->pid);
+    if (!local->setup.runtime || !launch->command) /* else once its container is made */
+        listener->started(listener->data, launch->trial, slot->root);
 }
 
 static void local_stop(Backend *backend, guint trial, Halt halt)
@@ -203,7 +253,7 @@ static void local_free(Backend *backend)
 
 Backend *local_backend_new(const BackendSetup *setup)
 {
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_CHILD_SUBREAPER, !setup->runtime);
     Local *local = g_new(Local, 1);
     *local = (Local){
         .backend = {local_start, local_stop, local_dismiss, .free = local_free},
@@ -211,7 +261,7 @@ Backend *local_backend_new(const BackendSetup *setup)
         .slots = g_ptr_array_new_with_free_func((GDestroyNotify)slot_free),
         .lost_trials = g_array_new(FALSE, FALSE, sizeof(guint)),
         .lost_workers = g_array_new(FALSE, FALSE, sizeof(guint)),
-        .sweep = evtimer_new(setup->loop, sweep_cb, local),
+        .sweep = evtimer_new(setup->loop, setup->runtime ? sweep_containers_cb : sweep_cb, local),
     };
     return &local->backend;
 }

@@ -5,11 +5,25 @@
 
 enum { READ_BYTES = 256 * 1024, PIPE_BYTES_DEFAULT = 65536, DRAINING_READS_MAX = 64 };
 
+bool pipes_make(int ends[2], const char *stem, const char *ending)
+{
+    if (!stem)
+        return pipe2(ends, O_CLOEXEC) == 0;
+    g_autofree char *path = g_strconcat(stem, ending, NULL);
+    ends[0] = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ends[1] = ends[0] < 0 ? -1 : open(path, O_WRONLY | O_CLOEXEC);
+    if (ends[0] >= 0 && ends[1] < 0) {
+        close(ends[0]);
+        ends[0] = -1;
+    }
+    return ends[1] >= 0;
+}
+
 bool pipes_open(Pipes *pipes, int write_ends[STREAM_COUNT])
 {
     for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
         int ends[2] = {-1, -1};
-        if (pipe2(ends, O_CLOEXEC) == 0)
+        if (pipes_make(ends, pipes->fifos, stream == STREAM_OUT ? FIFO_OUT : FIFO_ERR))
             fcntl(ends[0], F_SETFL, O_NONBLOCK);
         pipes->fds[stream] = ends[0];
         write_ends[stream] = ends[1];

@@ -4,12 +4,14 @@
  * An attempt ends with its command, or, if that is a reused worker, when it asks for another. */
 #include "backends/local/local.h"
 
+#include "backends/container/container.h"
 #include "backends/keepers.h"
 #include "backends/local/feed.h"
 #include "backends/local/halter.h"
 #include "backends/local/program.h"
 #include "backends/wire.h"
 #include "base/clock.h"
+#include "keeper/mark.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,6 +37,7 @@ typedef struct {
     Output *output;
     Pipes pipes;
     Halter halter;
+    Container *container; /* NULL without an image */
     guint n_wanted;
     bool has_checkpoints, is_attempting, is_orphaned;
     double began_s;
@@ -61,6 +64,8 @@ static void clear_command(Slot *slot)
     pipes_drain(&slot->pipes);
     pipes_close(&slot->pipes);
     feed_close(&slot->feed);
+    if (slot->container)
+        container_remove(slot->container);
     wire_close_locks(&slot->wire);
     g_clear_pointer(&slot->first_line, g_free);
     slot->has_worker = slot->has_served = slot->is_flushing = false;
@@ -122,9 +127,13 @@ static void on_command_gone(Slot *slot)
         return;
     }
     Outcome outcome = outcome_of(&slot->keeper);
-    if (slot->has_worker)
+    if (slot->container) {
+        pipes_drain(&slot->pipes);
+        container_judge(slot->container, &outcome);
+    }
+    if (slot->has_worker && !outcome.detail)
         reconsider_for_worker(slot, &outcome);
-    if (clock_steady_s() - slot->began_s < UNMEASURED_S)
+    if (!slot->container && clock_steady_s() - slot->began_s < UNMEASURED_S)
         outcome.peak_memory = slot->keeper.peak_kib * 1024;
     end_attempt(slot, &outcome);
 }
@@ -146,6 +155,8 @@ static void on_worker_ready(Slot *slot)
 {
     pipes_drain(&slot->pipes);
     if (slot->first_line) {
+        if (slot->container)
+            container_unlink_fifos(slot->container);
         g_autofree char *line = g_steal_pointer(&slot->first_line);
         send_line(slot, line);
     } else if (output_seems_complete(slot->output)) {
@@ -162,7 +173,7 @@ static void on_worker_ready(Slot *slot)
 /* False with errno set. */
 static bool launch_worker(Slot *slot, const Launch *launch)
 {
-    int input_fd = feed_open(&slot->feed);
+    int input_fd = feed_open(&slot->feed, slot->pipes.fifos);
     if (input_fd < 0)
         return false;
     /* What it prints as it starts is no trial's result. */
@@ -189,6 +200,18 @@ static bool launch_command(Slot *slot, const Launch *launch)
     return program_launch(&slot->program, launch, &slot->keeper, &slot->pipes, -1);
 }
 
+/* Returns what runs `launch` in a container; or NULL, having ended the attempt. */
+static const Launch *enclose(Slot *slot, const Launch *launch)
+{
+    Outcome outcome;
+    const Launch *attach = container_create(slot->container, launch, &outcome);
+    slot->pipes.fifos = container_fifos(slot->container);
+    slot->halter.root = 0;
+    if (!attach)
+        end_attempt(slot, &outcome);
+    return attach;
+}
+
 static void begin_attempt(Slot *slot, const Launch *launch)
 {
     if (!launch->command && slot->feed.fd < 0) { /* its worker went while this was on the way */
@@ -203,6 +226,8 @@ static void begin_attempt(Slot *slot, const Launch *launch)
     slot->began_s = clock_steady_s();
     if (output_begin(slot->output, launch, &error)) {
         halter_begin(&slot->halter, slot->has_checkpoints ? launch->folder : NULL);
+        if (slot->container && launch->command && !(launch = enclose(slot, launch)))
+            return;
         if (launch_command(slot, launch))
             return;
         if (errno != EAGAIN && errno != ENOMEM && errno != EMFILE && errno != ENFILE)
@@ -221,6 +246,12 @@ static void set_up(Slot *slot, SlotSetup setup)
     slot->n_wanted = setup.n_wanted;
     slot->has_checkpoints = setup.has_checkpoints;
     slot->keeper.grace_s = setup.grace_s;
+    g_autofree char *mark = mark_new(setup.uid);
+    if (setup.runtime.program)
+        slot->container = container_new(&setup, &slot->keeper, &slot->wire);
+    else
+        g_setenv(MARK_VARIABLE, mark, TRUE);
+    g_free(setup.runtime.options);
 }
 
 static void obey(Slot *slot)
@@ -239,6 +270,8 @@ static void obey(Slot *slot)
             halter_ask(&slot->halter, halt, halt.grace_s);
         } else if (kind == MESSAGE_DISMISS) {
             dismiss_worker(slot, slot->keeper.grace_s);
+        } else if (kind == MESSAGE_SWEEP) {
+            container_remove_orphans(slot->container);
         }
     }
     if (slot->is_orphaned && slot->is_attempting)
@@ -270,6 +303,8 @@ static void tend_worker(Slot *slot)
 static int poll_timeout_ms(const Slot *slot, bool is_reading)
 {
     double due_s = fmin(keeper_deadline_s(&slot->keeper), slot->leave_by_s);
+    if (slot->container)
+        due_s = fmin(due_s, container_deadline_s(slot->container));
     if (slot->is_attempting) {
         due_s = fmin(due_s, halter_deadline_s(&slot->halter));
         due_s = fmin(due_s, is_reading ? output_report_due_s(slot->output)
@@ -291,6 +326,10 @@ static void serve_once(Slot *slot)
     };
     poll(watched, WATCHED, poll_timeout_ms(slot, is_reading));
 
+    if (slot->container) {
+        container_tend(slot->container);
+        slot->halter.root = container_root(slot->container);
+    }
     for (Stream stream = 0; stream < STREAM_COUNT; stream++)
         if (watched[stream].revents)
             pipes_read(&slot->pipes, stream);
@@ -316,7 +355,7 @@ static void serve_once(Slot *slot)
 int local_slot_main(void)
 {
     Slot slot = {.pipes.fds = {-1, -1},
-                 .halter = {.keeper = &slot.keeper, .pipes = &slot.pipes},
+                 .halter = {.keeper = &slot.keeper, .pipes = &slot.pipes, .root = getpid()},
                  .feed.fd = -1,
                  .leave_by_s = INFINITY};
     if (fcntl(KEEPER_WIRE_FD, F_SETFD, FD_CLOEXEC) != 0 ||
@@ -329,6 +368,7 @@ int local_slot_main(void)
         serve_once(&slot);
 
     wire_close(&slot.wire);
+    container_free(slot.container);
     output_free(slot.output);
     program_clear(&slot.program);
     return 0;

@@ -1,19 +1,59 @@
+#include "backends/local/leftovers.h"
 #include "backends/remote/remote.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/show/describe.h"
+#include "keeper/keeper.h"
 #include "store/home.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
-static bool may_have_jobs(const Experiment *experiment)
+/* Beyond the grace time. Keepers that are alive do the work themselves. */
+static const double KEEPERS_PATIENCE_S = 15;
+
+static bool may_have_leftovers(const Experiment *experiment)
 {
-    g_autofree char *mark = g_build_filename(experiment->folder, REMOTE_MARK_NAME, NULL);
+    const char *name = spec_is_remote(experiment->spec) ? REMOTE_MARK_NAME : LEFTOVERS_MARK_NAME;
+    g_autofree char *mark = g_build_filename(experiment->folder, name, NULL);
     return experiment->state == RUN_CRASHED || access(mark, F_OK) == 0;
 }
 
-/* Adds to `n_ended`. An engine is asked about a run that ended well only if that was named. */
-static bool clean_one(const char *folder, bool is_named, guint *n_ended, GError **error)
+static bool is_own(const Experiment *experiment)
+{
+    struct stat folder;
+    return stat(experiment->folder, &folder) == 0 && folder.st_uid == geteuid();
+}
+
+/* `removed` gets words for what was, if anything; the caller frees them. */
+static bool clean_engine(const Experiment *experiment, char **removed, GError **error)
+{
+    const Spec *spec = experiment->spec;
+    guint n_jobs = 0;
+    if (!remote_clean(spec, experiment->folder, experiment->uid, &n_jobs, error))
+        return false;
+    if (n_jobs > 0)
+        *removed = g_strdup_printf("%u job%s from %s", n_jobs, text_plural(n_jobs),
+                                   backend_kind_name(spec->backend.kind));
+    return true;
+}
+
+static bool clean_machine(const Experiment *experiment, Claim *claim, char **removed,
+                          GError **error)
+{
+    const char *host = experiment->driver.host;
+    if (may_have_leftovers(experiment) && *host && !g_str_equal(host, g_get_host_name())) {
+        g_autofree char *name = text_printable(experiment->name), *shown = text_printable(host);
+        fprintf(stderr, "%s last ran on %s; run `besom clean` there too\n", name, shown);
+    }
+    if (!claim_await_keepers(claim, experiment->spec->grace_s + KEEPERS_PATIENCE_S))
+        return fail(error, ERROR_FAILED,
+                    "its " KEEPER_NAME " processes are still ending its trials; try again soon");
+    return leftovers_end(experiment->spec, experiment->folder, experiment->uid, removed, error);
+}
+
+/* Adds to `n_cleaned`. A run that ended well is looked into only if it was named. */
+static bool clean_one(const char *folder, bool is_named, guint *n_cleaned, GError **error)
 {
     g_autoptr(Experiment) experiment = experiment_open(folder, error);
     if (!experiment)
@@ -22,20 +62,20 @@ static bool clean_one(const char *folder, bool is_named, guint *n_ended, GError 
     if (experiment->state == RUN_RUNNING)
         return !is_named || fail(error, ERROR_MISTAKE, "%s is running; end it with `%s`",
                                  experiment->name, stop);
-    if (!spec_is_remote(experiment->spec) || (!is_named && !may_have_jobs(experiment)))
+    bool is_remote = spec_is_remote(experiment->spec);
+    if (!is_named && (!may_have_leftovers(experiment) || (!is_remote && !is_own(experiment))))
         return true;
 
     /* So that no tuner resumes it meanwhile. */
-    g_autoptr(Claim) claim = claim_take(folder, error);
-    guint n_jobs = 0;
-    bool is_clean =
-        claim && remote_clean(experiment->spec, folder, experiment->uid, &n_jobs, error);
+    g_autoptr(Claim) claim = claim_borrow(folder, error);
+    g_autofree char *removed = NULL;
+    bool is_clean = claim && (is_remote ? clean_engine(experiment, &removed, error)
+                                        : clean_machine(experiment, claim, &removed, error));
     g_autofree char *name = text_printable(experiment->name);
-    if (n_jobs > 0 && is_clean)
-        printf("%s: removed %u job%s from %s\n", name, n_jobs, text_plural(n_jobs),
-               backend_kind_name(experiment->spec->backend.kind));
-    *n_ended += n_jobs;
-    g_prefix_error(error, "%s may still have jobs: ", name);
+    if (removed)
+        printf("%s: removed %s\n", name, removed);
+    *n_cleaned += removed != NULL;
+    g_prefix_error(error, "%s may still have %s: ", name, is_remote ? "jobs" : "trials running");
     return is_clean;
 }
 
@@ -47,10 +87,10 @@ static int clean(const Call *call, GError **error)
         g_ptr_array_add(folders, home_find(name, error));
     if (*error)
         return ERROR_MISTAKE;
-    guint n_ended = 0;
+    guint n_cleaned = 0;
     for (guint i = 0; i < folders->len; i++) {
         g_autoptr(GError) trouble = NULL;
-        if (clean_one(folders->pdata[i], name, &n_ended, &trouble))
+        if (clean_one(folders->pdata[i], name, &n_cleaned, &trouble))
             continue;
         g_autofree char *earlier = *error ? text_printable((*error)->message) : NULL;
         if (earlier)
@@ -58,7 +98,7 @@ static int clean(const Call *call, GError **error)
         g_clear_error(error);
         g_propagate_error(error, g_steal_pointer(&trouble));
     }
-    if (n_ended == 0 && !*error)
+    if (n_cleaned == 0 && !*error)
         puts("nothing was left running");
     return 0;
 }

@@ -177,6 +177,13 @@ static void describe_needs(FILE *out, const Capacity *capacity)
                     : ", with no GPU; --gpus asks for some");
         return;
     }
+    if (capacity->spec->backend.image) {
+        g_autofree char *image = text_printable(capacity->spec->backend.image);
+        g_autofree char *runtime =
+            text_printable(capacity->runtime ? capacity->runtime->program : "");
+        fprintf(out, "trials run in containers of %s%s%s\n", image, *runtime ? ", with " : "",
+                runtime);
+    }
     if (devices_remark(capacity->devices))
         fprintf(out, "no GPU can be used: %s\n", devices_remark(capacity->devices));
     for (int pool = 0; pool < POOL_FIRST_CUSTOM; pool++)

@@ -91,7 +91,7 @@ static void await_condition(Devices *devices, guint index, GpuCondition conditio
 
 static void check_visible(const Devices *devices, GpuSet set, const char *expected)
 {
-    g_autofree char *value = devices_visible_value(devices, set);
+    g_autofree char *value = devices_visible_value(devices, set, false);
     g_assert_cmpstr(value, ==, expected);
 }
 

@@ -1,0 +1,107 @@
+#include "keeper/mark.h"
+
+#include "base/clock.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { ROUND_US = 20000 };
+static const double DYING_S = 20;
+
+char *mark_new(const char *uid)
+{
+    Relative self = {0};
+    family_look_up(getpid(), &self);
+    return g_strdup_printf("besom-%s-%d.%" G_GUINT64_FORMAT, uid, self.pid, self.born);
+}
+
+char *mark_of(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid);
+    g_autofree char *variables = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &variables, &size, NULL))
+        return NULL;
+    for (const char *at = variables; at < variables + size; at += strlen(at) + 1)
+        if (g_str_has_prefix(at, MARK_VARIABLE "="))
+            return g_strdup(at + strlen(MARK_VARIABLE "="));
+    return NULL;
+}
+
+bool mark_is_orphaned(const char *text, const char *uid)
+{
+    g_autofree char *prefix = g_strdup_printf("besom-%s-", uid);
+    if (!text || !g_str_has_prefix(text, prefix))
+        return false;
+    char *end;
+    Relative keeper = {.pid = (pid_t)g_ascii_strtoll(text + strlen(prefix), &end, 10)};
+    if (*end != '.')
+        return false;
+    keeper.born = g_ascii_strtoull(end + 1, NULL, 10);
+    return !family_is_alive(&keeper);
+}
+
+static bool is_own(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d", pid);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_uid == geteuid();
+}
+
+/* `known` maps the id of each orphan to its Relative. */
+static bool is_known(GHashTable *known, const Relative *process)
+{
+    const Relative *earlier = g_hash_table_lookup(known, GINT_TO_POINTER(process->pid));
+    return earlier && earlier->born == process->born;
+}
+
+static bool is_orphan(const Relative *process, const char *uid, GHashTable *found)
+{
+    if (process->pid == getpid() || !is_own(process->pid))
+        return false;
+    if (g_hash_table_contains(found, GINT_TO_POINTER(process->parent)))
+        return true;
+    g_autofree char *mark = mark_of(process->pid);
+    return mark_is_orphaned(mark, uid);
+}
+
+/* Sends `signal`, unless it is 0, to the orphans that there are now. Returns one of them, or 0.
+ * They are remembered, since one that has shed its mark is known only while its parent lives. */
+static pid_t signal_orphans(const char *uid, GHashTable *known, int signal)
+{
+    g_autoptr(GHashTable) found = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) all = family_below(0);
+    pid_t some = 0;
+    for (guint i = 0; i < all->len; i++) {
+        const Relative *process = &g_array_index(all, Relative, i);
+        if (!(is_known(known, process) || is_orphan(process, uid, found)) ||
+            !family_is_alive(process))
+            continue;
+        some = process->pid;
+        g_hash_table_add(found, GINT_TO_POINTER(some));
+        g_hash_table_insert(known, GINT_TO_POINTER(some), g_memdup2(process, sizeof *process));
+        kill(some, signal);
+        if (signal == SIGTERM) /* the keeper may have died while it had them frozen */
+            kill(some, SIGCONT);
+    }
+    return some;
+}
+
+bool mark_end_orphans(const char *uid, double grace_s, guint *n_ended, GError **error)
+{
+    g_autoptr(GHashTable) known = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    double kill_at_s = clock_steady_s() + grace_s;
+    pid_t left = signal_orphans(uid, known, SIGTERM);
+    *n_ended += g_hash_table_size(known);
+    while (left && clock_steady_s() < kill_at_s + DYING_S) {
+        g_usleep(ROUND_US);
+        left = signal_orphans(uid, known, clock_steady_s() < kill_at_s ? 0 : SIGKILL);
+    }
+    return !left || fail(error, ERROR_FAILED,
+                         "process %d of an earlier trial outlasts SIGKILL, as one that waits for a "
+                         "disk or a driver does; try again when it has ended",
+                         left);
+}

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-enum { DASHBOARD_PORT = 8265, GCS_PORT = 6379, CLIENT_PORT = 10001, GIST_CHARS_MAX = 300 };
+enum { DASHBOARD_PORT = 8265, GCS_PORT = 6379, CLIENT_PORT = 10001 };
+enum { GIST_CHARS_MAX = 300, SECRET_BYTES_MIN = 4 };
 
 static const char *variable(const char *name)
 {
@@ -47,6 +48,7 @@ static bool read_token(Api *api, char **token, GError **error)
 
 bool api_open(Api *api, const Spec *spec, struct event_base *loop, GError **error)
 {
+    api->env = spec->backend.env;
     const char *address = spec->backend.address;
     address = address ? address : variable("RAY_API_SERVER_ADDRESS");
     api->url = dashboard_url(address ? address : variable("RAY_ADDRESS"));
@@ -96,13 +98,17 @@ char *api_describe(const Api *api, const HttpReply *reply)
         return g_strdup_printf("%s does not answer as Ray's dashboard does (status %d); check "
                                "`address`, and that the cluster has ray[default]",
                                api->url, reply->status);
-    g_autofree char *gist = api_gist(reply->body);
+    g_autofree char *gist = api_gist(api, reply->body);
     return g_strdup_printf("Ray at %s answers with status %d: %s", api->url, reply->status, gist);
 }
 
-char *api_gist(const char *message)
+char *api_gist(const Api *api, const char *message)
 {
-    g_autofree char *text = g_strchomp(g_strdup(message));
+    g_autoptr(GString) hidden = g_string_new(message);
+    for (char *const *name = api->env; name && *name; name++)
+        if (variable(*name) && strlen(variable(*name)) >= SECRET_BYTES_MIN)
+            g_string_replace(hidden, variable(*name), "...", 0);
+    const char *text = g_strchomp(hidden->str);
     const char *newline = strrchr(text, '\n');
     char *gist = text_printable(newline ? newline + 1 : text);
     if (g_utf8_strlen(gist, -1) > GIST_CHARS_MAX)

@@ -12,6 +12,7 @@ typedef struct {
     HttpClient *client;
     char *url;
     char *token_source; /* for messages; NULL without a token */
+    char *const *env;   /* the spec's */
 } Api;
 
 /* Finds the address and the token where Ray's own client does. */
@@ -23,7 +24,8 @@ char *api_describe(const Api *api, const HttpReply *reply);
 /* Whether asking again cannot help. */
 bool api_is_refusal(const HttpReply *reply);
 
-/* The last line of one of Ray's messages, where a traceback has its point. The caller frees it. */
-char *api_gist(const char *message);
+/* The last line of one of Ray's messages, where a traceback has its point, without any value of
+ * `env`. The caller frees it. */
+char *api_gist(const Api *api, const char *message);
 /* "" unless it is there and is text. */
 const char *api_text(const json_t *object, const char *key);

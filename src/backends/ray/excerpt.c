@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { LINES_SPARE_MIN = 16, LINES_SPARE_MAX = 1 << 20, MISS_GROWTH = 4 };
+enum { LINES_SPARE_MIN = 16, LINES_SPARE_KEPT = 256, LINES_SPARE_MAX = 1 << 20, MISS_GROWTH = 4 };
 enum { MARK_BYTES_MAX = 1024, UNMARKED_BYTES_MAX = 1 << 17 };
 
 /* How Ray's note on a supervisor's death begins. It comes just after the job is marked as failed,
@@ -123,8 +123,8 @@ bool excerpt_finish(Excerpt *excerpt)
     excerpt->unread = g_string_new(NULL);
     bool was_whole = !excerpt->has_begun || excerpt->lines_spare >= LINES_SPARE_MAX;
     if (excerpt->is_placed || was_whole)
-        excerpt->lines_spare =
-            MAX(2 * excerpt->lines_new + LINES_SPARE_MIN, excerpt->lines_spare * 3 / 4);
+        excerpt->lines_spare = MAX(2 * excerpt->lines_new + LINES_SPARE_MIN,
+                                   MIN(excerpt->lines_spare * 3 / 4, LINES_SPARE_KEPT));
     else
         excerpt->lines_spare *= MISS_GROWTH;
     return excerpt->is_placed || was_whole;

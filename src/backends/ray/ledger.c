@@ -330,6 +330,14 @@ bool ledger_admits(const Ledger *ledger, const GPtrArray *live, const Claim *cla
     return good->len > 0;
 }
 
+bool ledger_can_serve(const Ledger *ledger, const char *selector)
+{
+    for (guint i = 0; i < ledger->nodes->len; i++)
+        if (node_at(ledger, i)->is_alive && strstr(selector, node_at(ledger, i)->id))
+            return true;
+    return false;
+}
+
 json_t *ledger_to_json(const Ledger *ledger, const Room *room)
 {
     json_t *object = json_object();

@@ -44,6 +44,9 @@ char *ledger_explain_misfit(const Ledger *ledger, const Claim *claim, bool count
 bool ledger_admits(const Ledger *ledger, const GPtrArray *live, const Claim *claim,
                    char **selector);
 
+/* Whether any node of such a selector is still alive. */
+bool ledger_can_serve(const Ledger *ledger, const char *selector);
+
 /* "3 CPUs and 1 GPU", for its main process or for all. The caller frees it. */
 char *ledger_describe(const Ledger *ledger, const Claim *claim, bool with_workers);
 /* {"CPU": 1, "GPU": 0.5}, by Ray's names and without zeros. */

@@ -55,7 +55,7 @@ bool leftovers_sight(Ray *ray, const char *name, const json_t *details)
         leftover->over_s = leftover->seen_s;
     leftover->phase = ray_phase(details);
     if (leftover->kind == LEFTOVER_DEMAND && g_str_equal(api_text(details, "status"), "FAILED")) {
-        g_autofree char *gist = api_gist(api_text(details, "message"));
+        g_autofree char *gist = api_gist(&ray->api, api_text(details, "message"));
         g_autofree char *text = g_strdup_printf(
             "the autoscaler cannot be shown the waiting trials, which takes a `python` with Ray "
             "on the head's PATH: %s",

@@ -64,7 +64,8 @@ static void on_nodes(void *data, const HttpReply *reply)
         give_up(ray, reply);
         return;
     }
-    ray->layout += ledger_set_nodes(ray->ledger, nodes);
+    if (ledger_set_nodes(ray->ledger, nodes))
+        g_hash_table_remove_all(ray->holds);
     ray->nodes_due_s = clock_steady_s() + NODES_EVERY_S;
     go_on(ray);
 }
@@ -188,6 +189,7 @@ static void free_engine(Engine *engine)
     g_free(ray->code_name);
     g_ptr_array_unref(ray->live);
     g_hash_table_unref(ray->held);
+    g_hash_table_unref(ray->holds);
     g_hash_table_unref(ray->leftovers);
     g_free(ray->occupation);
     g_free(ray);
@@ -219,7 +221,8 @@ Engine *ray_engine_new(const EngineSetup *setup, GError **error)
         .ledger = ledger_new(spec_resources(setup->spec)),
         .live = g_ptr_array_new(),
         .held = g_hash_table_new(NULL, NULL),
-        .layout = 1,
+        .holds = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
+                                       g_free),
         .leftovers = leftovers_new(),
     };
     if (api_open(&ray->api, setup->spec, setup->loop, error) &&

@@ -28,9 +28,9 @@ typedef struct {
     bool is_closing;
     struct event *timer; /* for the next list while closing */
 
-    GPtrArray *live;  /* of Claim: the trials that Ray has, or is being sent */
-    GHashTable *held; /* of RayJob: those that wait for room for their workers */
-    guint64 layout;   /* changes whenever more may fit */
+    GPtrArray *live;   /* of Claim: the trials that Ray has, or is being sent */
+    GHashTable *held;  /* of RayJob: those that wait for room for their workers */
+    GHashTable *holds; /* why, by their bundles; emptied whenever more may fit */
 
     GQueue unread; /* of RayJob, whose logs are due */
     guint n_reading;
@@ -52,8 +52,6 @@ typedef struct {
     Phase phase;
     Claim claim;
     bool is_live, may_exist;
-    guint64 held_at; /* the layout */
-    char *reason;    /* why it is held */
     char *node_selector;
     double sent_s;
     HttpCall *call; /* that submits or cancels it */

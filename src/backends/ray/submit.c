@@ -35,8 +35,8 @@ void rayjob_set_live(RayJob *self, bool is_live)
     ray->n_admitted += g_hash_table_remove(ray->held, self);
     if (is_live && !self->is_live)
         g_ptr_array_add(ray->live, &self->claim);
-    else if (!is_live && self->is_live)
-        ray->layout += g_ptr_array_remove(ray->live, &self->claim);
+    else if (!is_live && self->is_live && g_ptr_array_remove(ray->live, &self->claim))
+        g_hash_table_remove_all(ray->holds);
     self->is_live = is_live;
 }
 
@@ -89,31 +89,39 @@ static void on_ticket_sent(void *data, const HttpReply *reply)
     ask(self, (HttpRequest){"POST", JOBS_PATH, body, .on_reply = on_submitted});
 }
 
-static void hold(RayJob *self)
+static char *explain_hold(const Ray *ray, const Claim *claim)
+{
+    char *misfit = ledger_explain_misfit(ray->ledger, claim, false);
+    g_autofree char *needs = ledger_describe(ray->ledger, claim, true);
+    return misfit ? misfit
+                  : g_strdup_printf("with its workers it needs %s, and this experiment's other "
+                                    "trials leave too little of the Ray cluster",
+                                    needs);
+}
+
+/* NULL if there is room for it. */
+static const char *find_reason_to_hold(RayJob *self)
 {
     Ray *ray = self->ray;
-    g_autofree char *needs = ledger_describe(ray->ledger, &self->claim, true);
-    g_free(self->reason);
-    self->reason = ledger_explain_misfit(ray->ledger, &self->claim, false);
-    if (!self->reason)
-        self->reason = g_strdup_printf("with its workers it needs %s, and this experiment's other "
-                                       "trials leave too little of the Ray cluster",
-                                       needs);
-    self->held_at = ray->layout;
-    g_hash_table_add(ray->held, self);
+    g_autoptr(GBytes) shape = g_bytes_new(self->claim.bundles, sizeof self->claim.bundles);
+    char *reason = g_hash_table_lookup(ray->holds, shape);
+    g_clear_pointer(&self->node_selector, g_free);
+    if (reason || self->claim.n_bundles == 1 ||
+        ledger_admits(ray->ledger, ray->live, &self->claim, &self->node_selector))
+        return reason;
+    reason = explain_hold(ray, &self->claim);
+    g_hash_table_insert(ray->holds, g_steal_pointer(&shape), reason);
+    return reason;
 }
 
 /* Answers unless it may go to Ray now. */
 static bool admit(RayJob *self)
 {
     Ray *ray = self->ray;
-    if (self->held_at == ray->layout) {
-        job_on_answer(self->job, ANSWER_HELD, self->reason);
-        return false;
-    }
-    g_autofree char *misfit = ray->setup.spec->backend.is_autoscaling
-                                  ? NULL
-                                  : ledger_explain_misfit(ray->ledger, &self->claim, true);
+    g_autofree char *misfit =
+        ray->setup.spec->backend.is_autoscaling || g_hash_table_contains(ray->held, self)
+            ? NULL
+            : ledger_explain_misfit(ray->ledger, &self->claim, true);
     if (misfit) {
         g_autofree char *reason = g_strconcat(
             misfit, "; ask for less, or add 'autoscaling: true' to the back end if it can grow",
@@ -121,13 +129,12 @@ static bool admit(RayJob *self)
         job_on_answer(self->job, ANSWER_NEVER, reason);
         return false;
     }
-    g_clear_pointer(&self->node_selector, g_free);
-    if (self->claim.n_bundles == 1 ||
-        ledger_admits(ray->ledger, ray->live, &self->claim, &self->node_selector))
-        return true;
-    hold(self);
-    job_on_answer(self->job, ANSWER_HELD, self->reason);
-    return false;
+    const char *reason = find_reason_to_hold(self);
+    if (reason) {
+        g_hash_table_add(ray->held, self);
+        job_on_answer(self->job, ANSWER_HELD, reason);
+    }
+    return !reason;
 }
 
 static void make_remarks(const Ray *ray)
@@ -209,7 +216,6 @@ void rayjob_release(Engine *engine, Job *job)
     excerpt_clear(&self->excerpt);
     json_decref(self->ending);
     g_free(self->claim.node);
-    g_free(self->reason);
     g_free(self->node_selector);
     g_free(self);
 }

@@ -12,9 +12,10 @@
 enum { READS_MAX = 4, READ_S_MAX = 300 };
 /* A quiet log is read less often, and the logs of many jobs share one rate. */
 static const double READ_PAUSE_S_MIN = 0.25, READ_PAUSE_S_MAX = 2, READS_PER_S_MAX = 50;
-static const double UNREADABLE_S_MAX = 60;
+static const double UNREADABLE_S_MAX = 30;
 /* A job that has pended for longer is not about to start, so its end is not waited for. */
 static const double STARTING_S_MAX = 6;
+static const double USUAL_START_S = 2.5; /* which is not worth a word */
 
 static bool has_error(const RayJob *self, const char *type)
 {
@@ -66,7 +67,7 @@ static bool end_by_verdict(RayJob *self)
 static void end_by_ray(RayJob *self)
 {
     const char *message = api_text(self->ending, "message");
-    g_autofree char *gist = api_gist(message);
+    g_autofree char *gist = api_gist(&self->ray->api, message);
     if (has_died(self) && strstr(message, "running low on memory")) {
         end_as(self, OUTCOME_KILLED,
                "Ray killed it because its node ran out of memory; give `memory`, so that fewer "
@@ -128,12 +129,17 @@ static void pace_reads(RayJob *self)
 static void on_unreadable(RayJob *self, const HttpReply *reply)
 {
     double now_s = clock_steady_s();
-    if (reply->status != 500 || !self->is_last_read)
+    if (reply->status != 500 && reply->status != 404)
         return;
     if (!self->unreadable_since_s)
         self->unreadable_since_s = now_s;
-    if (has_died(self) || now_s > self->unreadable_since_s + UNREADABLE_S_MAX)
+    bool is_lasting = now_s > self->unreadable_since_s + UNREADABLE_S_MAX;
+    if (self->is_last_read && (has_died(self) || is_lasting))
         conclude(self);
+    else if (is_lasting)
+        jobs_remark(self->ray->setup.jobs,
+                    "Ray does not serve a running job's log, so its metrics are missing; see "
+                    "whether `ray logs` works for that node");
 }
 
 static void on_read(void *data, const HttpReply *reply)
@@ -143,6 +149,8 @@ static void on_read(void *data, const HttpReply *reply)
     self->read = NULL;
     ray->n_reading--;
     bool is_whole = http_is_success(reply) && excerpt_finish(&self->excerpt);
+    if (http_is_success(reply))
+        self->unreadable_since_s = 0;
     pace_reads(self);
     if (self->excerpt.has_begun && self->job->launch.command)
         job_on_running(self->job);
@@ -153,7 +161,6 @@ static void on_read(void *data, const HttpReply *reply)
     if (verdict && g_str_has_prefix(verdict, "occupied ")) {
         put_back(self, verdict + strlen("occupied "));
     } else if (self->ending && (verdict || (is_whole && self->is_last_read))) {
-        self->unreadable_since_s = 0;
         conclude(self);
     } else if (!http_is_success(reply)) {
         on_unreadable(self, reply);
@@ -216,8 +223,11 @@ static void on_pending(RayJob *self)
     Ray *ray = self->ray;
     if (self->was_stopped && ray->list_began_s > self->blanked_s &&
         clock_steady_s() > self->sent_s + STARTING_S_MAX) {
-        end_as(self, OUTCOME_STOPPED, "cancelled");
-    } else if (self->job->launch.command) {
+        /* Unless besom cancelled it, which outranks this. */
+        end_as(self, OUTCOME_PREEMPTED, "the nodes that had room for it have left the cluster");
+    } else if (self->node_selector && !ledger_can_serve(ray->ledger, self->node_selector)) {
+        rayjob_cancel(&ray->engine, self->job, 0);
+    } else if (self->job->launch.command && clock_steady_s() > self->sent_s + USUAL_START_S) {
         g_autofree char *reason = explain_pending(self);
         job_on_pending(self->job, reason);
     }
@@ -245,7 +255,7 @@ void rayjob_on_sighted(RayJob *self, json_t *details)
     self->phase = ray_phase(details);
     if (*node && !self->claim.node) {
         self->claim.node = g_uri_escape_string(node, NULL, FALSE);
-        self->ray->layout++;
+        g_hash_table_remove_all(self->ray->holds);
     }
     if (self->phase == PHASE_OVER) {
         on_over(self, details);

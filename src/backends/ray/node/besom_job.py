@@ -1,8 +1,8 @@
 """Runs one trial as a Ray job, and does for it what Ray does not.
 
 It enforces the time limit and the grace, ends all that the trial started, and marks up the job's
-log so that besom can read on from where it stopped (see ../excerpt.h). It travels in the job's ticket,
-beside besom_ticket.py. Every trial waits for its imports, so they are few.
+log so that besom can read on from where it stopped (see ../excerpt.h). It travels in the job's
+ticket, beside besom_ticket.py. Every trial waits for its imports, so they are few.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 SUPERVISOR = os.getppid()
 MARK_EVERY_BYTES = 16384
 SETTLE_S_MAX = 10
+LISTING_S_MAX = 0.25  # from Ray's listing a job's processes to its signalling them
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 prctl = ctypes.CDLL(None).prctl
 
@@ -90,7 +91,9 @@ def trial_environment() -> dict[bytes, bytes]:
     if paths := [path for path in paths if path and path != os.fsencode(HERE)]:
         env[b"PYTHONPATH"] = b":".join(paths)
     if config := env.get(b"RAY_JOB_CONFIG_JSON_ENV_VAR"):
-        env[b"RAY_JOB_CONFIG_JSON_ENV_VAR"] = config.replace(f'"{TICKET["uri"]}"'.encode(), b"")
+        item = f'"py_modules": ["{TICKET["uri"]}"]'.encode()
+        config = config.replace(item + b", ", b"").replace(b", " + item, b"")
+        env[b"RAY_JOB_CONFIG_JSON_ENV_VAR"] = config
     for name in [name for name in env if name.startswith(b"BESOM_VERBATIM_")]:
         env[name.removeprefix(b"BESOM_VERBATIM_")] = bytes.fromhex(env.pop(name).decode())
     return env
@@ -134,7 +137,8 @@ class Trial:
         mark(self.n_marks)
         self.pid = launch(self.inlet)
         self.verdict = ""  # the first cause of its end
-        self.due = time.monotonic() + TICKET["time_limit_s"]
+        self.began = time.monotonic()
+        self.due = self.began + TICKET["time_limit_s"]
 
     def end(self, verdict: str, grace_s: float) -> None:
         self.due = min(self.due if self.verdict else float("inf"), time.monotonic() + grace_s)
@@ -173,7 +177,9 @@ class Trial:
         if os.getppid() != SUPERVISOR:
             self.end("terminated", 0)  # Ray kills this process within a second
         if signal.SIGTERM in signals:
-            self.end("terminated", TICKET["grace_s"])  # Ray signals the whole tree itself
+            self.end("terminated", TICKET["grace_s"])
+            if time.monotonic() < self.began + LISTING_S_MAX:  # else Ray signals all of them
+                signal_descendants(signal.SIGTERM)
         if time.monotonic() >= self.due:
             signal_descendants(signal.SIGKILL if self.verdict else signal.SIGTERM)
             self.end("limit", TICKET["grace_s"])

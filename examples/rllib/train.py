@@ -1,4 +1,4 @@
-"""Train RLlib's PPO on CartPole, on a Ray of its own."""
+"""Train RLlib's PPO on CartPole: on a Ray of its own, or as a job on the cluster that runs it."""
 
 import argparse
 import os
@@ -12,6 +12,9 @@ OBJECT_STORE_BYTES = 100_000_000  # left alone, every Ray would claim 30% of the
 
 def start_ray(config: PPOConfig, folder: str) -> None:
     """Starts a Ray that is just big enough, so that several can share a machine."""
+    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # this is a Ray job
+        ray.init()
+        return
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     ray.init(
         address="local",

@@ -2,13 +2,12 @@
 
 #include <math.h>
 
+enum { ROOM_MIN = 16 };
 G_STATIC_ASSERT(CURVE_POINTS_MAX % 2 == 0);
 
 void curve_init(Curve *curve, bool maximize)
 {
-    *curve = (Curve){.maximize = maximize,
-                     .points = g_new(CurvePoint, CURVE_POINTS_MAX),
-                     .moments = g_new(Moment, CURVE_POINTS_MAX)};
+    *curve = (Curve){.maximize = maximize};
     curve_empty(curve);
 }
 
@@ -106,6 +105,13 @@ static void thin(Curve *curve)
     touch(&curve->series, 0);
 }
 
+static void grow(Curve *curve)
+{
+    curve->room = CLAMP(2 * curve->room, ROOM_MIN, CURVE_POINTS_MAX);
+    curve->series.curve = curve->points = g_renew(CurvePoint, curve->points, curve->room);
+    curve->moments = g_renew(Moment, curve->moments, curve->room);
+}
+
 static void append(Curve *curve, const Moment *moment, double value)
 {
     MetricSeries *series = &curve->series;
@@ -120,6 +126,8 @@ static void append(Curve *curve, const Moment *moment, double value)
     }
     if (series->length == CURVE_POINTS_MAX)
         thin(curve);
+    else if (series->length == curve->room)
+        grow(curve);
     guint index = series->length++;
     series->reports++;
     curve->points[index].value = value;

@@ -17,6 +17,7 @@ typedef struct {
     bool maximize;
     CurvePoint *points;
     Moment *moments;
+    guint room; /* of both */
     Axis axis;
     bool ordered;        /* no point's moment is before an earlier one's */
     guint64 stride;      /* a power of two: the points are every stride-th report, and the last */

@@ -6,9 +6,13 @@ enum { ESC = 0x1b, CAPACITY = LINE_BYTES_MAX + PIECE_MARGIN_BYTES };
 
 void frames_start(Frames *frames, FrameFunc take, void *data)
 {
-    memset(frames, 0, offsetof(Frames, text));
-    frames->take = take;
-    frames->data = data;
+    *frames = (Frames){take, data, .text = frames->text ? frames->text : g_malloc(1),
+                       .room = frames->room};
+}
+
+void frames_clear(Frames *frames)
+{
+    g_free(frames->text);
 }
 
 static void hand_over(Frames *frames, FrameKind kind, size_t to)
@@ -53,6 +57,10 @@ static void put_text(Frames *frames, const char *text, size_t size)
         if (frames->size == CAPACITY)
             end_piece(frames);
         size_t part = MIN(size, CAPACITY - frames->size);
+        if (frames->size + part > frames->room) {
+            frames->room = MIN(2 * (frames->size + part), CAPACITY);
+            frames->text = g_realloc(frames->text, frames->room + 1);
+        }
         memcpy(frames->text + frames->size, text, part);
         frames->size += part;
         text += part;

@@ -34,9 +34,12 @@ typedef struct {
     bool returned; /* the cursor went back: more text starts a new frame */
     bool drawn;    /* this row shows an earlier frame */
     size_t from, size;
-    char text[LINE_BYTES_MAX + PIECE_MARGIN_BYTES + 1];
+    char *text;  /* grows with the lines, since thousands of jobs may each have one */
+    size_t room; /* without the NUL */
 } Frames;
 
+/* For one that is all zeros, or was started before. */
 void frames_start(Frames *frames, FrameFunc take, void *data);
+void frames_clear(Frames *frames);
 void frames_feed(Frames *frames, const char *bytes, size_t size);
 void frames_finish(Frames *frames);

@@ -56,8 +56,10 @@ void metric_reader_free(MetricReader *reader)
 {
     if (!reader)
         return;
-    for (Stream stream = 0; stream < STREAM_COUNT; stream++)
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
         scanner_free(reader->channels[stream].scanner);
+        frames_clear(&reader->channels[stream].frames);
+    }
     for (guint i = 0; i < reader->n_wanted; i++)
         objective_clear(&reader->objectives[i]);
     names_clear(&reader->names);

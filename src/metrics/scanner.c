@@ -41,8 +41,8 @@ typedef struct {
 struct Scanner {
     Names *names;
     GArray *sightings;
-    guint64 era; /* memos of other eras are void */
-    Memo memos[1 << MEMO_BITS];
+    guint64 era;                 /* memos of other eras are void */
+    Memo *memos[1 << MEMO_BITS]; /* each made when it is first needed */
 
     /* These carry over to the next frame. */
     double named; /* the last value of the counter that the user chose */
@@ -76,6 +76,8 @@ Scanner *scanner_new(Names *names)
 
 void scanner_free(Scanner *scanner)
 {
+    for (size_t i = 0; i < G_N_ELEMENTS(scanner->memos); i++)
+        g_free(scanner->memos[i]);
     g_array_unref(scanner->sightings);
     g_free(scanner);
 }
@@ -187,7 +189,10 @@ static Memo *memo_for(Scanner *scanner, Span gap)
     else
         tail = (guchar)gap.end[-1] << 16 | (guchar)gap.start[size / 2] << 8 | (guchar)*gap.start;
     guint64 key = tail + (size << 24) + (guchar)scanner->context.scope[1];
-    return &scanner->memos[key * 0x9e3779b97f4a7c15 >> (64 - MEMO_BITS)];
+    Memo **memo = &scanner->memos[key * 0x9e3779b97f4a7c15 >> (64 - MEMO_BITS)];
+    if (!*memo)
+        *memo = g_new0(Memo, 1);
+    return *memo;
 }
 
 static const Meaning *look_up(Scanner *scanner, const char *line, Span gap, Meaning *fresh)

@@ -18,7 +18,7 @@ def direct(folder: Path, trials: int, enter: Sequence[str]) -> float:
     (folder / "numbers").write_text("".join(f"{number}\n" for number in range(trials)))
     each = ["sh", str(ROOT / "bench" / "slurm_direct.sh"), SCRIPT]
     seconds = timed([*enter, "xargs", "-a", "numbers", "-n1", f"-P{SLOTS}", *each], folder)
-    check_stored("sbatch", (folder / "bench.log").read_text().count("loss="), trials)
+    check_stored("sbatch", sum("loss=" in out.read_text() for out in folder.glob("*.out")), trials)
     return seconds
 
 

@@ -16,7 +16,7 @@ backends = declare_dependency(
     'remote/code.c', 'remote/ignore.c', 'remote/manifest.c',
     'ray/api.c', 'ray/ledger.c', 'ray/leftovers.c', 'ray/ray.c', 'ray/submit.c', 'ray/excerpt.c',
     'ray/ticket.c', 'ray/watch.c', ray_programs,
-    'slurm/commands.c', 'slurm/follow.c', 'slurm/options.c', 'slurm/partition.c', 'slurm/queue.c',
+    'slurm/commands.c', 'slurm/follow.c', 'slurm/partition.c', 'slurm/queue.c',
     'slurm/request.c', 'slurm/signals.c', 'slurm/slurm.c', 'slurm/spool.c', 'slurm/verdicts.c',
     'kubernetes/api.c', 'kubernetes/fields.c', 'kubernetes/kubeconfig.c', 'kubernetes/kubernetes.c',
     'kubernetes/login.c', 'kubernetes/pod.c', 'kubernetes/prospects.c', 'kubernetes/stamps.c',

@@ -2,6 +2,7 @@
 
 #include "spec/document.h"
 #include "spec/needs.h"
+#include "spec/sbatch.h"
 #include "spec/value.h"
 
 #include <string.h>
@@ -213,6 +214,9 @@ bool backend_check(const Spec *spec, GError **error)
     if (backend->kind == BACKEND_LOCAL)
         return backend->image || (!backend->runtime && !backend->options) ||
                fail_at(error, node, "runtime and options are for a container; give its image too");
+    if (backend->kind == BACKEND_SLURM &&
+        !sbatch_check(backend->options, node_get(node, "options"), error))
+        return false;
     if (backend->kind == BACKEND_KUBERNETES && !backend->image && !backend->pod_json)
         return fail_at(
             error, node,

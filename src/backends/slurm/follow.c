@@ -49,9 +49,9 @@ static void end_unstarted(Batch *batch, const Row *rows)
             "job %" G_GUINT64_FORMAT " ended on node %s before the command had started (%s). Check "
             "that the node sees %s, or set BESOM_HOME to a folder that all nodes share",
             rows->id, rows->nodes, rows->reason, batch->slurm->setup.folder);
+        detail = text_printable(text);
         /* When others have run, the fault is that node's. */
-        outcome = (Outcome){batch->slurm->has_run ? OUTCOME_LOST : OUTCOME_UNFIT,
-                            .detail = detail = text_printable(text)};
+        outcome = (Outcome){batch->slurm->has_run ? OUTCOME_LOST : OUTCOME_UNFIT, .detail = detail};
     }
     end(batch, outcome);
 }
@@ -66,7 +66,7 @@ static void end_if_read(Batch *batch, double now_s)
                                             verdict_of_state(rows, spool->claimer, &ignored);
     bool is_more_coming = spool->has_status ||
                           verdict_expects_status(rows, spool->claimer ? spool->claimer : batch->id);
-    if (!is_whole && now_s < batch->over_s + (is_more_coming ? LAG_S_MAX : LAG_S_USUAL))
+    if (!is_whole && now_s < batch->turned_s + (is_more_coming ? LAG_S_MAX : LAG_S_USUAL))
         return;
     if (spool->claimer)
         end(batch, verdict_on_end(rows, spool->claimer, spool));
@@ -84,8 +84,13 @@ static bool visit(Batch *batch, double now_s)
         jobs_sight(batch->slurm->setup.jobs, batch->job->name);
         job_on_running(batch->job);
     }
-    if (spool->has_status && !before.has_status && !batch->is_over)
+    if (spool->has_status && !batch->is_finishing && !batch->is_over) {
+        batch->is_finishing = true;
+        batch->turned_s = now_s;
         queue_expect_news(batch->slurm->queue, COMPLETION_S);
+        if (!batch->job->is_cancelled)
+            job_on_over(batch->job); /* so that a stop which comes too late spoils no result */
+    }
     bool has_more = spool->claimer && spool_read_output(spool, batch->job);
     if (spool->claimer != before.claimer || spool->read_size != before.read_size)
         batch->news_s = now_s;
@@ -101,7 +106,7 @@ void follow_to_end(Batch *batch)
         return;
     batch->is_over = true;
     batch->is_revoked = batch->is_revoked || spool_revoke(&batch->spool);
-    batch->over_s = clock_steady_s();
+    batch->turned_s = clock_steady_s();
     job_on_over(batch->job);
     follow_begin(batch);
     visit(batch, clock_steady_s());

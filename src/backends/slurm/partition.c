@@ -1,6 +1,6 @@
 #include "backends/slurm/partition.h"
 
-#include "backends/slurm/options.h"
+#include "spec/sbatch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,7 @@ struct Partition {
 /* NULL for the default one. */
 static const char *chosen_names(const BackendSpec *backend)
 {
-    const char *names = options_value(backend->options, "partition", 'p');
+    const char *names = sbatch_option(backend->options, "partition", 'p');
     names = names ? names : backend->partition;
     return names ? names : g_getenv("SBATCH_PARTITION");
 }

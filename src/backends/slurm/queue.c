@@ -8,10 +8,12 @@
 #include <unistd.h>
 
 /* Jobs tell of their start and end through their files, so squeue is rarely needed to find out. */
-static const double PAUSE_S_MIN = 0.05, PAUSE_S_MAX = 10;
-/* Each query earns the controller a rest, of ten times as long as it took, within these bounds.
- * A few queries may follow each other closely, and the rest is then made up for. */
-static const double REST_S_MIN = 0.5, REST_S_MAX = 5, REST_RATIO = 10, REST_OWED_S_MAX = 5;
+static const double PAUSE_S = 10;
+/* Each query earns the controller a rest: ten times as long as it took, and longer the more jobs
+ * there are, whose ends the next one then gathers. A few queries may follow each other closely, and
+ * the rest is made up for later. */
+static const double REST_RATIO = 10, REST_S_A_JOB = 0.03, REST_S_MIN = 0.1, REST_S_MAX = 5;
+static const double REST_OWED_S_MAX = 5;
 
 #define FORMAT                                                                                     \
     "Name:|,JobArrayID:|,State:|,exit_code:|,PreemptTime:|,Partition:|,NodeList:|,Reason:"
@@ -25,9 +27,10 @@ struct Queue {
 
     struct event *timer;
     Errand *errand;
-    double asked_s, listed_s, due_s, pause_s, rested_s;
+    double asked_s, listed_s, due_s, rested_s;
     char *text; /* which the rows point into */
     GHashTable *rows;
+    guint n_live;
 };
 
 bool row_is(const Row *row, const char *state)
@@ -73,6 +76,7 @@ static void add_row(Queue *queue, char *line)
         .was_preempted = strpbrk(fields[PREEMPT_TIME], "0123456789"),
         .next = first ? first->next : NULL,
     };
+    queue->n_live += !row_has_ended(row);
     if (first)
         first->next = row;
     else
@@ -85,6 +89,7 @@ static void take_listing(Queue *queue, const char *text)
     g_free(queue->text);
     queue->text = g_strdup(text);
     queue->listed_s = queue->asked_s;
+    queue->n_live = 0;
     for (char *rest = queue->text, *line; (line = strsep(&rest, "\n"));)
         if (g_str_has_prefix(line, queue->prefix))
             add_row(queue, line);
@@ -94,11 +99,10 @@ static void answered_cb(void *data, const ErrandResult *result)
 {
     Queue *queue = data;
     double now_s = clock_steady_s();
-    double rest_s = CLAMP(REST_RATIO * (now_s - queue->asked_s), REST_S_MIN, REST_S_MAX);
+    double rest_s = fmax(REST_RATIO * (now_s - queue->asked_s), REST_S_A_JOB * queue->n_live);
     queue->errand = NULL;
-    queue->rested_s = fmax(queue->rested_s, now_s) + rest_s;
-    queue->due_s = fmin(queue->due_s, result->trouble ? now_s : now_s + queue->pause_s);
-    queue->pause_s = fmin(2 * queue->pause_s, PAUSE_S_MAX);
+    queue->rested_s = fmax(queue->rested_s, now_s) + CLAMP(rest_s, REST_S_MIN, REST_S_MAX);
+    queue->due_s = fmin(queue->due_s, result->trouble ? now_s : now_s + PAUSE_S);
     if (!result->trouble)
         take_listing(queue, result->out);
     queue->listed(queue->data, result->trouble);
@@ -123,7 +127,6 @@ void queue_ask(Queue *queue)
 void queue_expect_news(Queue *queue, double in_s)
 {
     queue->due_s = fmin(queue->due_s, clock_steady_s() + in_s);
-    queue->pause_s = fmin(queue->pause_s, fmax(in_s, PAUSE_S_MIN));
 }
 
 bool queue_is_due(const Queue *queue)
@@ -150,7 +153,6 @@ Queue *queue_new(struct event_base *loop, const char *prefix, QueueListed *liste
         .listed = listed,
         .data = data,
         .timer = evtimer_new(loop, rested_cb, queue),
-        .pause_s = PAUSE_S_MAX,
         .rows = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_rows),
     };
     return queue;

@@ -1,6 +1,6 @@
 #include "backends/slurm/request.h"
 
-#include "backends/slurm/options.h"
+#include "spec/sbatch.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -63,11 +63,12 @@ static double choose_minutes(const EngineSetup *setup, const Partition *partitio
     double limit_s = spec_job_time_limit_s(setup->spec);
     if (limit_s)
         return fmin(ceil(limit_s / 60), YEAR_MINUTES);
-    if (options_value(setup->spec->backend.options, "time", 't') || g_getenv("SBATCH_TIMELIMIT") ||
+    if (sbatch_option(setup->spec->backend.options, "time", 't') || g_getenv("SBATCH_TIMELIMIT") ||
         partition_limits_time(partition))
         return 0;
-    jobs_remark(setup->jobs, "the partition has no time limit, so each job is given one day; the "
-                             "back end's `time_limit` changes that");
+    jobs_remark(setup->jobs,
+                "sinfo shows no time limit for the partition, so each job is given one day; the "
+                "back end's `time_limit` changes that");
     return DAY_MINUTES;
 }
 

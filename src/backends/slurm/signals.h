@@ -13,6 +13,6 @@ typedef struct Signals Signals;
 Signals *signals_new(struct event_base *loop, Queue *queue);
 void signals_free(Signals *signals);
 
-/* Those of one moment go out in the order of their kinds. It is sent again if Slurm was out of
- * reach. */
+/* It is sent again if Slurm was out of reach. A job that has outlived one SIGNAL_KILL is cancelled
+ * instead. */
 void signals_send(Signals *signals, SignalKind kind, guint64 id);

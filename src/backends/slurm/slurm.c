@@ -2,10 +2,11 @@
 #include "backends/slurm/slurm.h"
 
 #include "backends/slurm/commands.h"
-#include "backends/slurm/options.h"
 #include "backends/slurm/request.h"
 #include "backends/slurm/state.h"
 #include "base/clock.h"
+
+#include <math.h>
 
 enum { SUBMITS_MAX = 4 };
 /* Most looks are answered at once, since queue.c sets the pace of the real ones. */
@@ -78,7 +79,7 @@ static bool may_be_cancelled(const Row *row)
     return row->is_leader && !row_has_ended(row) && !row_is(row, "COMPLETING");
 }
 
-/* scancel would keep trying to signal a job in any other state. */
+/* For a job that has claimed its ticket, perhaps since the listing. */
 static bool is_running(const Row *rows, guint64 id)
 {
     for (const Row *row = rows; row; row = row->next)
@@ -94,6 +95,7 @@ static void slurm_cancel(Engine *engine, Job *job, double grace_s)
     const Row *rows = rows_of(slurm, job);
     guint64 running = 0;
     if (batch) {
+        batch->turned_s = clock_steady_s();
         batch->is_revoked = batch->is_revoked || spool_revoke(&batch->spool);
         spool_read_status(&batch->spool);
         follow_begin(batch);
@@ -101,25 +103,25 @@ static void slurm_cancel(Engine *engine, Job *job, double grace_s)
     } else if (rows && !rows->next && row_is(rows, "RUNNING")) {
         running = rows->id;
     }
-    guint64 spared = grace_s > 0 ? running : 0;
     if (running)
-        signals_send(slurm->signals, spared ? SIGNAL_TERM : SIGNAL_KILL, running);
-    if (running && !spared)
-        signals_send(slurm->signals, SIGNAL_CANCEL, running);
-    if (batch && batch->id && batch->id != spared)
+        signals_send(slurm->signals, grace_s > 0 ? SIGNAL_TERM : SIGNAL_KILL, running);
+    if (batch && batch->id && batch->id != running)
         signals_send(slurm->signals, SIGNAL_CANCEL, batch->id);
     for (const Row *row = rows; row; row = row->next)
-        if (may_be_cancelled(row) && row->id != spared)
+        if (may_be_cancelled(row) && row->id != running)
             signals_send(slurm->signals, SIGNAL_CANCEL, row->id);
 }
 
-/* A second job for the same attempt would wait its turn only to find the ticket gone. */
+/* A second job for the same attempt, or the same one requeued by an administrator, would wait its
+ * turn only to find the ticket gone. */
 static void cancel_copies(const Batch *batch, const Row *rows)
 {
     if (!batch->spool.claimer && !batch->is_revoked)
         return;
+    bool is_spent = batch->is_finishing && batch->turned_s < queue_listed_s(batch->slurm->queue);
     for (const Row *row = rows; row; row = row->next)
-        if (may_be_cancelled(row) && row->id != batch->spool.claimer)
+        if (may_be_cancelled(row) &&
+            (row->id != batch->spool.claimer || (is_spent && row_is(row, "PENDING"))))
             signals_send(batch->slurm->signals, SIGNAL_CANCEL, row->id);
 }
 
@@ -148,6 +150,15 @@ static bool have_ended(const Row *rows)
     return true;
 }
 
+/* The longer a job has been starting or finishing, the longer it may yet take. */
+static double time_to_news_s(const Batch *batch)
+{
+    if (batch->is_finishing || batch->job->is_cancelled)
+        return clock_steady_s() - batch->turned_s;
+    return batch->spool.claimer ? INFINITY
+                                : fmax(SCHEDULING_S, clock_steady_s() - batch->answered_s);
+}
+
 /* Slurm goes on listing a job for minutes after its end. Such a one is no stray, and if it is being
  * adopted, slurm_missing comes for it. */
 static void take_rows(void *name, void *first, void *data)
@@ -158,6 +169,8 @@ static void take_rows(void *name, void *first, void *data)
     bool is_over = have_ended(rows);
     Job *job = known || !is_over ? jobs_sight(slurm->setup.jobs, name) : NULL;
     Batch *batch = job ? batch_of(slurm, job) : NULL;
+    if (!is_over)
+        queue_expect_news(slurm->queue, batch ? time_to_news_s(batch) : SCHEDULING_S);
     if (!batch || batch->is_over || batch->sbatch ||
         batch->answered_s > queue_listed_s(slurm->queue))
         return;
@@ -171,11 +184,23 @@ static void take_rows(void *name, void *first, void *data)
         explain_wait(batch, rows);
 }
 
+/* For one that is over by its status, slurm_missing does not come. */
+static void end_if_forgotten(void *name G_GNUC_UNUSED, void *value, void *data)
+{
+    Batch *batch = value;
+    const Slurm *slurm = data;
+    if (batch->is_finishing && batch->turned_s < queue_listed_s(slurm->queue) &&
+        !rows_of(slurm, batch->job))
+        follow_to_end(batch);
+}
+
 static void listed_cb(void *data, const char *trouble)
 {
     Slurm *slurm = data;
-    if (!trouble)
+    if (!trouble) {
         g_hash_table_foreach(queue_rows(slurm->queue), take_rows, slurm);
+        g_hash_table_foreach(slurm->batches, end_if_forgotten, slurm);
+    }
     jobs_on_looked(slurm->setup.jobs, true, trouble);
 }
 
@@ -246,8 +271,7 @@ static void slurm_free(Engine *engine)
 
 Engine *slurm_engine_new(const EngineSetup *setup, GError **error)
 {
-    if ((!setup->only_cleans && !options_check(setup->spec->backend.options, error)) ||
-        !commands_check(error))
+    if (!commands_check(error))
         return NULL;
     Slurm *slurm = g_new(Slurm, 1);
     *slurm = (Slurm){

@@ -81,11 +81,13 @@ bool spool_revoke(const Spool *spool)
     return unlink(path) == 0;
 }
 
+/* dash would leave the command with SIGINT ignored, and drop exported functions such as `module`.
+ */
 char *spool_batch_script(const Spool *spool, const Spec *spec)
 {
     g_autofree char *folder = g_shell_quote(spool->folder);
-    return g_strdup_printf("#!/bin/sh\nbesom_spool=%s\nbesom_grace_ticks=%.0f\n%s", folder,
-                           fmin(ceil(10 * spec->grace_s), G_MAXINT), SUPERVISION);
+    return g_strdup_printf("#!/bin/bash --posix\nbesom_spool=%s\nbesom_grace_ticks=%.0f\n%s",
+                           folder, fmin(ceil(10 * spec->grace_s), G_MAXINT), SUPERVISION);
 }
 
 char *spool_messages_path(const Spool *spool)

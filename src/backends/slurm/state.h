@@ -31,8 +31,9 @@ typedef struct {
 
     GList link; /* in `followed`, while it has data */
     double news_s, visit_due_s;
-    bool has_begun, is_over, has_ended;
-    double over_s;
+    bool has_begun, is_finishing; /* by its files */
+    bool is_over, has_ended;      /* by Slurm, and then with all of it read */
+    double turned_s; /* when it was last seen to be finishing, was cancelled, or was over */
 } Batch;
 
 static inline const Row *rows_of(const Slurm *slurm, const Job *job)
@@ -45,4 +46,4 @@ void follow_begin(Batch *batch);
 void follow_stop(Batch *batch);
 /* Slurm holds nothing for it any more. Leads to job_on_ended. */
 void follow_to_end(Batch *batch);
-void follow_tick_cb(evutil_socket_t fd, short what, void *slurm);
+void follow_tick_cb(evutil_socket_t fd, short what, void *data); /* the Slurm */

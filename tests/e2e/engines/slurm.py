@@ -25,7 +25,6 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
 PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
-ReturnToService=2
 GresTypes=gpu
 NodeName=n[1-2] NodeAddr=127.0.0.1 Port=[17001-17002] CPUs=4 RealMemory=4000 Gres=gpu:tiny:2
 PartitionName=main Nodes=ALL Default=YES MaxTime=60

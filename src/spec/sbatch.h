@@ -1,9 +1,9 @@
 /* The user's own options for sbatch. A list of them may be NULL. */
 #pragma once
 
-#include "base/error.h"
+#include "spec/node.h"
 
 /* Refuses those that would break besom, however they are spelt. */
-bool options_check(char *const *options, GError **error);
+bool sbatch_check(char *const *options, const Node *node, GError **error);
 /* The value that the last `--name` or `-letter` gives; or NULL. */
-const char *options_value(char *const *options, const char *name, char letter);
+const char *sbatch_option(char *const *options, const char *name, char letter);

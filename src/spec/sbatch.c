@@ -1,6 +1,4 @@
-#include "backends/slurm/options.h"
-
-#include "base/text.h"
+#include "spec/sbatch.h"
 
 #include <string.h>
 
@@ -59,19 +57,17 @@ static const char *objection_to(const char *word, const char *before)
     return is_option || may_take_next(before) ? NULL : "it is not an option such as --qos=high";
 }
 
-bool options_check(char *const *options, GError **error)
+bool sbatch_check(char *const *options, const Node *node, GError **error)
 {
     for (char *const *word = options; word && *word; word++) {
         const char *why = objection_to(*word, word == options ? "" : word[-1]);
-        g_autofree char *shown = why ? text_printable(*word) : NULL;
         if (why)
-            return fail(error, ERROR_MISTAKE, "backend: options: leave out '%.80s', since %s",
-                        shown, why);
+            return fail_at(error, node, "leave '%.80s' out of options, since %s", *word, why);
     }
     return true;
 }
 
-const char *options_value(char *const *options, const char *name, char letter)
+const char *sbatch_option(char *const *options, const char *name, char letter)
 {
     const char *value = NULL;
     for (char *const *word = options; word && *word; word++) {

@@ -12,6 +12,7 @@ from bench.lab import BUILD, BenchError, Lab
 from bench.parts import (
     crowd,
     footprint,
+    kubernetes,
     output,
     quality,
     ray,
@@ -35,6 +36,7 @@ PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "scheduling": scheduling.measure,
     "slurm": slurm.measure,
     "ray": ray.measure,
+    "kubernetes": kubernetes.measure,
     "crowd": crowd.measure,
     "quality": quality.measure,
     "stopping": stopping.measure,

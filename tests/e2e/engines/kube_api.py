@@ -36,8 +36,11 @@ class Api:
         return self("GET", path)["items"]
 
     def watch(self, path):
-        """Yields (type, object), beginning with all that exist."""
-        with self.open("GET", f"{path}?watch=1&timeoutSeconds=86400") as reply:
-            for line in reply:
-                event = json.loads(line)
-                yield event["type"], event["object"]
+        """Yields (type, object), beginning with all that exist. `path` has a query."""
+        version = ""
+        while True:
+            with self.open("GET", f"{path}&watch=1&resourceVersion={version}") as reply:
+                for event in map(json.loads, reply):
+                    version = event["object"]["metadata"].get("resourceVersion", "")
+                    if event["type"] != "ERROR":
+                        yield event["type"], event["object"]

@@ -1,8 +1,8 @@
 """Stands in for the kubelet of the node `n1`: runs its pods as processes, and serves their logs.
 
 A container is process 1 of its own namespace and has its volumes, but its image is this machine.
-The image `absent` cannot be found, and `slow` cannot be pulled for as long as its pod lacks the
-annotation `pulled`. The annotation `cut-logs` makes log streams break after so many bytes.
+The images of PULL_ERRORS cannot be pulled for as long as their pod lacks the annotation `pulled`.
+The annotation `cut-logs` makes log streams break after so many bytes.
 """
 
 import base64
@@ -25,7 +25,10 @@ from kube_api import Api
 
 NODE, PORT = "n1", 10250
 CLONE_NEWNS, CLONE_NEWPID, MS_BIND = 0x20000, 0x20000000, 0x1000
-PULL_ERRORS = {"absent": "docker.io/library/absent:latest: not found", "slow": "i/o timeout"}
+PULL_ERRORS = {
+    "localhost:5000/absent:1": "failed to resolve reference: not found",
+    "slow": "i/o timeout",
+}
 
 libc = ctypes.CDLL(None)
 api = Api(Path.cwd())
@@ -271,9 +274,7 @@ def serve_logs():
 
 def main():
     threading.Thread(target=serve_logs, daemon=True).start()
-    for kind, latest in api.watch("pods"):
-        if latest["spec"].get("nodeName") != NODE:
-            continue
+    for kind, latest in api.watch(f"pods?fieldSelector=spec.nodeName={NODE}"):
         key = latest["metadata"]["namespace"], latest["metadata"]["name"]
         if key not in pods:
             pods[key] = Pod(latest)

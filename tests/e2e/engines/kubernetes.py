@@ -32,6 +32,7 @@ RIGHTS = {
     "stranger": {"configmaps": "get"},
 }
 
+# The taint controller relies on an index that the one for daemon sets makes.
 CONTROL_PLANE = f"""
 PATH={PROGRAMS}:$PATH
 mount -t tmpfs none /run
@@ -52,7 +53,8 @@ kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir=pki --secure-port
     until [ -e serving ]; do sleep 0.05; done
     common="--kubeconfig=admin.json --leader-elect=false --secure-port=0 --kube-api-qps=500"
     kube-controller-manager $common --flex-volume-plugin-dir=flex \\
-        --controllers=serviceaccount,resourcequota,podgc,taint-eviction-controller \\
+        --controllers=serviceaccount,resourcequota,podgc,root-ca-cert-publisher \\
+        --controllers=taint-eviction-controller,daemonset \\
         >controllers.log 2>&1 &
     kube-scheduler $common >scheduler.log 2>&1 &
     . ./node.sh >node.log 2>&1
@@ -69,6 +71,7 @@ class Kubernetes(Engine):
     flags = f"--backend kubernetes --image {IMAGE}"
     shared_flags = "-o shared_storage=true"
     gpus = 2
+    image = IMAGE
     node_script = f"{sys.executable} {HERE}/kubelet.py"
     is_real = False
 

@@ -256,7 +256,7 @@ void job_on_ended(Job *job, Outcome outcome)
     if (tracked->standing == STANDING_QUEUED)
         g_queue_unlink(tracked->line, &tracked->link);
     else if (tracked->was_sighted || tracked->has_started)
-        jobs->submit_again_s = 0; /* it may have freed some quota */
+        jobs->submit_again_s = jobs->submit_pause_s = 0; /* it may soon have freed some quota */
     tracked->standing = STANDING_ENDED;
     event_del(tracked->timer);
     g_ptr_array_add(jobs->ended, tracked);

@@ -336,6 +336,14 @@ def test_the_time_limit_outranks_the_exit_status(besom):
     assert "`time_limit`" in besom.trials()[0]["error"]
 
 
+def test_the_deadline_leaves_time_for_pulling_the_image(besom, space):
+    tuner = besom.start_run("--trial-timeout 1h", sh(FOREVER))
+    (pod,) = space.await_pods(1)
+    tuner.interrupt()
+    assert "one day" not in tuner.wait(130).err
+    assert 5400 < pod["spec"]["activeDeadlineSeconds"] < 5600
+
+
 def test_a_crash_is_told_as_its_signal(besom):
     besom.run("", sh("kill -SEGV $$"), status=1)
     assert "signal 11" in besom.trials()[0]["error"]

@@ -10,7 +10,7 @@
 #define PARTS_FOLDER "/run/besom/parts"
 #define CODE_VOLUME "besom-code"
 
-enum { TIME_LIMIT_S = 86400 };
+enum { TIME_LIMIT_S = 86400, PULL_S = 1800 };
 
 /* One stream keeps the lines in order. */
 static const char opening[] =
@@ -66,6 +66,9 @@ static void add_supplies(json_t *pod, const Supplies *supplies)
 static void set_limits_of_time(json_t *pod_spec, const EngineSetup *setup)
 {
     double limit_s = spec_job_time_limit_s(setup->spec);
+    /* Unlike `trial_timeout`, a pod's deadline counts the time in which its image is pulled. */
+    if (limit_s && !setup->spec->backend.time_limit_s)
+        limit_s += PULL_S;
     if (!limit_s && !field(pod_spec, "activeDeadlineSeconds")) {
         limit_s = TIME_LIMIT_S;
         jobs_remark(setup->jobs, "Kubernetes will end a trial after one day; set the back end's "

@@ -38,7 +38,8 @@ bool keeper_init(Keeper *keeper)
 
 /* posix_spawn cannot set the parent-death signal, the last guard if the keeper is killed too. */
 // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
-static pid_t spawn(const char *program, char *const *argv, char *const *envp, CommandFds fds)
+static pid_t spawn(const char *program, char *const *argv, char *const *envp, CommandFds fds,
+                   int death_signal)
 {
     static volatile int exec_errno;
     sigset_t none;
@@ -47,7 +48,7 @@ static pid_t spawn(const char *program, char *const *argv, char *const *envp, Co
     pid_t child = vfork();
     if (child == 0) {
         setpgid(0, 0);
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_PDEATHSIG, death_signal);
         dup2(fds.out, STDOUT_FILENO);
         dup2(fds.err, STDERR_FILENO);
         if (fds.input >= 0 && dup2(fds.input, KEEPER_INPUT_FD) >= 0)
@@ -69,7 +70,8 @@ bool keeper_launch(Keeper *keeper, const char *program, char *const *argv, char 
                    CommandFds fds)
 {
     g_assert(!keeper->is_busy);
-    pid_t child = spawn(program, argv, envp, fds);
+    /* Podman, killed as it starts a container, leaves processes that it no longer knows of. */
+    pid_t child = spawn(program, argv, envp, fds, keeper->relay ? 0 : SIGKILL);
     keeper->leader = keeper->group = MAX(child, 0);
     keeper->is_busy = child > 0;
     keeper->was_stopped = keeper->has_killed_group = false;

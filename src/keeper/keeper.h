@@ -22,7 +22,7 @@ typedef struct {
     int signal_fd;  /* call keeper_tend when this is readable, and at keeper_deadline_s */
     double grace_s; /* for processes that outlive the command; the caller sets it */
     /* For a command that only stands for processes elsewhere; else NULL. It gets the signals in the
-     * command's place, unless it returns false. */
+     * command's place, unless it returns false. Such a command outlives a keeper that is killed. */
     bool (*relay)(void *data, int signal);
     void *relay_data;
 

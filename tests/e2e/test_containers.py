@@ -3,15 +3,20 @@
 import dataclasses
 import json
 import os
+import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 from engines import podman as engine
 from gpus import Gpus, gpu_states
-from support import FOREVER, column, hold, keepers, lose_machine, proc_file, sh, wait_until
+from namespaces import require_namespaces
+from support import FOREVER, Besom, column, hold, keepers, lose_machine, proc_file, sh, wait_until
 
 pytestmark = [pytest.mark.heavy, pytest.mark.xdist_group("podman")]
 
+NOBODY = 65534
 WORKER = 'while read -r line <&"$BESOM_TRIALS_FD"; do %s; done'
 REPORT_UNTIL_GO = "until [ -e go ]; do echo loss=$((n += 1)); sleep 0.1; done"
 
@@ -37,6 +42,22 @@ def test_folders_with_awkward_names_are_at_the_same_paths(besom):
     besom.run("", sh('pwd > here; echo loss=1 > "$BESOM_CHECKPOINT_DIR/a"; echo loss=1'))
     assert (work / "here").read_text() == f"{work}\n"
     assert (home / "e/trials/1/checkpoint/a").stat().st_uid == os.geteuid()
+
+
+def test_under_rootless_podman_files_are_the_users(podman, monkeypatch):
+    require_namespaces()
+    with tempfile.TemporaryDirectory() as root:
+        besom = Besom.within(Path(root))
+        # The build may lie where only root can read it.
+        monkeypatch.setenv("BESOM", shutil.copy(os.environ["BESOM"], root))
+        for path in (root, besom.folder, besom.root / "sanitizer"):
+            os.chown(path, NOBODY, NOBODY)
+        with podman.rootless(NOBODY, besom.root) as theirs:
+            flags = f"{theirs.flags} --reuse -p x=1..3"
+            theirs.attach(besom).run(flags, sh(WORKER % "touch model; echo loss=1"))
+            assert not theirs.jobs()
+        assert (besom.folder / "model").stat().st_uid == NOBODY
+        assert not besom.sanitizer_reports()
 
 
 def test_a_trial_gets_the_images_environment_and_room_in_shm(besom):

@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import time
 
 import pytest
 from gpus import Gpus
 from standin_docker import NEVER, Docker
-from support import FOREVER, column, hold, sh, wait_until
+from support import FOREVER, column, hold, lose_machine, proc_file, sh, wait_until
 
 FLAGS = "--name e --image train:1"
 DOWN = "Cannot connect to the Docker daemon"
@@ -98,6 +99,28 @@ def test_a_container_that_is_stopped_while_being_made_never_runs(besom, docker, 
     besom.await_no_processes()
     assert docker.calls("rm")
     assert not docker.calls("start")
+
+
+def test_clean_waits_for_a_container_that_is_still_being_made(besom, docker):
+    docker.stall("create")
+    tuner = besom.start_run(FLAGS, sh("echo loss=1"))
+    wait_until(lambda: docker.calls("create"), "the request")
+    lose_machine(besom, tuner)
+    clean = besom.start("clean")
+    time.sleep(1)
+    docker.mend("create")
+    assert clean.wait().out == "e: removed 1 container\n"
+
+
+def test_a_start_is_not_cut_short_by_its_keepers_death(besom, docker):
+    docker.stall("start")
+    tuner = besom.start_run(FLAGS, sh("echo loss=1"))
+    wait_until(lambda: docker.calls("start"), "the request")
+    (start,) = [pid for pid in besom.processes() if b"\0start\0" in proc_file(pid, "cmdline")]
+    lose_machine(besom, tuner)
+    assert besom("clean").out == "e: removed 1 container\n"
+    assert start in besom.processes()
+    docker.mend("start")
 
 
 def test_capacity_is_held_until_the_removal_is_confirmed(besom, docker):

@@ -1,8 +1,13 @@
 #include "backends/container/removal.h"
 
+#include "base/clock.h"
 #include "keeper/mark.h"
 
 #include <math.h>
+#include <string.h>
+
+static const double MAKING_S_MAX = 30;
+enum { MAKING_POLL_US = 50000 };
 
 static bool call_on(const Removal *removal, RuntimeCall call, const char *const *names,
                     GError **error)
@@ -38,8 +43,37 @@ bool removal_of_one(const Removal *removal, const char *name, GError **error)
     return remove_all(removal, WORDS(name), error);
 }
 
+static bool is_making_an_orphan(pid_t pid, const char *uid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
+    g_autofree char *words = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &words, &size, NULL))
+        return false;
+    for (const char *word = words; word < words + size; word += strlen(word) + 1)
+        if (g_str_has_prefix(word, "--name=") && mark_is_orphaned(word + strlen("--name="), uid))
+            return true;
+    return false;
+}
+
+/* A runtime's `create` outlives its keeper, and what it makes is not listed until it is done. */
+static bool await_making(const Removal *removal, GError **error)
+{
+    double until_s = clock_steady_s() + MAKING_S_MAX;
+    g_autoptr(GArray) all = family_below(0);
+    for (guint i = 0; i < all->len; i++) {
+        pid_t pid = g_array_index(all, Relative, i).pid;
+        for (; is_making_an_orphan(pid, removal->uid); g_usleep(MAKING_POLL_US))
+            if (clock_steady_s() > until_s)
+                return fail(error, ERROR_FAILED, "process %d is still making a container", pid);
+    }
+    return true;
+}
+
 bool removal_of_orphans(const Removal *removal, double grace_s, guint *n_removed, GError **error)
 {
+    if (!await_making(removal, error))
+        return false;
     g_auto(GStrv) all = runtime_list(removal->program, removal->uid, removal->hurry_fd, error);
     if (!all) {
         g_prefix_error(error, "%s cannot list the containers: ", removal->program);

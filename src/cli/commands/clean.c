@@ -63,15 +63,19 @@ static bool clean_one(const char *folder, bool is_named, guint *n_cleaned, GErro
         return !is_named || fail(error, ERROR_MISTAKE, "%s is running; end it with `%s`",
                                  experiment->name, stop);
     bool is_remote = spec_is_remote(experiment->spec);
-    if (!is_named && (!may_have_leftovers(experiment) || (!is_remote && !is_own(experiment))))
+    if (!is_named && !may_have_leftovers(experiment))
         return true;
+    g_autofree char *name = text_printable(experiment->name);
+    if (!is_named && !is_remote && !is_own(experiment)) {
+        fprintf(stderr, "%s is another user's, so it is left alone unless it is named\n", name);
+        return true;
+    }
 
     /* So that no tuner resumes it meanwhile. */
     g_autoptr(Claim) claim = claim_borrow(folder, error);
     g_autofree char *removed = NULL;
     bool is_clean = claim && (is_remote ? clean_engine(experiment, &removed, error)
                                         : clean_machine(experiment, claim, &removed, error));
-    g_autofree char *name = text_printable(experiment->name);
     if (removed)
         printf("%s: removed %s\n", name, removed);
     *n_cleaned += removed != NULL;

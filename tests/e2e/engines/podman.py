@@ -25,7 +25,7 @@ cgroups = "disabled"
 netns = "none"
 default_ulimits = []
 [network]
-network_config_dir = "/run/networks"
+network_config_dir = "{state}/networks"
 [engine]
 cgroup_manager = "cgroupfs"
 events_logger = "none"
@@ -34,8 +34,10 @@ runtime = "crun"
 STORAGE_CONF = """
 [storage]
 driver = "vfs"
-graphroot = "/var/lib/store"
-runroot = "/run/store"
+graphroot = "{state}/images"
+runroot = "{state}/store"
+[storage.options.vfs]
+ignore_chown_errors = "true"
 """
 
 
@@ -72,6 +74,21 @@ class Podman(Engine):
         return self("ps", "--all", "--format={{.Names}}").split()
 
     @contextlib.contextmanager
+    def rootless(self, uid, folder):
+        """Another Podman, for a user who can read `folder` and has no subordinate ids."""
+        state = f"/run/{uid}"
+        self.inside("install", "-d", "-m700", f"-o{uid}", f"-g{uid}", state)
+        become = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+        env = configure(folder, state) | {"HOME": state, "XDG_RUNTIME_DIR": state}
+        theirs = Podman([*self.enter, *become], env)
+        theirs("import", "--quiet", "-", IMAGE, input=busybox_archive())
+        try:
+            yield theirs
+        finally:
+            theirs("rm", "--force", "--all")
+            theirs("system", "migrate")  # ends the process that holds its namespaces
+
+    @contextlib.contextmanager
     def bystander(self, name, gpus=0):
         self("run", "--detach", "--stop-timeout=0", f"--name={name}", IMAGE, "sleep", "1000")
         try:
@@ -80,15 +97,20 @@ class Podman(Engine):
             self("rm", "--force", name)
 
 
-@contextlib.contextmanager
-def running(folder):
-    require_programs("podman", "crun", "catatonit", "busybox", "ip")
-    env = {
+def configure(folder, state):
+    """Writes Podman's settings into `folder`, and returns the variables that name them."""
+    (folder / "containers.conf").write_text(CONTAINERS_CONF.format(state=state))
+    (folder / "storage.conf").write_text(STORAGE_CONF.format(state=state))
+    return {
         "CONTAINERS_CONF": str(folder / "containers.conf"),
         "CONTAINERS_STORAGE_CONF": str(folder / "storage.conf"),
     }
-    (folder / "containers.conf").write_text(CONTAINERS_CONF)
-    (folder / "storage.conf").write_text(STORAGE_CONF)
+
+
+@contextlib.contextmanager
+def running(folder):
+    require_programs("podman", "crun", "catatonit", "busybox", "ip")
+    env = configure(folder, "/run")
     with sandbox(SETUP, folder) as (nsenter, network):
         mounts = network.replace("--net", "--mount").replace("ns/net", "ns/mnt")
         podman = Podman([nsenter, network, mounts], env)

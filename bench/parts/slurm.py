@@ -1,6 +1,7 @@
 """Trials a second on a real Slurm, beside the same jobs sent with sbatch."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -26,7 +27,7 @@ def measure(lab: Lab) -> Iterator[Row]:
     trials = lab.scaled(TRIALS)
     search = "--backend slurm --search random -p x=0.0..1.0"
     if os.geteuid() != 0:
-        print("bench: only root can start Slurm, so that part is left out")
+        print("bench: only root can start Slurm, so that part is left out", file=sys.stderr)
         return
     # Not in the scratch folder, whose path may be too long for munge's socket.
     with tempfile.TemporaryDirectory() as home, engines.running("slurm", Path(home)) as slurm:

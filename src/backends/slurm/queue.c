@@ -9,10 +9,10 @@
 
 /* Jobs tell of their start and end through their files, so squeue is rarely needed to find out. */
 static const double PAUSE_S = 10;
-/* Each query earns the controller a rest: ten times as long as it took, and longer the more jobs
+/* Each query earns the controller a rest: four times as long as it took, and longer the more jobs
  * there are, whose ends the next one then gathers. A few queries may follow each other closely, and
  * the rest is made up for later. */
-static const double REST_RATIO = 10, REST_S_A_JOB = 0.03, REST_S_MIN = 0.1, REST_S_MAX = 5;
+static const double REST_RATIO = 4, REST_S_A_JOB = 0.03, REST_S_MIN = 0.1, REST_S_MAX = 5;
 static const double REST_OWED_S_MAX = 5;
 
 #define FORMAT                                                                                     \

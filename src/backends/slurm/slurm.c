@@ -10,7 +10,7 @@
 
 enum { SUBMITS_MAX = 4 };
 /* Most looks are answered at once, since queue.c sets the pace of the real ones. */
-static const double LOOK_S = 0.02, LOOK_S_IDLE = 0.1;
+static const double LOOK_S = 0.02, LOOK_S_IDLE = 0.04;
 static const double SETTLE_S = 5;
 static const double SCHEDULING_S = 1; /* until a new job has started, or has a reason not to */
 

@@ -16,7 +16,7 @@ enum { CODE_BYTES_MAX = 100 << 20, UPLOAD_S_MAX = 600, SUBMITS_MAX = 8 };
 static const double NODES_EVERY_S = 3, CLOSE_PAUSE_S = 0.1;
 static const double CODE_EVERY_S = 60; /* Ray drops a package ten minutes after it was asked for */
 /* A list costs Ray's head as much as it has jobs, so a slow one is asked for less often. */
-static const double LOOK_S_MIN = 0.1, LOOK_S_MAX = 0.5, LOOK_S_SLOWEST = 10, PAUSE_PER_LIST = 4;
+static const double LOOK_S_MIN = 0.05, LOOK_S_MAX = 0.5, LOOK_S_SLOWEST = 10, PAUSE_PER_LIST = 4;
 
 typedef void Step(void *ray, const HttpReply *reply);
 
@@ -117,7 +117,8 @@ static void pace_looks(Ray *ray)
 {
     double pause_s = PAUSE_PER_LIST * (clock_steady_s() - ray->list_began_s);
     ray->engine.look_s_min = CLAMP(pause_s, LOOK_S_MIN, LOOK_S_SLOWEST);
-    ray->engine.look_s_max = fmax(ray->engine.look_s_min, LOOK_S_MAX);
+    ray->engine.look_s_max =
+        fmax(ray->engine.look_s_min, clock_steady_s() < ray->brisk_until_s ? 0 : LOOK_S_MAX);
 }
 
 static void on_list(void *data, const HttpReply *reply)

@@ -16,6 +16,9 @@ typedef enum {
     LEFTOVER_KINDS,
 } LeftoverKind;
 
+/* For so long after a submission or a job's last word, Ray is looked at as often as may be. */
+enum { BRISK_S = 3 };
+
 typedef struct {
     Engine engine; /* first, so that an Engine is a Ray */
     EngineSetup setup;
@@ -25,6 +28,7 @@ typedef struct {
     char *code_name; /* of its package; NULL without code */
 
     double nodes_due_s, code_due_s, list_began_s;
+    double brisk_until_s;
     bool is_closing;
     struct event *timer; /* for the next list while closing */
 

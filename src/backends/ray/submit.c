@@ -67,6 +67,7 @@ static void on_submitted(void *data, const HttpReply *reply)
     RayJob *self = data;
     self->call = NULL;
     self->sent_s = clock_steady_s();
+    self->ray->brisk_until_s = self->sent_s + BRISK_S;
     if (http_is_success(reply) || strstr(reply->body, "already exists"))
         job_on_answer(self->job, ANSWER_ACCEPTED, NULL);
     else

@@ -158,6 +158,8 @@ static void on_read(void *data, const HttpReply *reply)
         ray->n_occupied = 0;
 
     const char *verdict = self->excerpt.verdict;
+    if (verdict)
+        ray->brisk_until_s = clock_steady_s() + BRISK_S;
     if (verdict && g_str_has_prefix(verdict, "occupied ")) {
         put_back(self, verdict + strlen("occupied "));
     } else if (self->ending && (verdict || (is_whole && self->is_last_read))) {

@@ -78,6 +78,16 @@ def test_a_job_has_its_code_and_variables_and_leaves_nothing(besom, ray):
     assert ray.listed().get(name, {}).get("status") != "SUCCEEDED"
 
 
+def test_what_ray_cannot_carry_is_refused(besom):
+    with (besom.folder / "data.bin").open("wb") as file:
+        file.truncate(5 << 30)
+    job = sh("echo loss=1")
+    assert "Largest: data.bin (5 GB)" in besom.run("--code .", job, status=2).err
+    assert (
+        "with V the values are over" in besom.but(V="x" * 40000).run("--env V", job, status=2).err
+    )
+
+
 def test_a_long_log_arrives_whole_through_lost_replies_and_is_not_read_again(besom, ray):
     sent, calls = [], []
 

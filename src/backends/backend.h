@@ -24,6 +24,7 @@ typedef struct {
 
     /* For a remote back end. */
     Needs needs;
+    double trial_timeout_s, grace_s; /* as `besom set` has left them */
     bool is_adopted; /* an earlier tuner began this attempt, and its job may still be there */
 } Launch;
 
@@ -47,8 +48,8 @@ typedef struct {
     void (*remarked)(void *data, const char *text);
 
     /* The rest come only from a remote back end. */
-    /* Why the attempt has not started. For trial 0, why the engine cannot be reached, or NULL when
-     * it can again. */
+    /* Why the attempt has not started, or not ended when told to. For trial 0, why the engine
+     * cannot be reached, or NULL when it can again. */
     void (*waiting)(void *data, guint trial, const char *reason);
     /* The run cannot go on. Its attempts are still to be stopped. */
     void (*failed)(void *data, ErrorCode code, const char *reason);

@@ -108,6 +108,7 @@ void attempt_start(Core *core, Trial *trial, const Holding *holding)
 {
     activate(core, trial, holding, false);
     trial->record->attempts++;
+    trial->record->earlier_reports = trial->record->reports;
     trial->record->started = core->now.unix_s;
 }
 
@@ -118,6 +119,9 @@ void attempt_adopt(Core *core, Trial *trial)
         holding.pools[pool] = demand_total(&trial->demand, pool);
     activate(core, trial, &holding, true);
     trial->is_adopted = true;
+    course_expect_again(trial->course,
+                        trial->record->reports -
+                            MIN(trial->record->reports, trial->record->earlier_reports));
 }
 
 void attempt_stop(Core *core, Trial *trial, StopCause cause, double grace_s)
@@ -133,6 +137,7 @@ void attempt_stop(Core *core, Trial *trial, StopCause cause, double grace_s)
 static void cease_starting(Core *core, Trial *trial)
 {
     core->n_starting -= !trial->has_started;
+    core->n_overdue -= trial->has_started && trial->pending;
     replace_text(&trial->pending, NULL);
 }
 

@@ -134,7 +134,11 @@ static Trial *active_trial(const Core *core, guint id)
 
 static void on_pending(Core *core, guint id, const char *reason)
 {
-    char **known = id ? &active_trial(core, id)->pending : &core->engine_trouble;
+    Trial *trial = id ? active_trial(core, id) : NULL;
+    char **known = trial ? &trial->pending : &core->engine_trouble;
+    core->n_overdue += trial && trial->has_started && !*known;
+    if (!trial && *known) /* an outage is no lack of capacity */
+        core->last_ran_s = core->now.steady_s;
     g_free(*known);
     *known = g_strdup(reason);
 }

@@ -32,7 +32,7 @@ typedef struct {
     double started_s;
     Ruling ruling; /* a pause waits for a checkpoint, so meanwhile there is no `stop` */
     StopCause stop;
-    char *pending; /* why the engine has not started it; or NULL */
+    char *pending; /* why the engine has not started or ended it; or NULL */
     char *fault;   /* why what it has printed so far is no result; or NULL */
     bool is_ambiguous;
 } Trial;
@@ -101,6 +101,7 @@ struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
     Obstacle store, backend;
     double backend_retry_s;
     char *engine_trouble, *last_unservable;
+    guint n_overdue;                /* trials that have started, and have a `pending` */
     guint n_starting, n_unservable; /* the latter since a trial last started */
     double longest_attempt_s;
     double last_ran_s; /* when an attempt last ended, or the run began */

@@ -105,16 +105,19 @@ static void add_engine_waits(const Core *core, GArray *waits, guint most)
         g_array_append_val(waits, wait);
     }
     /* Those that were submitted last are the ones that wait. */
-    guint first = waits->len, n_left = spec_is_remote(core->spec) ? core->n_starting : 0;
+    guint first = waits->len,
+          n_left = spec_is_remote(core->spec) ? core->n_starting + core->n_overdue : 0;
     for (const GList *link = core->active.tail; n_left > 0 && waits->len < most;
          link = link->prev) {
         const Trial *trial = link->data;
-        if (trial->has_started)
+        if (trial->has_started && !trial->pending)
             continue;
         n_left--;
-        Wait wait = wait_for(g_strdup(trial->pending ? trial->pending : "it is being submitted"),
-                             "room or quota on the engine",
-                             !trial->pending || core->n_starting < core->active.length);
+        bool is_stopping = trial->record->state == TRIAL_STOPPING && trial->has_started;
+        Wait wait = wait_for(
+            g_strdup(trial->pending ? trial->pending : "it is being submitted"),
+            is_stopping ? "the engine's word that it is gone" : "room or quota on the engine",
+            !trial->pending || (!is_stopping && core->n_starting < core->active.length));
         wait.trial = trial->record->id;
         g_array_insert_val(waits, first, wait);
     }

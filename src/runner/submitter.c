@@ -75,7 +75,11 @@ void submitter_start(const Runner *runner, const Action *start)
                               record->attempts);
     g_autofree char *checkpoint = g_build_filename(there, TRIAL_CHECKPOINT_NAME, NULL);
     TrialPlace place = {record->id, there, checkpoint};
-    Launch launch = {record->id, record->attempts, .folder = folder,
+    Launch launch = {record->id,
+                     record->attempts,
+                     .folder = folder,
+                     .trial_timeout_s = spec->trial_timeout_s,
+                     .grace_s = spec->grace_s,
                      .is_adopted = start->is_adoption};
     needs_at(spec, record->point, &launch.needs, NULL);
     needs_imply_gpus(spec, &launch.needs);

@@ -142,6 +142,7 @@ static bool write_trial(sqlite3_stmt *put, const Spec *spec, const TrialRecord *
     sqlite3_bind_int64(put, 16, (gint64)record->pause_at);
     sqlite3_bind_int64(put, 17, record->source);
     database_bind_doubles(put, 18, record->stages, record->n_stages * stage_width(space));
+    sqlite3_bind_int64(put, 19, (gint64)record->earlier_reports);
     return execute(put);
 }
 
@@ -165,10 +166,11 @@ static bool write_curve(sqlite3_stmt *cut, sqlite3_stmt *add, guint trial, guint
 
 static bool write_changes(const Batch *batch, sqlite3 *db, GError **error)
 {
-    g_autoptr(sqlite3_stmt) put = database_prepare(db,
-                                                   "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, "
-                                                   "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                                                   NULL);
+    g_autoptr(sqlite3_stmt) put =
+        database_prepare(db,
+                         "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, "
+                         "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                         NULL);
     g_autoptr(sqlite3_stmt) cut = database_prepare(
         db, "DELETE FROM curves WHERE trial = ? AND objective = ? AND position >= ?", NULL);
     g_autoptr(sqlite3_stmt) add =

@@ -120,6 +120,7 @@ static bool read_trial(const Experiment *experiment, sqlite3_stmt *row, TrialRec
     record->metrics = (char *)column_text(row, 10);
     record->peak_memory = sqlite3_column_int64(row, 12);
     record->peak_gpu_memory = sqlite3_column_int64(row, 13);
+    record->earlier_reports = sqlite3_column_int64(row, 18);
     record->pause_at = sqlite3_column_int64(row, 15);
     record->source = sqlite3_column_int64(row, 16);
     guint width = stage_width(&experiment->spec->space);

@@ -26,6 +26,7 @@ typedef struct {
     double earlier_best, standing_best;
     bool was_counted;
     guint n_standing;
+    guint n_repeated;  /* the last so many, if the attempt has no counter to tell by */
     double offset;     /* added to the attempt's steps */
     bool is_restating; /* its one report so far is taken for the last step's value again */
 } Strand;
@@ -139,10 +140,23 @@ static void cease_restating(Strand *strand, const Objective *objective)
     g_array_append_val(strand->points, placed);
 }
 
+static void take_back(Strand *strand, guint count)
+{
+    guint length = strand->earlier->len - count;
+    strand->earlier_reports = strand->earlier_reports * length / strand->earlier->len;
+    g_array_set_size(strand->earlier, length);
+    strand->n_standing = MIN(strand->n_standing, length);
+    strand->offset = strand->n_repeated = 0;
+    if (length == 0)
+        g_clear_pointer(&strand->earlier, g_array_unref);
+}
+
 void course_extend(Course *course, guint objective, const Reading *reading)
 {
     const Objective *aim = &course->spec->objectives[objective];
     Strand *strand = &course->strands[objective];
+    if (strand->n_repeated && reading->n_points > 0)
+        take_back(strand, reading->is_counted ? 0 : strand->n_repeated);
     if (strand->earlier && reading->kept == 0)
         join(strand, aim, reading);
     else if (strand->is_restating && reading->n_points > 0)
@@ -196,10 +210,17 @@ void course_begin_attempt(Course *course, bool goes_on)
         strand->earlier_reports = strand->reports;
         strand->earlier_best = strand->best;
         strand->was_counted = strand->is_counted;
-        strand->offset = 0;
+        strand->offset = strand->n_repeated = 0;
         strand->is_restating = false;
         course_extend(course, i, &(Reading){0});
     }
+}
+
+void course_expect_again(Course *course, guint64 reports)
+{
+    guint64 all = course->strands[0].reports;
+    for (guint i = 0; all > 0 && i < course->spec->n_objectives; i++)
+        course->strands[i].n_repeated = course->strands[i].n_standing * reports / all;
 }
 
 Reading course_reading(const Course *course, guint objective)

@@ -23,6 +23,7 @@ typedef struct {
     double scores[OBJECTIVES_MAX]; /* NAN where there is none */
     char *metrics;                 /* a JSON object; NULL when none were seen */
     guint64 reports;
+    guint64 earlier_reports; /* of those, how many there were when the latest attempt began */
     guint attempts;
     guint failures;                      /* the attempts that count against `retries` */
     double started, ended;               /* Unix times of the latest attempt; NAN until then */

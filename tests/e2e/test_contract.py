@@ -212,6 +212,27 @@ def test_resume_adopts_jobs_with_their_output(besom, engine, gate):
     assert besom("logs 2").out == "epoch=1 loss=5\nepoch=2 loss=2\n"
 
 
+@on(*ALL)
+def test_resume_after_kill_9_runs_the_trials_again_at_no_cost(besom, gate):
+    tuner = besom.start_run("-p x=1..2 -j 2", sh(f"echo loss=5; {gate}; echo loss=1"))
+    await_reports(besom, 2)
+    tuner.kill()
+    besom.await_no_processes()
+    besom.touch("go")
+    besom("resume")
+    assert [(t["state"], t["reports"], t["value"]) for t in besom.trials()] == [("done", 2, 1)] * 2
+
+
+@on("slurm")
+def test_an_adopted_curve_with_no_counter_is_not_doubled(besom, gate):
+    tuner = besom.start_run("--checkpoints", sh(f"seq -f loss=%g 4; {gate}; echo loss=5"))
+    await_reports(besom, 1)
+    lose_machine(besom, tuner)
+    besom.touch("go")
+    besom("resume")
+    assert besom.trials("--curves")[0]["curve"] == [[n, n] for n in range(1, 6)]
+
+
 @on(*REMOTE)
 def test_a_killed_broker_is_replaced(besom, gate):
     tuner = besom.start_run("", sh(f"echo loss=5; {gate}; echo loss=1"))

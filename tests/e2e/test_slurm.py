@@ -172,6 +172,25 @@ def test_every_job_has_a_time_limit(besom, flags, limit):
     assert ("one day" in run.err) == (limit == "1-00:00:00")
 
 
+def test_later_jobs_follow_a_changed_time_out(besom):
+    script = f"squeue -h -j $SLURM_JOB_ID -o %l >>limits; {hold('go')}; echo loss=1"
+    tuner = besom.start_run("-p x=1..2 --trial-timeout 10m --grace 5", sh(script))
+    besom.await_lines("limits")
+    besom("set trial_timeout=30m")
+    besom.touch("go")
+    tuner.wait()
+    assert besom.lines("limits") == ["12:00", "32:00"]
+
+
+def test_a_job_that_cannot_be_cancelled_is_no_silent_wait(besom):
+    wrap(besom, "scancel", "echo Access/permission denied >&2; exit 1")
+    tuner = besom.start_run("--trial-timeout 1 --grace 0", sh(f"echo loss=1; {hold('go')}"))
+    tuner.await_err("scancel is refused the right")
+    wait_until(lambda: "has yet to confirm its end" in besom("why").out, "the reason")
+    besom.touch("go")
+    tuner.wait(1)
+
+
 def test_needs_and_options_reach_slurm(besom):
     backend = {"type": "slurm", "gpu_type": "tiny", "options": ["--comment", "a $b; c"]}
     flags = f"{write(besom, backend=backend)} --cpus 1.5 --memory 300M --gpus 0.5"

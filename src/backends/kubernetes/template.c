@@ -121,7 +121,6 @@ json_t *template_new(const EngineSetup *setup, const Supplies *supplies, GError 
     if (backend->queue)
         json_object_set_new(labels, "kueue.x-k8s.io/queue-name", json_string(backend->queue));
     json_object_set_new(pod_spec, "restartPolicy", json_string("Never"));
-    set_limits_of_time(pod_spec, setup);
     add_supplies(pod, supplies);
     /* The usual 64 MB is too little for PyTorch's data loaders. */
     mount(pod, "besom-shm", "/dev/shm", json_pack("{s{ss}}", "emptyDir", "medium", "Memory"));
@@ -208,6 +207,7 @@ json_t *template_fill(const json_t *template, const EngineSetup *setup, const Jo
     if (!setup->spec->backend.is_shared)
         mount(pod, "besom-trial", g_environ_getenv(job->launch.variables, "BESOM_TRIAL_DIR"),
               json_pack("{s{}}", "emptyDir"));
+    set_limits_of_time(field(pod, "spec"), setup);
     set_command(pod, setup->spec, job);
     set_resources(field_map(container_of(pod), "resources"), &job->launch.needs, setup->jobs);
     return pod;

@@ -5,6 +5,7 @@
 #include "backends/remote/channel.h"
 #include "backends/remote/jobs.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "keeper/keeper.h"
 
 #include <fcntl.h>
@@ -17,6 +18,8 @@
 static const double ORPHAN_GRACE_S = 1;
 /* How long an engine that does not answer is tried, by a broker and by `besom clean`. */
 static const double ORPHAN_PATIENCE_S = 3600, CLEAN_PATIENCE_S = 10;
+/* For jobs that are cancelled, and do not end. */
+static const double CLEAN_S_MAX = 120;
 
 typedef struct {
     const char *folder, *uid;
@@ -27,7 +30,7 @@ typedef struct {
     Jobs *jobs;
     bool had_mark, is_clear;
     GError *failure;
-    double patience_s, answered_s;
+    double patience_s, answered_s, give_up_s;
 } Broker;
 
 static void tell(const Broker *broker, guint trial, MessageKind kind, Note note)
@@ -60,8 +63,12 @@ static void waiting_cb(void *broker, guint trial, const char *reason)
     tell(broker, trial, MESSAGE_WAITING, (Note){.text = reason});
 }
 
-static void remarked_cb(void *broker, const char *text)
+static void remarked_cb(void *data, const char *text)
 {
+    const Broker *broker = data;
+    g_autofree char *shown = text_printable(text);
+    if (!broker->spec) /* which only `besom clean` lacks */
+        g_printerr("besom: %s\n", shown);
     tell(broker, 0, MESSAGE_REMARK, (Note){.text = text});
 }
 
@@ -103,6 +110,17 @@ static void open_jobs(Broker *broker, const Spec *spec)
         g_file_set_contents(broker->mark, broker->prefix, -1, NULL);
 }
 
+/* With no engine to ask, an earlier tuner's job is left for a later one to adopt. */
+static void refuse(Broker *broker, Launch launch)
+{
+    if (launch.is_adopted)
+        tell(broker, 0, MESSAGE_LEFT, (Note){0});
+    else
+        ended_cb(broker, launch.trial, &(Outcome){.kind = OUTCOME_PUT_BACK});
+    g_free(launch.command);
+    g_free(launch.variables);
+}
+
 static void heard_cb(void *data, MessageKind kind, guint trial, Wire *wire)
 {
     Broker *broker = data;
@@ -113,9 +131,11 @@ static void heard_cb(void *data, MessageKind kind, guint trial, Wire *wire)
         open_jobs(broker, broker->spec);
     } else if (!broker->jobs) {
         if (kind == MESSAGE_START)
-            ended_cb(broker, trial, &(Outcome){OUTCOME_PREEMPTED, .detail = "the back end failed"});
+            refuse(broker, wire_take_start(wire));
     } else if (kind == MESSAGE_START) {
         Launch launch = wire_take_start(wire);
+        broker->spec->trial_timeout_s = launch.trial_timeout_s;
+        broker->spec->grace_s = launch.grace_s;
         jobs_start(broker->jobs, &launch);
         g_free(launch.command);
         g_free(launch.variables);
@@ -131,6 +151,7 @@ static void orphaned_cb(void *data)
     Broker *broker = data;
     g_clear_pointer(&broker->channel, channel_free);
     broker->answered_s = clock_steady_s();
+    broker->give_up_s = broker->answered_s + ORPHAN_PATIENCE_S;
     if (broker->jobs && jobs_are_untouched(broker->jobs) && !broker->had_mark)
         clear_cb(broker);
     else if (!broker->jobs)
@@ -146,7 +167,9 @@ static void orphaned_cb(void *data)
 static void patience_cb(evutil_socket_t signal G_GNUC_UNUSED, short what, void *data)
 {
     Broker *broker = data;
-    if (broker->channel || !jobs_trouble(broker->jobs))
+    if (!broker->channel && clock_steady_s() > broker->give_up_s)
+        event_base_loopbreak(broker->loop);
+    else if (broker->channel || !jobs_trouble(broker->jobs))
         broker->answered_s = clock_steady_s();
     else if (what & EV_SIGNAL || broker->failure ||
              clock_steady_s() > broker->answered_s + broker->patience_s)
@@ -193,15 +216,23 @@ int remote_broker_main(const char *folder, const char *uid)
 bool remote_clean(const Spec *spec, const char *folder, const char *uid, guint *n_jobs,
                   GError **error)
 {
-    g_auto(Broker) broker = {folder, uid, event_base_new(), .patience_s = CLEAN_PATIENCE_S,
-                             .answered_s = clock_steady_s()};
+    g_auto(Broker) broker = {folder,
+                             uid,
+                             event_base_new(),
+                             .patience_s = CLEAN_PATIENCE_S,
+                             .answered_s = clock_steady_s(),
+                             .give_up_s = clock_steady_s() + CLEAN_S_MAX};
     open_jobs(&broker, spec);
     if (broker.jobs) {
         jobs_wind_up(broker.jobs, (Halt){HALT_NOW, 0});
         serve(&broker);
         *n_jobs = jobs_count_strays(broker.jobs);
     }
-    return broker.is_clear ||
-           fail(error, ERROR_FAILED, "%s",
-                broker.failure ? broker.failure->message : jobs_trouble(broker.jobs));
+    if (broker.is_clear)
+        return true;
+    const char *trouble = broker.failure ? broker.failure->message : jobs_trouble(broker.jobs);
+    return trouble
+               ? fail(error, ERROR_FAILED, "%s", trouble)
+               : fail(error, ERROR_FAILED,
+                      "some of those named %s-* were cancelled, and have not ended", broker.prefix);
 }

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-static const double CANCEL_AGAIN_S = 5;
+static const double CANCEL_AGAIN_S = 5, OVERDUE_S = 4;
 
 static const BackendListener *listener_of(const Tracked *tracked)
 {
@@ -49,6 +49,19 @@ static void set_timer(Tracked *tracked)
     timer_set(tracked->timer, due_s);
 }
 
+static void tell_of_overdue(Tracked *tracked)
+{
+    const BackendListener *listener = listener_of(tracked);
+    g_autofree char *reason = g_strdup_printf(
+        "its job %s was cancelled, and the engine has yet to confirm its end", tracked->job.name);
+    tracked->overdue_s = INFINITY;
+    if (tracked->output)
+        listener->waiting(listener->data, tracked->job.launch.trial, reason);
+    else
+        jobs_remark(tracked->jobs,
+                    "waiting for the engine to confirm the end of jobs that were cancelled");
+}
+
 static void cancel_if_due(Tracked *tracked, double now_s)
 {
     bool is_first = !tracked->job.is_cancelled;
@@ -59,6 +72,10 @@ static void cancel_if_due(Tracked *tracked, double now_s)
     }
     if (!is_first && now_s < tracked->cancel_again_s)
         return;
+    if (is_first)
+        tracked->overdue_s = now_s + tracked->halt.grace_s + OVERDUE_S;
+    else if (now_s > tracked->overdue_s)
+        tell_of_overdue(tracked);
     double grace_s = is_first ? tracked->halt.grace_s : 0;
     tracked->job.is_cancelled = true;
     tracked->cancel_again_s = now_s + (grace_s ? grace_s : CANCEL_AGAIN_S);

@@ -57,6 +57,8 @@ static void heard_cb(void *data, MessageKind kind, guint trial, Wire *wire)
         listener->started(listener->data, trial, 0);
     } else if (kind == MESSAGE_WAITING) {
         listener->waiting(listener->data, trial, wire_take_note(wire).text);
+    } else if (kind == MESSAGE_LEFT) {
+        listener->abandoned(listener->data);
     } else if (kind == MESSAGE_REMARK) {
         listener->remarked(listener->data, wire_take_note(wire).text);
     } else {
@@ -104,6 +106,8 @@ static void closed_cb(void *data)
         if (at->is_sent)
             send_attempt(remote, at);
     }
+    /* Whether the engine is in reach is for the new one to say. */
+    remote->setup.listener.waiting(remote->setup.listener.data, 0, NULL);
 }
 
 /* After the core's actions, so that the ticket covers the records of the held launches, and so that

@@ -32,7 +32,7 @@ typedef struct {
 
     bool is_halting;
     Halt halt;
-    double halt_by_s, cancel_again_s;
+    double halt_by_s, cancel_again_s, overdue_s;
     Saves *saves; /* NULL without checkpoints */
     guint64 reports_seen;
     bool was_whole;

@@ -44,7 +44,12 @@ static void end_unstarted(Batch *batch, const Row *rows)
     Outcome outcome = {batch->job->launch.is_adopted ? OUTCOME_PREEMPTED : OUTCOME_LOST,
                        .detail = "its job was gone before the command had started"};
     g_autofree char *detail = NULL;
-    if (rows && !verdict_of_state(rows, rows->id, &outcome)) {
+    /* Slurm still lists a job that an earlier broker ended and tidied up after. */
+    bool was_tidied =
+        batch->job->launch.is_adopted && !g_file_test(batch->spool.folder, G_FILE_TEST_EXISTS);
+    if (was_tidied) {
+        outcome.detail = "interrupted";
+    } else if (rows && !verdict_of_state(rows, rows->id, &outcome)) {
         g_autofree char *text = g_strdup_printf(
             "job %" G_GUINT64_FORMAT " ended on node %s before the command had started (%s). Check "
             "that the node sees %s, or set BESOM_HOME to a folder that all nodes share",

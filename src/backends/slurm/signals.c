@@ -24,6 +24,7 @@ typedef struct {
 
 struct Signals {
     struct event_base *loop;
+    Jobs *jobs;
     Queue *queue;
     struct event *timer;
     GHashTable *wanted[N_SIGNALS], *killed; /* sets of ids, as text */
@@ -34,6 +35,11 @@ static void sent_cb(void *data, const ErrandResult *result)
 {
     Call *call = data;
     bool is_lost = result->end == ERRAND_EXITED && verdict_is_unreachable(result->err);
+    if (result->trouble &&
+        g_regex_match_simple("(?i)denied|permission", result->trouble, G_REGEX_RAW, 0))
+        jobs_remark(
+            call->signals->jobs,
+            "scancel is refused the right to end this run's jobs; ask the cluster's administrator");
     for (guint i = 0; is_lost && i < call->ids->len; i++)
         g_hash_table_add(call->wanted, g_strdup(call->ids->pdata[i]));
     g_ptr_array_set_size(call->ids, 0);
@@ -84,10 +90,11 @@ static GHashTable *new_set(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-Signals *signals_new(struct event_base *loop, Queue *queue)
+Signals *signals_new(const EngineSetup *setup, Queue *queue)
 {
     Signals *signals = g_new(Signals, 1);
-    *signals = (Signals){loop, queue, evtimer_new(loop, send_cb, signals), .killed = new_set()};
+    *signals = (Signals){setup->loop, setup->jobs, queue,
+                         evtimer_new(setup->loop, send_cb, signals), .killed = new_set()};
     for (SignalKind kind = 0; kind < N_SIGNALS; kind++) {
         signals->wanted[kind] = new_set();
         for (int i = 0; i < CALLS_A_KIND; i++)

@@ -1,12 +1,15 @@
 /* Submits and cancels jobs, and brings them into line with each listing. */
 #include "backends/slurm/slurm.h"
 
+#include "backends/remote/remote.h"
 #include "backends/slurm/commands.h"
 #include "backends/slurm/request.h"
 #include "backends/slurm/state.h"
 #include "base/clock.h"
 
 #include <math.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { SUBMITS_MAX = 4 };
 /* Most looks are answered at once, since queue.c sets the pace of the real ones. */
@@ -269,9 +272,20 @@ static void slurm_free(Engine *engine)
     g_free(slurm);
 }
 
+/* Another user's jobs would look gone, and be run a second time. */
+static bool check_owner(const EngineSetup *setup, GError **error)
+{
+    g_autofree char *path = g_build_filename(setup->folder, REMOTE_MARK_NAME, NULL);
+    struct stat mark;
+    return stat(path, &mark) != 0 || mark.st_uid == geteuid() ||
+           fail(error, ERROR_FAILED,
+                "user %u may still have jobs of it; have them run `besom clean` first",
+                mark.st_uid);
+}
+
 Engine *slurm_engine_new(const EngineSetup *setup, GError **error)
 {
-    if (!commands_check(error))
+    if (!commands_check(error) || !check_owner(setup, error))
         return NULL;
     Slurm *slurm = g_new(Slurm, 1);
     *slurm = (Slurm){
@@ -282,6 +296,6 @@ Engine *slurm_engine_new(const EngineSetup *setup, GError **error)
         .batches = g_hash_table_new(g_str_hash, g_str_equal),
         .tick = evtimer_new(setup->loop, follow_tick_cb, slurm),
     };
-    slurm->signals = signals_new(setup->loop, slurm->queue);
+    slurm->signals = signals_new(setup, slurm->queue);
     return &slurm->engine;
 }

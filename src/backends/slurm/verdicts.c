@@ -44,11 +44,14 @@ static char *tidy(const char *said)
     return g_strdup(text->str);
 }
 
-/* A site's wrapper may print lines of its own before the id. */
-static guint64 find_id(char *out)
+/* A site's wrapper may print lines of its own, before the id or after it. */
+static guint64 find_id(const char *out)
 {
-    const char *last = strrchr(g_strchomp(out), '\n');
-    return g_ascii_strtoull(last ? last : out, NULL, 10);
+    g_auto(GStrv) lines = g_strsplit(out, "\n", -1);
+    guint64 id = 0;
+    for (char **line = lines; *line; line++)
+        id = says(*line, "^\\d+(;\\S+)?\\s*$") ? g_ascii_strtoull(*line, NULL, 10) : id;
+    return id;
 }
 
 Reply verdict_on_submit(const ErrandResult *result)
@@ -130,9 +133,11 @@ bool verdict_of_state(const Row *rows, guint64 id, Outcome *outcome)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
         for (const Row *row = rows; row; row = row->next) {
-            /* In a partition's GraceTime, a script may fail of the warning before it is ended. */
+            /* In a partition's GraceTime, a script may end on the warning, and with any status. */
             const char *state =
-                row->was_preempted && row_is(row, "FAILED") ? "PREEMPTED" : row->state;
+                row->was_preempted && (row_is(row, "FAILED") || row_is(row, "COMPLETED"))
+                    ? "PREEMPTED"
+                    : row->state;
             /* The other components may be cancelled just because the leader has ended. */
             bool counts = row->id == id && (row->is_leader || endings[i].kind != OUTCOME_LOST);
             if (counts && g_str_equal(state, endings[i].state)) {

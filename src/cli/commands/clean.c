@@ -66,7 +66,7 @@ static bool clean_one(const char *folder, bool is_named, guint *n_cleaned, GErro
     if (!is_named && !may_have_leftovers(experiment))
         return true;
     g_autofree char *name = text_printable(experiment->name);
-    if (!is_named && !is_remote && !is_own(experiment)) {
+    if (!is_named && !is_own(experiment)) {
         fprintf(stderr, "%s is another user's, so it is left alone unless it is named\n", name);
         return true;
     }

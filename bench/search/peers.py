@@ -63,5 +63,5 @@ class Peer:
 OPTUNA = Peer("optuna-tpe", "Optuna", 20)  # its default, for one objective and for two
 OPTUNA_GP = Peer("optuna-gp", "Optuna's GPSampler", 10)
 RUSTUNA = Peer("rustuna-tpe", "Rustuna", 20)
-SMAC = Peer("smac-forest", "SMAC", 3)
+SMAC = Peer("smac-forest", "SMAC", 10)
 PEERS = {peer.key: peer for peer in (OPTUNA, OPTUNA_GP, RUSTUNA, SMAC)}

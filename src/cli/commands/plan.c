@@ -85,7 +85,9 @@ static void print_text(const Plan *plan)
         puts("\ncommands such as these would run:");
     }
     for (guint i = 0; i < plan->n_samples; i++) {
-        g_autofree char *line = plan->spec->reuses ? render_params_json(&plan->spec->space, plan->points[i]) : text_shell_line((const char *const *)plan->commands[i]);
+        g_autofree char *line = plan->spec->reuses
+                                    ? render_params_json(&plan->spec->space, plan->points[i])
+                                    : text_shell_line((const char *const *)plan->commands[i]);
         g_autofree char *shown = text_printable(line);
         printf("  %s\n", shown);
         Demand demand;

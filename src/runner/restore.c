@@ -33,11 +33,11 @@ static void restore_cb(const TrialRecord *stored, const char *params G_GNUC_UNUS
     if (restoring->error)
         return;
     bool goes_on = course && setup->spec->has_checkpoints && !trial_record_is_final(&record);
-    g_autofree char *metrics =
-        goes_on ? recovery_read_log(setup->spec, setup->folder, &record, course) : NULL;
+    char *metrics = goes_on ? recovery_read_log(setup->spec, setup->folder, &record, course) : NULL;
 
     core_restore(runner->core, &record, course);
     runner_act(runner);
+    g_free(metrics);
     if (trial_state_is_spent(record.state))
         runner_on_stored(runner, &record, true);
 }

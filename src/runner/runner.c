@@ -12,13 +12,12 @@
 
 /* `timeout` and `sudo` pass on a signal that the whole group got, so one Ctrl-C can come twice. */
 static const double SIGNAL_ECHO_S = 0.03;
-static const double NVML_PATIENCE_S = 3;
 
 /* After a second interrupt, jobs that an engine has not confirmed as gone are left to the broker.
  */
 static const struct timeval ENGINE_PATIENCE = {.tv_sec = 3};
 
-enum { WAITS_SHOWN_MAX = 4, CURVE_REPORTS_MIN = 5 };
+enum { WAITS_SHOWN_MAX = 4 };
 
 void runner_notice(const Runner *runner, const char *format, ...)
 {
@@ -134,61 +133,6 @@ static void suggested_cb(void *data, const double *point)
     runner_handle(data, (Event){EVENT_SUGGESTED, .point = point});
 }
 
-static void started_cb(void *data, guint trial, pid_t root G_GNUC_UNUSED)
-{
-    Runner *runner = data;
-    clashes_on_started(runner->clashes, trial);
-    runner_handle(runner, (Event){EVENT_STARTED, .trial = trial});
-}
-
-static void tell_of_missing_curve(Runner *runner, const Report *report)
-{
-    const Spec *spec = runner->setup.spec;
-    const Reading *most = report->readings, *least = most;
-    for (const Reading *at = most; at < report->readings + spec->n_objectives; at++) {
-        most = at->reports > most->reports ? at : most;
-        least = at->reports < least->reports ? at : least;
-    }
-    if (!spec->stopping.kind || runner->has_told_of_curve || least->reports > 0 ||
-        most->reports < CURVE_REPORTS_MIN)
-        return;
-    runner->has_told_of_curve = true;
-    runner_notice(runner,
-                  "no trial is stopped early before it has printed '%s', which might redeem it; "
-                  "have the script print that at its start or as it goes",
-                  spec->objectives[least - report->readings].name);
-}
-
-static void reported_cb(void *data, guint trial, const Report *report)
-{
-    Runner *runner = data;
-    runner->setup.watcher.heard(runner->setup.watcher.data, trial);
-    for (guint i = 0; i < runner->setup.spec->n_objectives && !runner->has_told_of_rivals; i++) {
-        runner->has_told_of_rivals = report->readings[i].rivals;
-        if (runner->has_told_of_rivals)
-            runner_notice(
-                runner,
-                "in trial %u, '%s' so far fits %s; it gets no score unless it also prints that "
-                "very name",
-                trial, runner->setup.spec->objectives[i].name, report->readings[i].rivals);
-    }
-    tell_of_missing_curve(runner, report);
-    runner_handle(runner, (Event){EVENT_REPORTED, trial, .report = report});
-}
-
-static void ended_cb(void *data, guint trial, const Outcome *outcome)
-{
-    Runner *runner = data;
-    clashes_on_ended(runner->clashes, trial);
-    janitor_measure(runner->janitor, trial);
-    runner_handle(runner, (Event){EVENT_ENDED, trial, .outcome = outcome});
-}
-
-static void remarked_cb(void *runner, const char *text)
-{
-    runner_notice(runner, "%s", text);
-}
-
 static void janitor_cb(void *data, Event event)
 {
     runner_handle(data, event);
@@ -220,37 +164,10 @@ static void store_note(Runner *runner, const GArray *waits)
     runner_store_note(runner);
 }
 
-static bool is_driver_silent(const Runner *runner)
-{
-    return runner->launcher && devices_stuck_s(runner->setup.capacity->devices) > NVML_PATIENCE_S;
-}
-
-static void tell_of_machine(Runner *runner, Sighting sighting)
-{
-    Machine machine = *sighting.machine;
-    GpuSet was_lost = runner->lost;
-    runner->is_driver_silent = is_driver_silent(runner);
-    runner->lost = 0;
-    for (guint i = 0; i < machine.n_gpus; i++) {
-        if (machine.gpus[i].condition == GPU_LOST)
-            runner->lost |= GPU_BIT(i);
-        else if (runner->is_driver_silent)
-            machine.gpus[i].condition = GPU_SILENT;
-    }
-    /* First, so that the core never judges the smaller machine by the larger one's sizing. */
-    if (runner->lost != was_lost)
-        runner_resize(runner, 0);
-    sighting.machine = &machine;
-    runner_handle(runner, (Event){EVENT_SURVEYED, .sighting = &sighting});
-}
-
 static void refresh_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     Runner *runner = data;
-    if (is_driver_silent(runner) && !runner->is_driver_silent) {
-        tell_of_machine(runner, (Sighting){.machine = runner->setup.capacity->offer.machine});
-        launcher_give_up_on_answers(runner->launcher);
-    }
+    surveys_check_driver(runner);
     CoreStatus status = core_status(runner->core, clock_steady_s());
     g_autoptr(GArray) waits = core_waits(runner->core, WAITS_SHOWN_MAX);
     store_note(runner, waits);
@@ -261,21 +178,6 @@ static void each_second_cb(evutil_socket_t fd, short what, void *data)
 {
     janitor_measure(((Runner *)data)->janitor, 0);
     refresh_cb(fd, what, data);
-}
-
-static void surveyed_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
-{
-    Runner *runner = data;
-    Devices *devices = runner->setup.capacity->devices;
-    const Survey *survey = devices_take_survey(devices);
-    if (!survey)
-        return;
-    Sighting sighting = {survey->machine, (Usage *)survey->usages->data, survey->usages->len,
-                         survey->has_memory};
-    tell_of_machine(runner, sighting);
-    for (guint i = 0; i < survey->answers->len; i++)
-        launcher_on_answer(runner->launcher, &g_array_index(survey->answers, Answer, i));
-    devices_end_survey(devices);
 }
 
 void runner_on_stored(Runner *runner, const TrialRecord *record, bool is_earlier)
@@ -363,7 +265,7 @@ static bool open_loop(Runner *runner, GError **error)
     BackendSetup backend = {
         .spec = setup->spec,
         .loop = runner->loop,
-        .listener = {started_cb, reported_cb, ended_cb, .remarked = remarked_cb, .data = runner},
+        .listener = hearing_listener(runner),
         .presence_fd = claim_presence_fd(setup->claim),
         .folder = setup->folder,
         .uid = store_writer_uid(runner->store),
@@ -373,7 +275,7 @@ static bool open_loop(Runner *runner, GError **error)
         runner->remote = submitter_open(backend);
         return true;
     }
-    listen_for(runner, devices_fd(devices), EV_READ | EV_PERSIST, surveyed_cb);
+    listen_for(runner, devices_fd(devices), EV_READ | EV_PERSIST, surveys_take_cb);
     runner->launcher = launcher_new(&backend, setup->capacity, setup->folder);
     g_autofree char *home = g_path_get_dirname(setup->folder);
     runner->clashes = clashes_watch(runner->loop, setup->spec, home, clash_cb, runner);

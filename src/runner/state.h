@@ -53,3 +53,12 @@ void runner_notice(const Runner *runner, const char *format, ...) G_GNUC_PRINTF(
 /* submitter.c. `setup` has the listener's first three callbacks. */
 Backend *submitter_open(BackendSetup setup);
 void submitter_start(const Runner *runner, const Action *start);
+
+/* hearing.c */
+BackendListener hearing_listener(Runner *runner);
+
+/* surveys.c */
+/* For devices_fd; `data` is the Runner. */
+void surveys_take_cb(evutil_socket_t fd, short what, void *data);
+/* Notices a GPU driver that has stopped answering. */
+void surveys_check_driver(Runner *runner);

@@ -85,8 +85,10 @@ void submitter_start(const Runner *runner, const Action *start)
     needs_imply_gpus(spec, &launch.needs);
 
     guint threads = launch.needs.bundles[0].pools[POOL_CPUS] ? start->threads : 0;
-    g_auto(GStrv) command = launch.command = command_for(spec, record->point, &place);
-    g_auto(GStrv) variables = launch.variables = environment_of_trial(
-        spec, record->point, &place, threads, spec_resources(spec)->wants_no_gpu ? "" : NULL);
+    launch.command = command_for(spec, record->point, &place);
+    launch.variables = environment_of_trial(spec, record->point, &place, threads,
+                                            spec_resources(spec)->wants_no_gpu ? "" : NULL);
     runner->remote->start(runner->remote, &launch);
+    g_strfreev(launch.command);
+    g_strfreev(launch.variables);
 }

@@ -167,12 +167,12 @@ static void orphaned_cb(void *data)
 static void patience_cb(evutil_socket_t signal G_GNUC_UNUSED, short what, void *data)
 {
     Broker *broker = data;
-    if (!broker->channel && clock_steady_s() > broker->give_up_s)
-        event_base_loopbreak(broker->loop);
-    else if (broker->channel || !jobs_trouble(broker->jobs))
-        broker->answered_s = clock_steady_s();
-    else if (what & EV_SIGNAL || broker->failure ||
-             clock_steady_s() > broker->answered_s + broker->patience_s)
+    double now_s = clock_steady_s();
+    bool is_unanswered = !broker->channel && jobs_trouble(broker->jobs);
+    broker->answered_s = is_unanswered ? broker->answered_s : now_s;
+    bool is_in_vain =
+        what & EV_SIGNAL || broker->failure || now_s > broker->answered_s + broker->patience_s;
+    if (!broker->channel && (now_s > broker->give_up_s || (is_unanswered && is_in_vain)))
         event_base_loopbreak(broker->loop);
 }
 

@@ -435,8 +435,13 @@ def test_broken_log_streams_lose_and_double_nothing(besom, stand_in):
     assert besom("logs 1").out.splitlines() == expected
 
 
-def test_long_lines_and_much_output_arrive_whole(besom):
-    besom.run("", sh("seq 50000; head -c 100000 /dev/zero | tr '\\0' x; echo; echo loss=1"))
+def test_long_lines_and_much_output_arrive_whole(besom, gate):
+    # It waits, since an emulated node may drop what it has not yet logged when a container ends.
+    script = f"seq 50000; head -c 100000 /dev/zero | tr '\\0' x; echo; echo loss=1; {gate}"
+    tuner = besom.start_run("", sh(script))
+    await_reports(besom, 1)
+    besom.touch("go")
+    tuner.wait()
     expected = [*map(str, range(1, 50001)), "x" * 100000, "loss=1"]
     assert besom("logs 1").out.splitlines() == expected
 

@@ -50,13 +50,14 @@ typedef struct {
     double leave_by_s; /* when it is stopped, for not exiting at the end of its input */
 } Slot;
 
-/* The next trial usually comes sooner than a CPU that has gone to sleep can be woken. */
-static void stay_awake_for_answer(const Slot *slot)
+/* The next trial, or a quick worker's answer, usually comes sooner than a CPU that has gone to
+ * sleep can be woken. True if something came. */
+static bool stay_awake(struct pollfd *watched, nfds_t count, double since_s)
 {
-    struct pollfd wire = {slot->wire.fd, POLLIN, 0};
-    for (double until_s = clock_steady_s() + ANSWER_S;
-         poll(&wire, 1, 0) == 0 && clock_steady_s() < until_s;)
-        sched_yield();
+    for (; clock_steady_s() < since_s + ANSWER_S; sched_yield())
+        if (poll(watched, count, 0) > 0)
+            return true;
+    return false;
 }
 
 static void clear_command(Slot *slot)
@@ -85,7 +86,7 @@ static void end_attempt(Slot *slot, Outcome *outcome)
     if (!slot->keeper.is_dismissed)
         wire_put_ended(&slot->wire, outcome);
     wire_flush(&slot->wire);
-    stay_awake_for_answer(slot);
+    stay_awake(&(struct pollfd){slot->wire.fd, POLLIN, 0}, 1, clock_steady_s());
 }
 
 static Outcome outcome_of(const Keeper *keeper)
@@ -324,7 +325,8 @@ static void serve_once(Slot *slot)
         [SIGNALS] = {slot->keeper.signal_fd, POLLIN, 0},
         [FEED] = {feed_watched_fd(&slot->feed), POLLOUT, 0},
     };
-    poll(watched, WATCHED, poll_timeout_ms(slot, is_reading));
+    if (!slot->has_worker || !stay_awake(watched, WATCHED, slot->began_s))
+        poll(watched, WATCHED, poll_timeout_ms(slot, is_reading));
 
     if (slot->container) {
         container_tend(slot->container);

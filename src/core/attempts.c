@@ -61,7 +61,6 @@ static void take_stock(Core *core, Trial *trial, const Report *report)
         }
     }
     core->has_seen_objective |= has_all;
-    trial->record->reports = course_reading(trial->course, 0).reports;
     trial_score(core, trial);
 }
 

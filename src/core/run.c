@@ -194,12 +194,8 @@ static void close_books(Core *core)
     }
 }
 
-void run_advance(Core *core)
+static void decide_what_is_left(Core *core)
 {
-    for (const GList *link = first_timed(core); link; link = link->next)
-        if (core->now.steady_s >= timeout_s(core, link->data))
-            attempt_stop(core, link->data, STOP_TIMEOUT, core->spec->grace_s);
-
     if (core->ending == ENDING_NONE) {
         pruning_advance(core);
         population_advance(core);
@@ -208,6 +204,15 @@ void run_advance(Core *core)
         run_fail_unservable(core, core->last_unservable);
     if (due_ending(core) != ENDING_NONE)
         run_end(core, due_ending(core));
+}
+
+void run_advance(Core *core)
+{
+    for (const GList *link = first_timed(core); link; link = link->next)
+        if (core->now.steady_s >= timeout_s(core, link->data))
+            attempt_stop(core, link->data, STOP_TIMEOUT, core->spec->grace_s);
+
+    decide_what_is_left(core);
     if (core->now.steady_s >= give_up_s(core)) {
         g_free(core->trouble);
         core->trouble = g_strdup(obstacle_first(core)->reason);
@@ -215,6 +220,12 @@ void run_advance(Core *core)
     }
     if (core->ending == ENDING_NONE)
         queue_advance(core);
+    /* The queue may have cancelled the last trial that was waiting. */
+    if (core->ending == ENDING_NONE && run_is_at_rest(core)) {
+        decide_what_is_left(core);
+        if (core->ending == ENDING_NONE)
+            queue_advance(core);
+    }
     if (core->ending == ENDING_NONE)
         end_if_starved(core);
     if (ending_is_planned(core->ending))

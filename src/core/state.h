@@ -134,7 +134,7 @@ void trial_retire(Core *core, Trial *trial, TrialState state);
 void trial_wake(Core *core, Trial *trial);
 void trial_prune(Core *core, Trial *trial);
 void trial_cancel(Core *core, Trial *trial, const char *why);
-/* Sets its scores from its course. False if it lacks any. */
+/* Sets its scores and its count of reports from its course. False if it lacks any. */
 bool trial_score(const Core *core, Trial *trial);
 void trial_free(Trial *trial);
 

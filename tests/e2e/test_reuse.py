@@ -188,6 +188,24 @@ def test_workers_that_are_killed_at_any_moment_mix_up_no_results(besom):
 
 
 def test_a_paused_trial_goes_on_in_another_worker(besom):
+    """Trials 2 to 4 wait at the first rung to be paused. The fourth makes room for the second."""
+    each = f"""saved={TRIALS}/$n/checkpoint/epoch
+        if [ ! -e $saved ]; then
+            echo epoch=1 loss=$n; echo epoch=2 loss=$n; echo 2 >$saved; [ $n = 1 ] || {FOREVER}
+        fi
+        echo epoch=$(($(cat $saved) + 7)) loss=$n"""
+    rule = "--stopping asha --min-step 2 --reduction 2 --checkpoints"
+    besom.run(f"{REUSE} --trials 4 {rule}", worker(each))
+    assert outcomes(besom) == [("done", 1), ("done", 2), ("pruned", 1), ("pruned", 1)]
+    trials = besom.trials("--curves")
+    assert column(column(trials, "metrics"), "loss") == [1, 2, 3, 4]
+    assert trials[1]["curve"] == [[1, 2], [2, 2], [9, 2]]
+    served = [line.split() for line in besom.lines("served")]
+    paused, promoted = (pid for trial, pid in served if trial == "2")
+    assert pids(besom)[0] == int(paused) != int(promoted)
+
+
+def test_workers_that_are_paused_in_any_order_mix_up_no_results(besom):
     script = python("""
         import json, os, pathlib, time
         for line in open(int(os.environ["BESOM_TRIALS_FD"])):
@@ -200,9 +218,8 @@ def test_a_paused_trial_goes_on_in_another_worker(besom):
     """)
     besom.run(f"{REUSE} --trials 12 -j 2 --seed 1 --stopping asha --checkpoints", script)
     trials = besom.trials()
-    assert set(column(trials, "state")) == {"done", "pruned"}
+    assert [trial["state"] in ("done", "pruned") for trial in trials] == [True] * 12
     assert all(trial["metrics"]["loss"] == trial["params"]["x"] for trial in trials)
-    assert max(column(trials, "attempts")) > 1
 
 
 def test_a_worker_serves_only_trials_with_its_thread_count(besom):

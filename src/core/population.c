@@ -54,6 +54,7 @@ static void make_copy(Core *core, Trial *trial, const Trial *donor)
     record->metrics = g_steal_pointer(&given->metrics);
     g_clear_pointer(&record->error, g_free);
     record->reports = given->reports;
+    record->best = given->best;
     record->source = given->id;
     core->handover = HANDOVER_DECIDED;
 }

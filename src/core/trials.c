@@ -115,6 +115,7 @@ bool trial_score(const Core *core, Trial *trial)
 {
     bool has_all = true;
     trial->record->reports = course_reading(trial->course, 0).reports;
+    trial->record->best = course_reading(trial->course, 0).best;
     for (guint i = 0; i < core->spec->n_objectives; i++) {
         Reading reading = course_reading(trial->course, i);
         double score = core->spec->score == SCORE_BEST ? reading.best : reading.last;

@@ -58,6 +58,7 @@ char *recovery_read_log(const Spec *spec, const char *folder, TrialRecord *recor
     metric_reader_put_json(reader, metrics);
     record->state = TRIAL_WAITING;
     record->reports = course_reading(course, 0).reports;
+    record->best = course_reading(course, 0).best;
     record->error = NULL;
     return record->metrics = g_string_free(metrics, FALSE);
 }

@@ -143,6 +143,7 @@ static bool write_trial(sqlite3_stmt *put, const Spec *spec, const TrialRecord *
     sqlite3_bind_int64(put, 17, record->source);
     database_bind_doubles(put, 18, record->stages, record->n_stages * stage_width(space));
     sqlite3_bind_int64(put, 19, (gint64)record->earlier_reports);
+    sqlite3_bind_double(put, 20, record->best);
     return execute(put);
 }
 
@@ -168,7 +169,7 @@ static bool write_changes(const Batch *batch, sqlite3 *db, GError **error)
 {
     g_autoptr(sqlite3_stmt) put =
         database_prepare(db,
-                         "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, "
+                         "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, "
                          "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                          NULL);
     g_autoptr(sqlite3_stmt) cut = database_prepare(

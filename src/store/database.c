@@ -23,7 +23,7 @@ static const char schema[] =
     "  started REAL, ended REAL, error TEXT, point BLOB, metrics TEXT, params TEXT NOT NULL,"
     "  peak_memory INTEGER NOT NULL, peak_gpu_memory INTEGER NOT NULL,"
     "  other_values BLOB, pause_at INTEGER NOT NULL, source INTEGER NOT NULL, stages BLOB,"
-    "  earlier_reports INTEGER NOT NULL);"
+    "  earlier_reports INTEGER NOT NULL, best REAL);"
     "CREATE TABLE lessons (kind INTEGER NOT NULL, scores BLOB, point BLOB);"
     "CREATE INDEX trials_by_state ON trials (state, id, value);"
     "CREATE TABLE curves (trial INTEGER, objective INTEGER, position INTEGER, step REAL,"

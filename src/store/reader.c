@@ -121,6 +121,7 @@ static bool read_trial(const Experiment *experiment, sqlite3_stmt *row, TrialRec
     record->peak_memory = sqlite3_column_int64(row, 12);
     record->peak_gpu_memory = sqlite3_column_int64(row, 13);
     record->earlier_reports = sqlite3_column_int64(row, 18);
+    record->best = column_number(row, 19);
     record->pause_at = sqlite3_column_int64(row, 15);
     record->source = sqlite3_column_int64(row, 16);
     guint width = stage_width(&experiment->spec->space);
@@ -209,7 +210,8 @@ Course *experiment_course(const Experiment *experiment, const Spec *spec, const 
         g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(double));
         if (!experiment_each_point(experiment, record->id, i, add_point_cb, points, error))
             return NULL;
-        course_recall(course, i, (double *)points->data, points->len / 2, i ? 0 : record->reports);
+        course_recall(course, i, (double *)points->data, points->len / 2, i ? 0 : record->reports,
+                      i ? NAN : record->best);
     }
     course_mark_stored(course);
     return g_steal_pointer(&course);

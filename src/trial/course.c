@@ -57,8 +57,8 @@ Course *course_copy(const Course *course)
     Course *copy = course_new(course->spec);
     for (guint i = 0; i < course->spec->n_objectives; i++) {
         const Strand *strand = &course->strands[i];
-        course_recall(copy, i, (double *)strand->points->data, strand->points->len,
-                      strand->reports);
+        course_recall(copy, i, (double *)strand->points->data, strand->points->len, strand->reports,
+                      strand->best);
         copy->strands[i].is_counted = strand->is_counted;
         copy->strands[i].has_news = true;
     }
@@ -183,14 +183,16 @@ void course_extend(Course *course, guint objective, const Reading *reading)
 }
 
 void course_recall(Course *course, guint objective, const double *points, guint n_points,
-                   guint64 reports)
+                   guint64 reports, double best)
 {
     if (n_points == 0)
         return;
+    const Objective *aim = &course->spec->objectives[objective];
+    double best_point = best_of(aim, (const Point *)points, n_points);
     Reading whole = {
         .reports = MAX(reports, n_points),
         .last = points[2 * n_points - 1],
-        .best = best_of(&course->spec->objectives[objective], (const Point *)points, n_points),
+        .best = isfinite(best) && score_beats(aim, best, best_point) ? best : best_point,
         .is_counted = true,
         .n_points = n_points,
         .points = points,

@@ -12,9 +12,10 @@ Course *course_copy(const Course *course);
 void course_free(Course *course);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Course, course_free)
 
-/* Gives a new course a curve from the store. `reports` may be more than its points, or 0. */
+/* Gives a new course a curve from the store. `reports` may be more than its points, or 0.
+ * `best` counts only where it beats them all, and may be NAN. */
 void course_recall(Course *course, guint objective, const double *points, guint n_points,
-                   guint64 reports);
+                   guint64 reports, double best);
 /* Unless it `goes_on`, all that was reported is forgotten. */
 void course_begin_attempt(Course *course, bool goes_on);
 /* The attempt that has just begun is not a new one, and will repeat so many reports. */

@@ -9,7 +9,8 @@ static const char *const state_names[TRIAL_STATE_COUNT] = {
 
 TrialRecord *trial_record_new(guint id, const Space *space, const double *point)
 {
-    TrialRecord blank = {.id = id, .point = (double *)point, .started = NAN, .ended = NAN};
+    TrialRecord blank = {
+        .id = id, .point = (double *)point, .best = NAN, .started = NAN, .ended = NAN};
     trial_record_clear_scores(&blank);
     return trial_record_copy(&blank, space);
 }

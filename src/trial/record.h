@@ -21,7 +21,8 @@ typedef struct {
     TrialState state;
     double *point;
     double scores[OBJECTIVES_MAX]; /* NAN where there is none */
-    char *metrics;                 /* a JSON object; NULL when none were seen */
+    double best;   /* of the first objective, which a thinned curve may lack; NAN for none */
+    char *metrics; /* a JSON object; NULL when none were seen */
     guint64 reports;
     guint64 earlier_reports; /* of those, how many there were when the latest attempt began */
     guint attempts;

@@ -212,6 +212,14 @@ class Besom:
 
         wait_until(is_shown, f"trials to be {counts}")
 
+    def await_reports(self, count):
+        """Waits until the store shows a trial with so many."""
+
+        def is_shown():
+            return count in column(self("trials --json", status=None).json_lines, "reports")
+
+        wait_until(is_shown, f"{count} reports")
+
     def write(self, name, text):
         (self.folder / name).write_text(textwrap.dedent(text))
 

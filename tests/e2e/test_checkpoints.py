@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from gpus import Gpus
 from namespaces import mounted
 from support import FOREVER, column, hold, python, sh, wait_until
 
@@ -94,7 +95,7 @@ def test_an_interrupted_trial_goes_on_where_it_was(besom, counter):
             [ $i = 2 ] && {{ {hold("never")}; }}
         done; true"""
     tuner = besom.start_run("--checkpoints --score best", sh(script))
-    wait_until(lambda: '"reports": 2' in besom("trials --json", status=None).out, "two reports")
+    besom.await_reports(2)
     tuner.interrupt()
     tuner.wait(130)
     besom("resume")
@@ -103,13 +104,49 @@ def test_an_interrupted_trial_goes_on_where_it_was(besom, counter):
     assert (trial["value"], trial["reports"], trial["attempts"]) == (6, 4, 2)
 
 
+def test_the_best_of_a_thinned_curve_outlasts_resumes(besom):
+    script = f"""
+        echo >> {{checkpoint_dir}}/attempts
+        case $(wc -l < {{checkpoint_dir}}/attempts) in
+        1) seq 12000 | sed 's/.*/epoch=& loss=5/; 2s/5$/1/' ;;
+        2) echo epoch=12001 loss=4 ;;
+        3) echo epoch=12002 loss=3; exit ;;
+        esac; {FOREVER}"""
+    tuner = besom.start_run("--checkpoints --score best --grace 0", sh(script))
+    for reports in (12000, 12001):
+        besom.await_reports(reports)
+        tuner.interrupt()
+        tuner.wait(130)
+        tuner = besom.start("resume")
+    tuner.wait()
+    (trial,) = besom.trials("--curves")
+    assert [2, 1] not in trial["curve"], "the best was not thinned away"
+    assert (trial["value"], trial["reports"], trial["attempts"]) == (1, 12002, 3)
+
+
+def test_a_trial_whose_gpu_is_drained_goes_on_where_it_was(besom):
+    Gpus(besom, 2)
+    script = f"""
+        echo $CUDA_VISIBLE_DEVICES >> gpus; saved={{checkpoint_dir}}/epoch
+        if [ -e $saved ]; then echo epoch=$(($(cat $saved) + 1)) loss=7; exit; fi
+        echo epoch=1 loss=5; echo 2 > $saved; echo epoch=2 loss=6; {FOREVER}"""
+    tuner = besom.start_run("--checkpoints --score best --retries 0", sh(script))
+    besom.await_reports(2)
+    besom("gpu drain 0 --now")
+    tuner.wait()
+    (trial,) = besom.trials("--curves")
+    assert besom.lines("gpus") == ["0", "1"]
+    assert trial["curve"] == [[1, 5], [2, 6], [3, 7]]
+    assert (trial["state"], trial["value"], trial["attempts"]) == ("done", 5, 2)
+
+
 def test_a_last_report_that_a_crash_kept_from_the_store_still_counts(besom):
     script = f"""
         [ -e {{checkpoint_dir}}/over ] && exit
         echo epoch=1 loss=9; {hold("go")}
         touch {{checkpoint_dir}}/over; echo epoch=2 loss=1; echo > printed; {FOREVER}"""
     tuner = besom.start_run("--checkpoints", sh(script))
-    wait_until(lambda: '"reports": 1' in besom("trials --json", status=None).out, "a report")
+    besom.await_reports(1)
     besom.spawn("kill", "-STOP", tuner.pid).wait()
     besom.touch("go")
     besom.await_lines("printed")

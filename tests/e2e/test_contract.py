@@ -157,6 +157,21 @@ def test_a_paused_trial_goes_on_from_its_checkpoint(besom, engine, gate):
     assert (second["state"], second["curve"]) == ("done", [[1, 2], [2, 2], [9, 0]])
 
 
+@on(*REMOTE)
+def test_a_preempted_trial_goes_on_from_its_checkpoint(besom, engine, gate):
+    script = f"""trap 'exit 0' TERM; saved={{checkpoint_dir}}/epoch
+        if [ -e $saved ]; then echo epoch=$(($(cat $saved) + 1)) loss=7; exit; fi
+        echo epoch=1 loss=5; echo 2 > $saved; echo epoch=2 loss=6; {gate}"""
+    flags = f"{engine.shared_flags} --checkpoints --score best --retries 0"
+    tuner = besom.start_run(flags, sh(script))
+    besom.await_reports(2)
+    engine.preempt(*engine.jobs())
+    tuner.wait()
+    (trial,) = besom.trials("--curves")
+    assert trial["curve"] == [[1, 5], [2, 6], [3, 7]]
+    assert (trial["state"], trial["value"], trial["attempts"]) == ("done", 5, 2)
+
+
 @on("kubernetes", "ray")
 def test_checkpoints_are_refused_without_shared_storage(besom):
     assert "shared_storage" in besom.run("--checkpoints", sh("echo loss=1"), status=2).err

@@ -93,7 +93,7 @@ Course *training_recall(World *world, const TrialRecord *record)
         return NULL;
     const Checkpoint *log = checkpoint_of(world, record->source ? record->source : record->id);
     Course *course = course_new(world->spec);
-    course_recall(course, 0, log->curve[0], log->steps, 0);
+    course_recall(course, 0, log->curve[0], log->steps, 0, NAN);
     return course;
 }
 

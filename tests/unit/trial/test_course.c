@@ -83,6 +83,16 @@ static void test_the_best_outlasts_thinning_and_another_counter(void)
     g_assert_cmpfloat(course_reading(course, 0).best, ==, 1);
 }
 
+static void test_a_best_that_was_thinned_away_is_recalled_and_copied(void)
+{
+    g_autoptr(Course) course = course_new(&ONE);
+    course_recall(course, 0, (double[]){1, 9, 3, 8}, 2, 3, 1);
+    g_autoptr(Course) copy = course_copy(course);
+    course_begin_attempt(copy, true);
+    TELL(copy, 0, true, 4, 7);
+    g_assert_cmpfloat(course_reading(copy, 0).best, ==, 1);
+}
+
 static void test_an_attempt_that_starts_anew_forgets_all(void)
 {
     g_autoptr(Course) course = course_new(&ONE);
@@ -115,6 +125,7 @@ int main(int argc, char **argv)
                     test_steps_that_turn_out_to_be_mere_numbers_follow_the_earlier_ones);
     g_test_add_func("/course/restates", test_a_lone_report_with_no_counter_restates_the_last_step);
     g_test_add_func("/course/best", test_the_best_outlasts_thinning_and_another_counter);
+    g_test_add_func("/course/recall", test_a_best_that_was_thinned_away_is_recalled_and_copied);
     g_test_add_func("/course/anew", test_an_attempt_that_starts_anew_forgets_all);
     g_test_add_func("/course/objectives", test_a_step_waits_for_every_objective_but_a_constant);
     return g_test_run();

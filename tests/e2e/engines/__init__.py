@@ -56,10 +56,12 @@ def sandbox(script, folder: Path, env=None):
     """
     ready, log = folder / "ready", folder / "sandbox.log"
     whole = f"set -e; PATH=$PATH:/usr/sbin:/sbin; ip link set lo up\n{script}\ntouch {ready}\n"
+    # No clean-up runs in a pytest that is terminated or killed, so the kernel must do it.
+    tether = ["setpriv", "--pdeathsig=KILL"]
     unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
     with log.open("wb") as output:
         holder = subprocess.Popen(
-            [*unshare, "sh", "-c", whole + "while :; do sleep 1000; done"],
+            [*tether, *unshare, "sh", "-c", whole + "while :; do sleep 1000; done"],
             cwd=folder,
             env=env,
             stdin=subprocess.DEVNULL,

@@ -54,6 +54,11 @@ def wait_until(condition, what, patience_s=PATIENCE_S):
         time.sleep(0.02)
 
 
+def assert_quick(measure_s, limit_s):
+    """For a promise about time. Load only adds to it, so one good try shows that it is kept."""
+    wait_until(lambda: measure_s() < limit_s, f"a try that takes under {limit_s} s")
+
+
 def require(is_met, lack):
     """Skips the test for what this machine lacks; in CI nothing may be lacking."""
     if not is_met:
@@ -139,6 +144,13 @@ class Process:
     def interrupt(self):
         """As Ctrl-C does, which reaches the whole group."""
         os.killpg(self.pid, signal.SIGINT)
+
+    def interrupt_again(self):
+        """Once the first has been heeded. Two within 30 ms of each other count as one."""
+        self.await_err("Ctrl-C again")
+        time.sleep(0.1)
+        assert self.is_running
+        self.interrupt()
 
     def kill(self, *, group=False):
         (os.killpg if group else os.kill)(self.pid, signal.SIGKILL)

@@ -14,7 +14,8 @@ from support import FOREVER, column, hold, python, sh, wait_until
 
 TRAINER = [sys.executable, "-S", Path(__file__).with_name("trainer.py")]
 ASHA = "--stopping asha --checkpoints --min-step 2 --reduction 2"
-PBT = "--search pbt --interval 2 -p x=0.0..1.0"
+PBT = "--search pbt --interval 2 -p x=0.0..1.0 -p waits_at=2 --seed 1"
+ENDLESS = "while :; do echo epoch=$((i += 1)) loss={x}; sleep 0.02; done"
 
 
 def saved(besom, trial, name="model.json"):
@@ -54,7 +55,8 @@ def check_books(besom):
 
 @pytest.mark.parametrize("order", ["save", "report"])
 def test_asha_pauses_a_trial_and_promotes_it_later(besom, order):
-    run = besom.run(f"{ASHA} -p x=1..6 --search grid -p order={order} -p epochs=12", TRAINER)
+    script = f"-p order={order} -p epochs=12 -p waits_at=2 -p spared=1"
+    run = besom.run(f"{ASHA} -p x=1..6 --search grid {script}", TRAINER)
     trials = check_books(besom)
     assert "trial 2 paused" in run.err
     assert trials[1]["attempts"] > 1
@@ -66,8 +68,8 @@ def test_a_paused_trial_says_why_and_outlasts_a_stop(besom):
     script = f"""
         [ {{x}} = 3 ] && {{ {hold("go")}; }}
         for i in 1 2 3 4; do
-            echo $i > {{checkpoint_dir}}/epoch; echo epoch=$i loss={{x}}; sleep 0.05
-            [ {{x}} = 2 -a $i = 2 ] && {FOREVER}
+            echo epoch=$i loss={{x}}
+            [ {{x}} = 2 -a $i = 2 ] && echo $i > {{checkpoint_dir}}/epoch && {FOREVER}
         done; true"""
     tuner = besom.start_run(f"{ASHA} -p x=1..3 --search grid", sh(script))
     besom.await_trials(paused=1, running=1)
@@ -81,7 +83,7 @@ def test_a_paused_trial_says_why_and_outlasts_a_stop(besom):
 
 
 def test_pausing_a_script_that_saves_nothing_is_remarked_on(besom):
-    script = "for i in $(seq 30); do echo epoch=$i loss={x}; sleep 0.02; done"
+    script = f"[ {{x}} != 1 ] || exec seq -f 'epoch=%g loss=1' 30; {ENDLESS}"
     run = besom.run(f"{ASHA} -p x=1..3 --search grid", sh(script))
     assert "left no whole checkpoint in BESOM_CHECKPOINT_DIR" in run.err
 
@@ -184,8 +186,7 @@ def test_a_member_that_quits_early_does_not_end_the_generations(besom):
 
 
 def test_a_population_whose_script_never_saves_fails_at_once(besom):
-    script = "for i in $(seq 99); do echo epoch=$i loss={x}; sleep 0.02; done"
-    run = besom.run(f"{PBT} --trials 2 -j 2", sh(script), status=1)
+    run = besom.run(f"{PBT} --trials 2 -j 2", sh(ENDLESS), status=1)
     assert "no member left a whole checkpoint" in run.err
 
 
@@ -204,7 +205,7 @@ def test_a_clone_keeps_fixed_values_and_constraints(besom):
         pbt: {interval: 2, fixed: width}
         """,
     )
-    besom.run("pbt.yaml --search pbt --trials 4 -j 4", TRAINER)
+    besom.run("pbt.yaml --search pbt --trials 4 -j 4 -p waits_at=2 --seed 1", TRAINER)
     stages = [trial["schedule"] for trial in check_books(besom)]
     assert max(map(len, stages)) > 1
     for schedule in stages:
@@ -214,11 +215,12 @@ def test_a_clone_keeps_fixed_values_and_constraints(besom):
 
 @pytest.mark.parametrize("ending", ["set time=0.1", "stop"])
 def test_a_population_that_is_cut_short_has_a_result_and_can_go_on(besom, ending):
-    tuner = besom.start_run(f"{PBT} --trials 3 -p epochs=12", TRAINER)
+    tuner = besom.start_run(f"{PBT} --trials 3 -p epochs=12 -p held_at=3", TRAINER)
     wait_until(lambda: "paused" in tuner.err, "a pause")
     besom(ending)
     tuner.wait()
     assert besom("best --json").json["state"] == "pruned"
+    besom.touch("go")
     besom("resume --time 1h -j 3")
     assert column(check_books(besom), "state") == ["done"] * 3
 
@@ -226,16 +228,23 @@ def test_a_population_that_is_cut_short_has_a_result_and_can_go_on(besom, ending
 @pytest.mark.parametrize("flags", [PBT, f"{ASHA} -p x=0.0..1.0"], ids=["pbt", "asha"])
 def test_kill_9_while_pausing_and_cloning_loses_nothing(besom, flags):
     luck = random.Random(0)
-    quick = "-p train_s=0.03 -p save_s=0.01 -p epochs=12 -p bytes=1000000"
+    quick = "-p train_s=0.03 -p save_s=0.01 -p epochs=12 -p bytes=1000000 -p held_at=11"
     tuner = besom.start_run(f"{flags} {quick} --trials 8 -j 3 --seed 1", TRAINER)
     shown, kills = {}, 0
+
+    def is_ripe():
+        is_held = kills < 2 and (besom.folder / "held").exists()
+        return "paused" in tuner.err or is_held or not tuner.is_running
+
     while tuner.is_running and kills < 25:
-        wait_until(lambda t=tuner: "paused" in t.err or not t.is_running, "a pause")
+        wait_until(is_ripe, "a pause")
         time.sleep(luck.uniform(0, 0.15))
         if tuner.is_running:
             tuner.kill()
             kills += 1
             shown |= {trial["id"]: trial for trial in besom.trials("--state done,pruned")}
+            if kills == 2:
+                besom.touch("go")
             tuner = besom.start("resume")
     tuner.wait()
     assert kills > 1
@@ -244,31 +253,33 @@ def test_kill_9_while_pausing_and_cloning_loses_nothing(besom, flags):
 
 
 # Gradient descent with noisy gradients, in expectation: long steps get near, and short ones settle.
+# A member of a population saves at the end of each generation, and waits there to be paused.
 DESCENT = """
-    import json, os, time
+    import json, os, signal, sys
     path = os.environ["BESOM_CHECKPOINT_DIR"] + "/state"
     rate = json.loads(os.environ["BESOM_PARAMS"])["rate"]
     epoch, errors = json.load(open(path)) if os.path.exists(path) else (0, [1e3] * 3)
     while epoch < 24:
-        time.sleep(0.02)
         for _ in range(10):
             errors = [(1 - rate * h) ** 2 * e + rate**2 * h for e, h in zip(errors, (1, 0.5, 0.25))]
         epoch += 1
-        with open(path, "w") as file:
-            json.dump([epoch, errors], file)
         print(f"epoch={epoch} loss={sum(errors)}")
+        if "pbt" in sys.argv and epoch % 2 == 0 and epoch < 24:
+            with open(path, "w") as file:
+                json.dump([epoch, errors], file)
+            signal.pause()
 """
 
 
 @pytest.mark.heavy
 def test_pbt_beats_random_search_on_the_same_epochs_where_the_schedule_matters(besom):
-    def best(flags, seed):
-        space = "-p rate=log:1e-3..1.0 --pass none"
-        besom.run(f"{flags} {space} --trials 8 -j 8 --seed {seed}", python(DESCENT))
+    def best(search, seed, more=""):
+        flags = f"--search {search} {more} -p rate=log:1e-3..1.0 --pass none --seed {seed}"
+        besom.run(f"{flags} --trials 8 -j 8", [*python(DESCENT), search])
         assert sum(column(besom.trials(), "reports")) == 8 * 24
         return besom("best --json").json["value"]
 
-    ratios = [best("--search pbt --interval 2", s) / best("--search random", s) for s in range(5)]
+    ratios = [best("pbt", s, "--interval 2") / best("random", s) for s in range(5)]
     assert statistics.median(ratios) < 0.7
 
 
@@ -313,7 +324,7 @@ def test_low_disk_space_holds_launches_and_says_why(tight_disk):
     tuner = besom.start_run("-p x=1..4 --checkpoints", TEN_MEGABYTES)
     tuner.await_err("disk space is low")
     assert "and a checkpoint takes 10 MB" in besom("why").out
-    assert set(column(besom.trials(), "state")) == {"done"}
+    wait_until(lambda: set(column(besom.trials(), "state")) == {"done"}, "no trial to be running")
     (disk / "ballast").unlink()
     tuner.wait()
     assert besom.status()["trials"]["done"] == 4

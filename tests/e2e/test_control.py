@@ -165,7 +165,7 @@ def test_a_stopped_trial_is_replaced_and_never_run_again(besom):
     run = start_gated(besom, "--trials 2")
     await_starts(besom, 1)
     besom("stop --trial 1")
-    await_starts(besom, 2)
+    besom.await_trials(cancelled=1, running=1)  # a launch does not wait to be stored
     run.kill()
     finish(besom, besom.start("resume"))
     assert outcomes(besom) == [("cancelled", 1), ("done", 2), ("done", 1)]

@@ -7,7 +7,7 @@ import signal
 import time
 
 import pytest
-from support import FOREVER, column, hold, sh, wait_until
+from support import FOREVER, column, hold, keepers, proc_file, sh, wait_until
 
 
 def hangs_after(count):
@@ -34,10 +34,7 @@ def test_a_second_interrupt_skips_the_grace_time(besom):
     tuner = besom.start_run("--grace 1h", sh(f"trap '' TERM; echo >ready; {FOREVER}"))
     besom.await_lines("ready")
     tuner.interrupt()
-    tuner.await_err("Ctrl-C again")
-    time.sleep(0.1)  # two within an instant count as one
-    assert tuner.is_running
-    tuner.interrupt()
+    tuner.interrupt_again()
     tuner.wait(130)
     assert not besom.processes()
 
@@ -162,8 +159,13 @@ def test_a_run_killed_before_it_began_does_not_block_its_name(besom):
 def test_a_shutdown_that_reaches_the_trial_first_is_an_interrupt(besom):
     script = sh("echo $$ > pid; exec sleep 1000")
     tuner = besom.start_run("", script)
-    os.kill(int(besom.await_lines("pid")[0]), signal.SIGTERM)
-    time.sleep(0.02)
+    trial, (keeper,) = int(besom.await_lines("pid")[0]), keepers(besom)
+    besom.await_trials(running=1)
+    os.kill(keeper, signal.SIGSTOP)  # or else its patience would be a race
+    os.kill(trial, signal.SIGTERM)
+    wait_until(lambda: b") Z " in proc_file(trial, "stat"), "the trial to die")
     os.kill(tuner.pid, signal.SIGTERM)
+    besom.await_trials(stopping=1)
+    os.kill(keeper, signal.SIGCONT)
     tuner.wait(143)
     assert column(besom.trials(), "state") == ["waiting"]

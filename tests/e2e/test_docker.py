@@ -144,7 +144,7 @@ def test_what_a_dead_daemon_kept_is_left_to_clean(besom, docker):
         docker.fail(verb, DOWN)
     tuner.interrupt()
     tuner.await_err("known to be gone")
-    tuner.interrupt()
+    tuner.interrupt_again()
     assert "besom clean" in tuner.wait(130).err
     assert DOWN in besom("clean", status=1).err
     docker.mend("rm")
@@ -185,7 +185,6 @@ def test_processes_out_of_sight_are_signalled_through_the_runtime(besom, docker)
     besom.await_lines("up")
     tuner.interrupt()
     besom.await_lines("asked")
-    tuner.await_err("Ctrl-C again")
-    tuner.interrupt()
+    tuner.interrupt_again()
     tuner.wait(130)
     assert [call[1] for call in docker.calls("kill")] == ["--signal=TERM", "--signal=KILL"]

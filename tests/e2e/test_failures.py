@@ -104,8 +104,10 @@ def test_a_mended_script_gets_the_points_that_failed_for_no_fault_of_theirs(beso
 
 
 def test_a_cancelled_trial_is_shown_once(besom):
-    run = besom.run("-j 2 --time 300ms -p x=1..30", sh("sleep 100{x}"), status=1)
-    assert run.err.count(" cancelled") == 2
+    tuner = besom.start_run("-j 2 --time 1h -p x=1..30", sh("sleep 100{x}"))
+    besom.await_trials(running=2)
+    besom("set time=300ms")
+    assert tuner.wait(1).err.count(" cancelled") == 2
 
 
 def test_a_name_that_has_worked_fails_only_the_trial_that_blurs_it(besom):

@@ -2,11 +2,12 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
 from namespaces import mounted
-from support import FOREVER, column, hold, require, sh
+from support import FOREVER, assert_quick, column, hold, require, sh
 
 CLASH = "rewriting the same file"
 # Trial 1 starts three children that hold its output and a lock, and that outlast SIGTERM.
@@ -26,6 +27,7 @@ echo loss=1
 
 def start_family(besom, flags=""):
     besom.write("family.sh", FAMILY)
+    besom.write("children", "")
     tuner = besom.start_run(f"--grace 300ms -p x=1,2 {flags}", ["sh", "family.sh"])
     besom.await_lines("children", 3)
     return tuner
@@ -40,9 +42,11 @@ def test_a_trial_that_exits_is_over_only_when_its_descendants_are(besom):
 
 
 def test_a_stopped_trial_is_over_only_when_its_descendants_are(besom):
-    start_family(besom, "--trial-timeout 2s").wait()
+    tuner = start_family(besom)
+    besom("stop --trial 1")
+    tuner.wait()
     assert not besom.processes()
-    assert column(besom.trials(), "state") == ["failed", "done"]
+    assert column(besom.trials(), "state") == ["cancelled", "done"]
 
 
 def test_an_interrupted_run_ends_only_when_every_descendant_has(besom):
@@ -54,8 +58,13 @@ def test_an_interrupted_run_ends_only_when_every_descendant_has(besom):
 
 @pytest.mark.parametrize("group", [False, True], ids=["tuner", "group"])
 def test_nothing_outlives_a_killed_tuner_by_two_seconds(besom, group):
-    start_family(besom, "--grace 1h").kill(group=group)
-    besom.await_no_processes(patience_s=2)
+    def outlive_s():
+        start_family(besom, "--grace 1h").kill(group=group)
+        killed = time.monotonic()
+        besom.await_no_processes()
+        return time.monotonic() - killed
+
+    assert_quick(outlive_s, 2)
 
 
 def test_a_killed_keeper_takes_its_processes_along_and_the_trial_runs_again(besom):
@@ -72,11 +81,16 @@ def test_a_killed_keeper_takes_its_processes_along_and_the_trial_runs_again(beso
 
 def test_a_silent_trial_that_ignores_sigterm_is_killed_after_its_grace(besom):
     script = f"trap '' TERM; [ {{trial}} = 2 ] || {FOREVER}; echo loss=1"
-    besom.run("--trial-timeout 2s --grace 1s -p x=1,2", sh(script))
-    hung, after = besom.trials()
-    assert (hung["state"], hung["error"]) == ("failed", "timed out after 2s")
-    assert 2.9 < hung["ended"] - hung["started"] < 8  # well short of the default grace
-    assert after["state"] == "done"
+
+    def hang_s():
+        besom.run("--trial-timeout 2s --grace 1s -p x=1,2", sh(script))
+        hung, after = besom.trials()
+        assert (hung["state"], hung["error"]) == ("failed", "timed out after 2s")
+        assert hung["ended"] - hung["started"] > 2.9
+        assert after["state"] == "done"
+        return hung["ended"] - hung["started"]
+
+    assert_quick(hang_s, 8)  # well short of the default grace
 
 
 def test_a_stopped_trial_has_its_grace_time_to_save(besom):

@@ -151,10 +151,11 @@ def test_a_big_trial_is_not_starved_by_small_ones(besom):
     run = besom.start("run e.yaml --search grid -j 2")
     await_reason(besom, "room is being kept for trial 2")
     passed = len(starts(besom))
-    assert 1 < passed < 10
+    assert 1 < passed < 9
     release(besom, 1)
-    assert await_starts(besom, passed + 1)[passed][0] == 2
     finish(besom, run)
+    # The last one to overtake it may not have noted its start when they were counted.
+    assert [trial for trial, _ in starts(besom)].index(2) in (passed, passed + 1)
     assert outcomes(besom) == [("done", 1)] * 30
 
 

@@ -170,7 +170,7 @@ def test_nothing_is_left_behind(besom, ending):
 
 
 def test_workers_that_are_killed_at_any_moment_mix_up_no_results(besom):
-    tuner = besom.start_run(f"{REUSE} --trials 9999 -j 2 --retries 9", worker())
+    tuner = besom.start_run(f"{REUSE} -p y=0.0..1.0 --trials 1000000 -j 2 --retries 40", worker())
     dice = random.Random(1)
     for _ in range(40):
         besom.await_lines("served", len(pids(besom)) + dice.randint(1, 9))

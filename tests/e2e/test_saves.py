@@ -16,7 +16,7 @@ CHECKPOINT = "besom-runs/e/trials/1/checkpoint"
     ids=["between two files", "with a file open"],
 )
 def test_a_dead_tuners_trial_finishes_its_save(besom, second_save):
-    first_save = "d=$BESOM_CHECKPOINT_DIR; echo 1 > $d/a; sleep 1.5; echo 1 > $d/b; echo loss=1"
+    first_save = "d=$BESOM_CHECKPOINT_DIR; echo 1 > $d/a; sleep 3; echo 1 > $d/b; echo loss=1"
     tuner = besom.start_run(FLAGS, sh(f"{first_save}; sleep 0.3; {second_save}; {FOREVER}"))
     besom.await_lines("saving")
     tuner.kill()

@@ -50,10 +50,20 @@ def test_reaching_the_target_ends_the_run(besom, goal, sign):
 
 
 def test_the_time_budget_cancels_what_is_running(besom):
-    run = besom.run("--time 2s -p x=0.0..1.0", sh(f"[ {{trial}} = 1 ] || {FOREVER}; echo loss=1"))
+    script = sh(f"[ {{trial}} = 1 ] || {FOREVER}; echo loss=1")
+    run = besom.start_run("--time 1h -p x=0.0..1.0", script)
+    besom.await_trials(done=1, running=1)
+    besom("set time=2s")
+    run.wait()
     assert column(besom.trials(), "state") == ["done", "cancelled"]
     assert "time budget of 2s is spent" in run.out
     assert besom.status()["elapsed"] >= 2
+
+
+def test_a_time_budget_that_is_given_at_the_start_ends_the_run(besom):
+    run = besom.run("--time 300ms -p x=0.0..1.0", sh(FOREVER), status=1)
+    assert "time budget" in run.out + run.err
+    assert besom.status()["elapsed"] >= 0.3
 
 
 def test_resume_extends_a_finished_run(besom):

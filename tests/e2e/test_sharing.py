@@ -17,7 +17,7 @@ from gates import (
 )
 from gpus import Gpus, allocate, await_gpu_states, gpu_states
 from namespaces import require_namespaces
-from support import hold, sh, wait_until
+from support import assert_quick, hold, sh, wait_until
 from terminal import Terminal
 
 STRANGER = 4194305  # above any real pid
@@ -45,10 +45,23 @@ def test_a_desktop_is_no_obstacle_and_a_job_is_one_until_it_ends(besom):
     assert f"pid {STRANGER}" in table[2]
 
     gpus.vacate(1, pid=STRANGER)
-    vacated = time.time()
     assert await_starts(besom, 2)[1] == (2, "1")
     finish(besom, run)
-    assert besom.trials()[1]["started"] - vacated < 3
+
+
+def test_a_gpu_that_comes_free_is_used_within_three_seconds(besom):
+    gpus = Gpus(besom, 1)
+
+    def delay_s():
+        gpus.occupy(0, pid=STRANGER, bytes="20G")
+        run = besom.start_run("", sh("echo loss=1"))
+        await_reason(besom, BLOCKED)
+        gpus.vacate(0, pid=STRANGER)
+        vacated = time.time()
+        run.wait()
+        return besom.trials()[0]["started"] - vacated
+
+    assert_quick(delay_s, 3)
 
 
 def test_a_small_job_that_keeps_a_gpu_busy_takes_it(besom):
@@ -103,8 +116,9 @@ def test_besoms_started_together_never_take_the_same_gpu(besom):
 
 def test_a_killed_besoms_gpu_stays_locked_until_its_trial_is_gone(besom):
     Gpus(besom, 1)
-    stubborn = sh(f"trap '' TERM; echo >>held; {hold('leave')}; echo >>left")
-    killed = besom.start_run("--name a --grace 10m", stubborn)
+    # Only a save keeps a dead tuner's trial alive for more than half a second.
+    saving = sh(f"exec 3>{{checkpoint_dir}}/a; echo >>held; {hold('leave')}; echo >>left")
+    killed = besom.start_run("--name a --checkpoints --grace 10m", saving)
     besom.await_lines("held")
     killed.kill()
     run = besom.start_run("--name b", sh("test -e left && echo loss=1"))

@@ -27,12 +27,14 @@ def test_poor_trials_are_pruned_and_count_against_the_budget(besom, rule):
 
 @pytest.mark.parametrize("search", ["auto", "random", "sobol", "tpe", "gp", "cmaes"])
 def test_any_searcher_goes_with_stopping(besom, search):
-    script = curve(stall="false", line="epoch=$i loss={x}")
+    """Which of the others are stopped in time is a race. The last, the worst, waits for it."""
+    line = "epoch=$i loss=$([ {trial} = 20 ] && echo 9 || echo {x})"
+    script = curve(line, stall="[ {trial} = 20 -a $i = 8 ]")
     flags = f"-p x=0.0..1.0 -p y=0.0..1.0 --pass none --trials 20 -j 3 --seed 1 --search {search}"
     besom.run(f"{flags} --stopping asha", script)
     counts = besom.status()["trials"]
     assert counts["done"] + counts["pruned"] == 20
-    assert counts["pruned"] > 0
+    assert besom.trials()[-1]["state"] == "pruned"
 
 
 @pytest.mark.parametrize(
@@ -104,6 +106,10 @@ def test_the_rule_remembers_across_a_resume(besom):
 
 
 def test_an_objective_with_no_curve_is_said_to_hold_stopping_back(besom):
-    script = "seq -f 'epoch=%g loss={x}' 9; sleep 0.2; echo size={x}"
-    run = besom.run("-p x=1..2 --minimize loss --minimize size --stopping asha", sh(script))
-    assert run.err.count("no trial is stopped early before it has printed 'size'") == 1
+    script = f"seq -f 'epoch=%g loss={{x}}' 9; {hold('go')}; echo size={{x}}"
+    notice = "no trial is stopped early before it has printed 'size'"
+    flags = "-p x=1..2 -j 2 --minimize loss --minimize size --stopping asha"
+    tuner = besom.start_run(flags, sh(script))
+    wait_until(lambda: besom("trials --json", status=None).out.count('"reports": 9') == 2, "both")
+    besom.touch("go")
+    assert tuner.wait().err.count(notice) == 1

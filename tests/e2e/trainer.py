@@ -2,8 +2,13 @@
 
 Its loss is the mean of x over all its epochs, so a result shows which checkpoints it came through.
 It notes in `torn` every time that it finds a checkpoint that is not whole.
+
+So that no test depends on how soon a signal comes, it can stand still after an epoch:
+    waits_at   until it is paused, if it began from nothing and its x is not `spared`
+    held_at    until the file `go` exists; it makes the file `held`
 """
 
+import itertools
 import json
 import os
 import sys
@@ -26,23 +31,39 @@ def load():
 
 def save(history):
     text = json.dumps(history)
-    with files[0].open("w") as file:
-        print(text[:-1], end="", file=file, flush=True)
-        time.sleep(options["save_s"])
-        file.write(text[-1])
-    time.sleep(options["save_s"] / 4)
     files[1].parent.mkdir(exist_ok=True)
-    files[1].write_text(text)
-    if options["bytes"]:
-        (folder / "weights").write_bytes(os.urandom(options["bytes"]))
+    # One file is open throughout. A busy machine could stretch a gap until it looked like rest.
+    with files[1].open("w") as last:
+        with files[0].open("w") as first:
+            print(text[:-1], end="", file=first, flush=True)
+            time.sleep(options["save_s"])
+            first.write(text[-1])
+        time.sleep(options["save_s"] / 4)
+        if options["bytes"]:
+            (folder / "weights").write_bytes(os.urandom(options["bytes"]))
+        last.write(text)
+
+
+def stand_still(until):
+    """Touches its checkpoint ever more seldom, in case the save looked older than the report."""
+    for tick in itertools.count(1):
+        if until():
+            return
+        time.sleep(0.02)
+        if tick >= 64 and tick.bit_count() == 1:
+            files[0].touch()
 
 
 history = load()
+is_to_wait = not history and options["x"] != options.get("spared")
 if history and options.get("restates"):
     print(f"loss={sum(history) / len(history)!r}")
 while len(history) < options["epochs"]:
     if options["x"] > options.get("quits_above", 1e9) and history:
         break
+    if len(history) == options.get("held_at"):
+        Path("held").touch()
+        stand_still(until=Path("go").exists)
     time.sleep(options["train_s"])
     history.append(options["x"])
     report = f"epoch={len(history)} loss={sum(history) / len(history)!r}\n"
@@ -51,3 +72,5 @@ while len(history) < options["epochs"]:
     save(history)
     if options["order"] == "save":
         sys.stdout.write(report)
+    if is_to_wait and len(history) == options.get("waits_at"):
+        stand_still(until=lambda: False)

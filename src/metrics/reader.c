@@ -10,7 +10,7 @@
 typedef struct {
     MetricReader *reader;
     Stream stream;
-    Scanner *scanner;
+    Scanner *scanner; /* NULL until it is needed: it is large, and a remote job has one stream */
     Frames frames;
 } Channel;
 
@@ -46,7 +46,6 @@ MetricReader *metric_reader_new(const MetricWanted *wanted, guint n_wanted, cons
         Channel *channel = &reader->channels[stream];
         channel->reader = reader;
         channel->stream = stream;
-        channel->scanner = scanner_new(&reader->names);
     }
     metric_reader_reset(reader);
     return reader;
@@ -57,7 +56,7 @@ void metric_reader_free(MetricReader *reader)
     if (!reader)
         return;
     for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
-        scanner_free(reader->channels[stream].scanner);
+        g_clear_pointer(&reader->channels[stream].scanner, scanner_free);
         frames_clear(&reader->channels[stream].frames);
     }
     for (guint i = 0; i < reader->n_wanted; i++)
@@ -73,6 +72,8 @@ static void frame_cb(const Frame *frame, void *data)
 {
     Channel *channel = data;
     MetricReader *reader = channel->reader;
+    if (!channel->scanner)
+        channel->scanner = scanner_new(&reader->names);
     Reading reading = scanner_read(channel->scanner, frame, reader->has_pattern);
     for (guint i = 0; i < reader->n_wanted; i++)
         objective_read(&reader->objectives[i], channel->stream, frame, &reading);
@@ -83,7 +84,8 @@ void metric_reader_reset(MetricReader *reader)
     names_reset(&reader->names);
     for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
         Channel *channel = &reader->channels[stream];
-        scanner_reset(channel->scanner);
+        if (channel->scanner)
+            scanner_reset(channel->scanner);
         frames_start(&channel->frames, frame_cb, channel);
     }
     for (guint i = 0; i < reader->n_wanted; i++)

@@ -10,6 +10,7 @@ enum {
     TIMEOUT_S = 30,
     KEEPALIVE_S = 15, /* so that a silent stream learns of a dead peer */
     REPLY_BYTES_MAX = 64 << 20,
+    STREAM_BUFFER_BYTES = 4096,     /* a quarter of libcurl's own, since thousands may be open */
     PEM_IN_MEMORY_SINCE = 0x074d00, /* libcurl 7.77 */
 };
 
@@ -307,6 +308,8 @@ HttpCall *http_send(HttpClient *client, const HttpRequest *request)
     set_message(call, request);
     double timeout_s = request->timeout_s > 0 || request->on_data ? request->timeout_s : TIMEOUT_S;
     curl.easy_setopt(call->easy, CURLOPT_TIMEOUT_MS, (long)(timeout_s * 1000));
+    if (request->on_data)
+        curl.easy_setopt(call->easy, CURLOPT_BUFFERSIZE, (long)STREAM_BUFFER_BYTES);
     curl.easy_setopt(call->easy, CURLOPT_WRITEFUNCTION, on_received);
     curl.easy_setopt(call->easy, CURLOPT_WRITEDATA, call);
     curl.easy_setopt(call->easy, CURLOPT_ERRORBUFFER, call->detail);

@@ -18,7 +18,7 @@ backends = declare_dependency(
     'ray/ticket.c', 'ray/watch.c', ray_programs,
     'slurm/commands.c', 'slurm/follow.c', 'slurm/partition.c', 'slurm/queue.c',
     'slurm/request.c', 'slurm/signals.c', 'slurm/slurm.c', 'slurm/spool.c', 'slurm/verdicts.c',
-    'kubernetes/api.c', 'kubernetes/fields.c', 'kubernetes/kubeconfig.c', 'kubernetes/kubernetes.c',
+    'kubernetes/api.c', 'kubernetes/quantity.c', 'kubernetes/kubeconfig.c', 'kubernetes/kubernetes.c',
     'kubernetes/login.c', 'kubernetes/pod.c', 'kubernetes/prospects.c', 'kubernetes/stamps.c',
     'kubernetes/supplies.c', 'kubernetes/tail.c', 'kubernetes/template.c', 'kubernetes/verdict.c',
     'kubernetes/watch.c',

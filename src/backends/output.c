@@ -40,13 +40,18 @@ Output *output_new(const MetricWanted *wanted, guint n_wanted, const char *count
     return output;
 }
 
-Output *output_for(const Spec *spec)
+void output_wanted(const Spec *spec, MetricWanted wanted[OBJECTIVES_MAX])
 {
-    MetricWanted wanted[OBJECTIVES_MAX];
     for (guint i = 0; i < spec->n_objectives; i++) {
         const Objective *objective = &spec->objectives[i];
         wanted[i] = (MetricWanted){objective->name, objective->pattern, objective->maximize};
     }
+}
+
+Output *output_for(const Spec *spec)
+{
+    MetricWanted wanted[OBJECTIVES_MAX];
+    output_wanted(spec, wanted);
     return output_new(wanted, spec->n_objectives, spec->counter);
 }
 
@@ -83,8 +88,8 @@ bool output_begin(Output *output, const Launch *launch, GError **error)
     output->out_bytes = 0;
     output->is_within_line = false;
 
-    g_autofree char *checkpoint = g_strconcat(launch->folder, "/" TRIAL_CHECKPOINT_NAME, NULL);
-    g_autofree char *log = g_strconcat(launch->folder, "/" TRIAL_LOG_NAME, NULL);
+    g_autofree char *checkpoint = trial_checkpoint_path(launch->folder);
+    g_autofree char *log = trial_log_path(launch->folder);
     if (!make_trial_folder(launch) || (mkdir(checkpoint, 0777) != 0 && errno != EEXIST) ||
         !trial_log_open(&output->log, log))
         return fail_errno(error, "cannot set up %s", launch->folder);
@@ -98,15 +103,12 @@ bool output_begin(Output *output, const Launch *launch, GError **error)
 
 void output_rewind(Output *output, const Launch *launch)
 {
-    g_autofree char *path = g_strconcat(launch->folder, "/" TRIAL_LOG_NAME, NULL);
-    g_autofree char *log = NULL;
-    gsize size = 0;
     guint latest = 0;
-    const char *begins = g_file_get_contents(path, &log, &size, NULL)
-                             ? trial_log_find_attempt(log, size, launch->attempt, &latest)
-                             : NULL;
-    if (begins && ftruncate(output->log.fd, begins - log) == 0)
-        output->log.size = output->began_at = begins - log;
+    gint64 begins = 0;
+    g_autoptr(GBytes) logged =
+        trial_log_read_attempt(launch->folder, launch->attempt, &latest, &begins);
+    if (logged && ftruncate(output->log.fd, begins) == 0)
+        output->log.size = output->began_at = begins;
 }
 
 void output_feed(Output *output, Stream stream, const char *bytes, size_t size)

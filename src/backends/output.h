@@ -6,6 +6,9 @@
 
 typedef struct Output Output;
 
+/* One for each objective. They borrow from `spec`. */
+void output_wanted(const Spec *spec, MetricWanted wanted[OBJECTIVES_MAX]);
+
 Output *output_new(const MetricWanted *wanted, guint n_wanted, const char *counter);
 /* For the objectives of `spec`. */
 Output *output_for(const Spec *spec);

@@ -2,6 +2,8 @@
  * of them are aligned and can be used where they lie. */
 #include "backends/wire.h"
 
+#include "backends/output.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -103,8 +105,7 @@ void wire_put_setup(Wire *wire, const BackendSetup *backend)
                        .runtime = backend->runtime ? *backend->runtime : (Runtime){0},
                        .has_checkpoints = spec->has_checkpoints,
                        .n_wanted = spec->n_objectives};
-    for (guint i = 0; i < spec->n_objectives; i++)
-        setup.wanted[i].maximize = spec->objectives[i].maximize;
+    output_wanted(spec, setup.wanted);
     guint message = begin(wire, MESSAGE_SETUP);
     put(wire, &setup, sizeof setup);
     put_text(wire, spec->counter);

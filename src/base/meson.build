@@ -2,5 +2,6 @@ base_uses = [glib, jansson, libm]
 base = declare_dependency(
   include_directories: src,
   dependencies: base_uses,
-  link_with: static_library('base', 'error.c', 'json.c', 'number.c', 'text.c', 'tree.c',
+  link_with: static_library('base', 'error.c', 'fields.c', 'json.c', 'number.c',
+    'text.c', 'tree.c',
     include_directories: src, dependencies: base_uses))

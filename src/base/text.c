@@ -88,3 +88,14 @@ const char *text_plural(double count)
 {
     return count == 1 ? "" : "s";
 }
+
+void text_take(char **text, char *with)
+{
+    g_free(*text);
+    *text = with;
+}
+
+void text_set(char **text, const char *with)
+{
+    text_take(text, g_strdup(with));
+}

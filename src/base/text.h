@@ -19,3 +19,7 @@ char *text_shell_line(const char *const *words);
 
 /* "s", unless `count` is 1. */
 const char *text_plural(double count);
+
+/* Frees `*text`, and puts `with` or a copy of it there. Either may be NULL. */
+void text_take(char **text, char *with);
+void text_set(char **text, const char *with);

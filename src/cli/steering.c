@@ -67,12 +67,6 @@ bool tuner_is_still_running(const Tuner *tuner)
     return driver.is_alive && g_str_equal(driver.token, tuner->driver.token);
 }
 
-const char *json_text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 void json_print_lines(const json_t *array)
 {
     for (size_t i = 0; i < json_array_size(array); i++) {

@@ -1,6 +1,7 @@
 /* What the commands that talk to a running tuner share. */
 #pragma once
 
+#include "base/fields.h"
 #include "cli/command.h"
 
 #include <jansson.h>
@@ -21,7 +22,5 @@ json_t *tuner_ask(const Tuner *tuner, json_t *request, GError **error);
 /* Pauses for a moment, and tells whether that same tuner is still there. */
 bool tuner_is_still_running(const Tuner *tuner);
 
-/* "" when `object` has no such text. */
-const char *json_text_at(const json_t *object, const char *key);
 /* Each item of `array` on a line of its own. */
 void json_print_lines(const json_t *array);

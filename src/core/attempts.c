@@ -2,6 +2,7 @@
 #include "core/state.h"
 
 #include "base/number.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -14,12 +15,6 @@ static void act(Core *core, const Trial *trial, Action action)
     action.trial = trial->record->id;
     action.record = trial->record;
     g_array_append_val(core->actions, action);
-}
-
-static void replace_text(char **text, char *with)
-{
-    g_free(*text);
-    *text = with;
 }
 
 static void hold(Core *core, Trial *trial, const Holding *holding)
@@ -48,7 +43,7 @@ static char *find_fault(const Objective *objective, const Reading *whole, const 
 /* Brings the trial into line with its course. `report` is the attempt's latest. */
 static void take_stock(Core *core, Trial *trial, const Report *report)
 {
-    replace_text(&trial->fault, NULL);
+    text_take(&trial->fault, NULL);
     trial->is_ambiguous = false;
     bool has_all = true;
     for (guint i = 0; i < core->spec->n_objectives; i++) {
@@ -70,7 +65,7 @@ static void begin_course(Core *core, Trial *trial)
     bool goes_on = core->spec->has_checkpoints && g_strcmp0(record->error, TRIAL_ERROR_UNSAVED);
     course_begin_attempt(trial->course, goes_on);
     if (!goes_on)
-        replace_text(&record->metrics, NULL);
+        text_take(&record->metrics, NULL);
     if (!goes_on && core->stopper && record->attempts > 0)
         stopper_forget(core->stopper, record->id);
     take_stock(core, trial, &(Report){0});
@@ -91,7 +86,7 @@ static void activate(Core *core, Trial *trial, const Holding *holding, bool is_a
     trial->has_started = trial->is_adopted = false;
     core->n_starting++;
     record->ended = NAN;
-    replace_text(&record->error, NULL);
+    text_take(&record->error, NULL);
     record->peak_memory = record->peak_gpu_memory = 0;
     Amount cpus = trial->demand.needs.bundles[0].pools[POOL_CPUS];
     guint threads = cpus ? MAX(cpus / AMOUNT_WHOLE, 1) : core->sizing.threads;
@@ -137,7 +132,7 @@ static void cease_starting(Core *core, Trial *trial)
 {
     core->n_starting -= !trial->has_started;
     core->n_overdue -= trial->has_started && trial->pending;
-    replace_text(&trial->pending, NULL);
+    text_take(&trial->pending, NULL);
 }
 
 void attempt_on_started(Core *core, Trial *trial)
@@ -179,7 +174,7 @@ void attempt_on_reported(Core *core, Trial *trial, const Report *report)
         (is_current && g_strcmp0(record->metrics, report->metrics)))
         trial_record_change(core, trial, false);
     if (is_current)
-        replace_text(&record->metrics, g_strdup(report->metrics));
+        text_take(&record->metrics, g_strdup(report->metrics));
 
     obey(core, trial, pruning_follow(core, record->id, trial->course));
     if (record->pause_at && record->reports >= record->pause_at && is_current)
@@ -301,8 +296,8 @@ static void release(Core *core, Trial *trial, const Outcome *outcome)
 static void give_up_on(Core *core, Trial *trial, const char *reason)
 {
     if (core->offer.resources->varies && ++core->n_unservable < UNSERVABLE_IN_A_ROW_MAX) {
-        replace_text(&trial->record->error, g_strconcat(TRIAL_ERROR_UNSERVABLE, reason, NULL));
-        replace_text(&core->last_unservable, g_strdup(reason));
+        text_take(&trial->record->error, g_strconcat(TRIAL_ERROR_UNSERVABLE, reason, NULL));
+        text_take(&core->last_unservable, g_strdup(reason));
         trial_retire(core, trial, TRIAL_CANCELLED);
         return;
     }
@@ -313,7 +308,7 @@ static void give_up_on(Core *core, Trial *trial, const char *reason)
 void attempt_on_ended(Core *core, Trial *trial, const Outcome *outcome)
 {
     TrialRecord *record = trial->record;
-    replace_text(&record->error, judge(core, trial, outcome));
+    text_take(&record->error, judge(core, trial, outcome));
     release(core, trial, outcome);
     if (is_crowded_out(trial, outcome)) {
         trial->demand.is_alone = true;
@@ -325,7 +320,7 @@ void attempt_on_ended(Core *core, Trial *trial, const Outcome *outcome)
     } else if (!record->error) {
         trial_retire(core, trial, outcome->kind == OUTCOME_STOPPED ? TRIAL_PRUNED : TRIAL_DONE);
     } else if (trial->stop == STOP_BY_USER) {
-        replace_text(&record->error, g_strdup(TRIAL_ERROR_DROPPED));
+        text_take(&record->error, g_strdup(TRIAL_ERROR_DROPPED));
         trial_retire(core, trial, TRIAL_CANCELLED);
     } else if (outcome->kind == OUTCOME_IMPOSSIBLE) {
         give_up_on(core, trial, outcome->detail);

@@ -165,3 +165,15 @@ bool family_writes_in(pid_t root, const char *folder)
             return true;
     return false;
 }
+
+char *family_find_word(pid_t pid, const char *list, const char *prefix)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, list), *words = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &words, &size, NULL))
+        return NULL;
+    for (const char *at = words; at < words + size; at += strlen(at) + 1)
+        if (g_str_has_prefix(at, prefix))
+            return g_strdup(at + strlen(prefix));
+    return NULL;
+}

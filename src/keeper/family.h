@@ -14,6 +14,9 @@ typedef struct {
 
 /* False when there is no such process. */
 bool family_look_up(pid_t pid, Relative *process);
+/* What follows `prefix` in the first word with it of the process's `list`, "cmdline" or "environ";
+ * or NULL. The caller frees it. */
+char *family_find_word(pid_t pid, const char *list, const char *prefix);
 /* Whether that very process is still running. Only its `pid` and `born` count. */
 bool family_is_alive(const Relative *process);
 

@@ -20,15 +20,7 @@ char *mark_new(const char *uid)
 
 char *mark_of(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid);
-    g_autofree char *variables = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &variables, &size, NULL))
-        return NULL;
-    for (const char *at = variables; at < variables + size; at += strlen(at) + 1)
-        if (g_str_has_prefix(at, MARK_VARIABLE "="))
-            return g_strdup(at + strlen(MARK_VARIABLE "="));
-    return NULL;
+    return family_find_word(pid, "environ", MARK_VARIABLE "=");
 }
 
 bool mark_is_orphaned(const char *text, const char *uid)

@@ -1,5 +1,7 @@
 #include "runner/control.h"
 
+#include "base/fields.h"
+
 #include "base/clock.h"
 
 #include <errno.h>
@@ -73,8 +75,7 @@ static void trouble_cb(struct bufferevent *stream, short what G_GNUC_UNUSED, voi
 
 static json_t *refusal(ErrorCode code, const char *message)
 {
-    g_autofree char *valid = g_utf8_make_valid(message, -1);
-    return json_pack("{ss si}", "error", valid, "status", code);
+    return json_pack("{so si}", "error", field_valid_text(message), "status", code);
 }
 
 static void readable_cb(struct bufferevent *stream, void *data)

@@ -2,12 +2,11 @@
 
 #include "base/clock.h"
 #include "base/tree.h"
+#include "runner/sideline.h"
 #include "store/home.h"
 #include "trial/retention.h"
 
-#include <sys/eventfd.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 /* While trials are seen to save nothing, only a sample of them is looked at. */
 static const double IDLE_LOOK_INTERVAL_S = 0.1;
@@ -31,10 +30,8 @@ struct Janitor {
     double looked_s;
     _Atomic gint64 largest; /* checkpoint */
 
-    GThreadPool *thread;
+    Sideline *thread;
     GAsyncQueue *done;
-    int event_fd;
-    struct event *answered;
     atomic_bool is_closing;
 };
 
@@ -69,17 +66,16 @@ static void work(void *queued, void *data)
     }
     chore->disk = janitor_first_look(janitor);
     g_async_queue_push(janitor->done, chore);
-    eventfd_write(janitor->event_fd, 1);
+    sideline_wake(janitor->thread);
 }
 
-static void answered_cb(evutil_socket_t fd, short what G_GNUC_UNUSED, void *data)
+static void answered_cb(void *data)
 {
     Janitor *janitor = data;
-    eventfd_t count;
-    eventfd_read(fd, &count);
     for (Chore *chore; (chore = g_async_queue_try_pop(janitor->done)); chore_free(chore)) {
-        janitor->n_pending--;
-        janitor->tell(janitor->data, (Event){EVENT_DISK, .disk = &chore->disk});
+        /* Of a run of deletions, the last tells all. */
+        if (--janitor->n_pending == 0 || chore->kind != CHORE_DELETE)
+            janitor->tell(janitor->data, (Event){EVENT_DISK, .disk = &chore->disk});
         if (chore->kind == CHORE_COPY)
             janitor->tell(janitor->data,
                           (Event){EVENT_COPIED, chore->trial,
@@ -90,7 +86,7 @@ static void answered_cb(evutil_socket_t fd, short what G_GNUC_UNUSED, void *data
 static void submit(Janitor *janitor, Chore chore)
 {
     janitor->n_pending++;
-    g_thread_pool_push(janitor->thread, g_memdup2(&chore, sizeof chore), NULL);
+    sideline_push(janitor->thread, g_memdup2(&chore, sizeof chore));
 }
 
 void janitor_copy(Janitor *janitor, guint source, guint trial)
@@ -126,15 +122,9 @@ Janitor *janitor_new(const Spec *spec, const char *folder, struct event_base *lo
         .unneeded = g_array_new(FALSE, FALSE, sizeof(guint)),
         .largest = -1,
         .done = g_async_queue_new_full((GDestroyNotify)chore_free),
-        .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
     };
-    janitor->answered =
-        event_new(loop, janitor->event_fd, EV_READ | EV_PERSIST, answered_cb, janitor);
-    if (janitor->event_fd < 0 || event_add(janitor->answered, NULL) != 0)
-        error_set_errno(error, "cannot open a descriptor");
-    else
-        janitor->thread = g_thread_pool_new(work, janitor, 1, TRUE, error);
-    if (!janitor->thread || g_thread_pool_get_num_threads(janitor->thread) == 0)
+    janitor->thread = sideline_new(loop, work, answered_cb, janitor, error);
+    if (!janitor->thread)
         g_clear_pointer(&janitor, janitor_free);
     return janitor;
 }
@@ -144,10 +134,7 @@ void janitor_free(Janitor *janitor)
     if (!janitor)
         return;
     janitor->is_closing = true;
-    if (janitor->thread)
-        g_thread_pool_free(janitor->thread, FALSE, TRUE);
-    event_free(janitor->answered);
-    close(janitor->event_fd);
+    sideline_free(janitor->thread);
     g_async_queue_unref(janitor->done);
     g_array_unref(janitor->unneeded);
     retention_free(janitor->retention);

@@ -102,7 +102,7 @@ static void launch(const Launcher *launcher, const Action *start, guint worker, 
     const Capacity *capacity = launcher->capacity;
     const TrialRecord *record = start->record;
     g_autofree char *folder = home_trial_folder(launcher->folder, record->id);
-    g_autofree char *checkpoint = g_strconcat(folder, "/" TRIAL_CHECKPOINT_NAME, NULL);
+    g_autofree char *checkpoint = trial_checkpoint_path(folder);
     TrialPlace place = {record->id, folder, checkpoint};
     g_autofree char *line =
         launcher->workers ? render_trial_line(capacity->spec, record->point, &place) : NULL;

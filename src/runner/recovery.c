@@ -1,18 +1,15 @@
 #include "runner/recovery.h"
 
-#include "metrics/reader.h"
+#include "backends/output.h"
 #include "store/home.h"
 #include "trial/log.h"
 
-static MetricReader *read_metrics(const Spec *spec, const char *text, size_t size)
+static MetricReader *read_metrics(const Spec *spec, GBytes *text)
 {
     MetricWanted wanted[OBJECTIVES_MAX];
-    for (guint i = 0; i < spec->n_objectives; i++) {
-        const Objective *objective = &spec->objectives[i];
-        wanted[i] = (MetricWanted){objective->name, objective->pattern, objective->maximize};
-    }
+    output_wanted(spec, wanted);
     MetricReader *reader = metric_reader_new(wanted, spec->n_objectives, spec->counter);
-    metric_reader_feed(reader, STREAM_OUT, text, size);
+    metric_reader_feed(reader, STREAM_OUT, g_bytes_get_data(text, NULL), g_bytes_get_size(text));
     metric_reader_finish(reader);
     return reader;
 }
@@ -38,16 +35,11 @@ static void add_series(Course *course, guint objective, MetricSeries series)
 char *recovery_read_log(const Spec *spec, const char *folder, TrialRecord *record, Course *course)
 {
     g_autofree char *trial_folder = home_trial_folder(folder, record->id);
-    g_autofree char *path = g_build_filename(trial_folder, TRIAL_LOG_NAME, NULL);
-    g_autofree char *log = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &log, &size, NULL))
-        return NULL;
-    bool was_running = trial_record_was_running(record);
-    const char *unstored =
-        trial_log_find_attempt(log, size, record->attempts + !was_running, &record->attempts);
-    g_autoptr(MetricReader) reader =
-        unstored ? read_metrics(spec, unstored, log + size - unstored) : NULL;
+    guint first = record->attempts + !trial_record_was_running(record);
+    gint64 offset = 0;
+    g_autoptr(GBytes) unstored =
+        trial_log_read_attempt(trial_folder, first, &record->attempts, &offset);
+    g_autoptr(MetricReader) reader = unstored ? read_metrics(spec, unstored) : NULL;
     if (!reader || metric_reader_series(reader, 0).reports == 0)
         return NULL;
 

@@ -1,14 +1,10 @@
 #include "runner/requests.h"
 
+#include "base/fields.h"
+
 #include "runner/state.h"
 
 enum { WAITS_MAX = 100 };
-
-static json_t *text_of(const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
 
 static json_t *why(Runner *runner, const json_t *request G_GNUC_UNUSED,
                    GError **error G_GNUC_UNUSED)
@@ -16,10 +12,10 @@ static json_t *why(Runner *runner, const json_t *request G_GNUC_UNUSED,
     g_autoptr(GArray) waits = core_waits(runner->core, WAITS_MAX);
     json_t *list = json_array();
     for (const Wait *wait = (Wait *)waits->data; wait < (Wait *)waits->data + waits->len; wait++)
-        json_array_append_new(list,
-                              json_pack("{so so ss}", "trial",
-                                        wait->trial ? json_integer(wait->trial) : json_null(),
-                                        "reason", text_of(wait->reason), "remedy", wait->remedy));
+        json_array_append_new(list, json_pack("{so so ss}", "trial",
+                                              wait->trial ? json_integer(wait->trial) : json_null(),
+                                              "reason", field_valid_text(wait->reason), "remedy",
+                                              wait->remedy));
     CoreStatus status = core_status(runner->core, 0);
     return json_pack("{so sI}", "waits", list, "waiting",
                      (json_int_t)status.waiting + status.paused);
@@ -50,13 +46,13 @@ json_t *requests_describe_gpus(const Offer *offer, const Core *core, GpuSet whic
         json_t *trials = json_array();
         for (guint j = 0; ids && j < ids->len; j++)
             json_array_append_new(trials, json_integer(g_array_index(ids, guint, j)));
-        json_array_append_new(list, json_pack("{ss so so ss sI sI so so}", "id", gpu->id, "uuid",
-                                              text_of(gpu->uuid), "model", text_of(gpu->model),
-                                              "state", gpu_state(offer, i, json_array_size(trials)),
-                                              "memory_total", (json_int_t)gpu->memory_total,
-                                              "memory_free", (json_int_t)gpu->memory_free, "trials",
-                                              trials, "others",
-                                              *gpu->others ? text_of(gpu->others) : json_null()));
+        json_array_append_new(
+            list, json_pack("{ss so so ss sI sI so so}", "id", gpu->id, "uuid",
+                            field_valid_text(gpu->uuid), "model", field_valid_text(gpu->model),
+                            "state", gpu_state(offer, i, json_array_size(trials)), "memory_total",
+                            (json_int_t)gpu->memory_total, "memory_free",
+                            (json_int_t)gpu->memory_free, "trials", trials, "others",
+                            *gpu->others ? field_valid_text(gpu->others) : json_null()));
     }
     return list;
 }

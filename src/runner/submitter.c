@@ -73,7 +73,7 @@ void submitter_start(const Runner *runner, const Action *start)
             ? g_strdup(folder)
             : g_strdup_printf("/tmp/besom-%s-%u-%u", store_writer_uid(runner->store), record->id,
                               record->attempts);
-    g_autofree char *checkpoint = g_build_filename(there, TRIAL_CHECKPOINT_NAME, NULL);
+    g_autofree char *checkpoint = trial_checkpoint_path(there);
     TrialPlace place = {record->id, there, checkpoint};
     Launch launch = {record->id,
                      record->attempts,

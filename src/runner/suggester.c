@@ -1,11 +1,10 @@
 #include "runner/suggester.h"
 
 #include "runner/lessons.h"
+#include "runner/sideline.h"
 #include "spec/conditions.h"
 
 #include <stdatomic.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 typedef enum { JOB_SUGGEST, JOB_RECALL, JOB_OBSERVE, JOB_RESIZE } JobKind;
 
@@ -25,9 +24,7 @@ struct Suggester {
     const Spec *spec;
     SuggestionReady *ready;
     void *data;
-    GThreadPool *thread; /* NULL when jobs are done at once */
-    int event_fd;
-    struct event *answered;
+    Sideline *thread; /* NULL when jobs are done at once */
     atomic_bool is_closing;
     atomic_uint n_queued;
 
@@ -74,22 +71,16 @@ static void work(void *queued, void *data)
     if (!suggester->is_closing)
         do_job(suggester, job);
     if (job->kind == JOB_SUGGEST)
-        eventfd_write(suggester->event_fd, 1);
+        sideline_wake(suggester->thread);
     g_free(job->data);
     if (--suggester->n_queued == 0 && !suggester->is_closing)
         searcher_prepare(suggester->searcher);
 }
 
-static void answer(Suggester *suggester)
+static void answer(void *data)
 {
+    const Suggester *suggester = data;
     suggester->ready(suggester->data, suggester->is_found ? suggester->point : NULL);
-}
-
-static void answered_cb(evutil_socket_t fd, short what G_GNUC_UNUSED, void *suggester)
-{
-    eventfd_t count;
-    if (eventfd_read(fd, &count) == 0)
-        answer(suggester);
 }
 
 static void submit(Suggester *suggester, JobKind kind, guint number, const void *data, size_t size)
@@ -101,7 +92,7 @@ static void submit(Suggester *suggester, JobKind kind, guint number, const void 
     }
     job.data = g_memdup2(data, size);
     suggester->n_queued++;
-    g_thread_pool_push(suggester->thread, g_memdup2(&job, sizeof job), NULL);
+    sideline_push(suggester->thread, g_memdup2(&job, sizeof job));
 }
 
 void suggester_suggest(Suggester *suggester, guint number)
@@ -141,12 +132,9 @@ Suggester *suggester_new(const Sizing *sizing, const GPtrArray *lessons, struct 
         .spec = spec,
         .ready = ready,
         .data = data,
-        .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .searcher = searcher_new(spec),
         .point = g_new0(double, spec->space.n_params + 1),
     };
-    suggester->answered =
-        event_new(loop, suggester->event_fd, EV_READ | EV_PERSIST, answered_cb, suggester);
     suggester_resize(suggester, sizing);
     sizing_filter(&suggester->fit.sizing, suggester->searcher);
     lessons_teach(lessons, suggester->searcher);
@@ -154,11 +142,8 @@ Suggester *suggester_new(const Sizing *sizing, const GPtrArray *lessons, struct 
     /* Even a plain searcher can take a while to find a point that rules allow. */
     if (!search_learns(spec) && !conditions_exist(spec) && !spec_resources(spec)->varies)
         return suggester;
-    if (event_add(suggester->answered, NULL) != 0 || suggester->event_fd < 0)
-        error_set_errno(error, "cannot open a descriptor");
-    else
-        suggester->thread = g_thread_pool_new(work, suggester, 1, TRUE, error);
-    if (!suggester->thread || g_thread_pool_get_num_threads(suggester->thread) == 0)
+    suggester->thread = sideline_new(loop, work, answer, suggester, error);
+    if (!suggester->thread)
         g_clear_pointer(&suggester, suggester_free);
     return suggester;
 }
@@ -168,10 +153,7 @@ void suggester_free(Suggester *suggester)
     if (!suggester)
         return;
     suggester->is_closing = true;
-    if (suggester->thread)
-        g_thread_pool_free(suggester->thread, FALSE, TRUE);
-    event_free(suggester->answered);
-    close(suggester->event_fd);
+    sideline_free(suggester->thread);
     searcher_free(suggester->searcher);
     g_free(suggester->point);
     g_free(suggester);

@@ -189,5 +189,6 @@ char *home_trial_folder(const char *folder, guint trial)
 
 char *home_checkpoint_folder(const char *folder, guint trial)
 {
-    return g_strdup_printf("%s/" TRIALS_NAME "/%u/" TRIAL_CHECKPOINT_NAME, folder, trial);
+    g_autofree char *trial_folder = home_trial_folder(folder, trial);
+    return trial_checkpoint_path(trial_folder);
 }

@@ -18,6 +18,16 @@ enum {
     LAST_LINES_BYTES = 16384,
 };
 
+char *trial_log_path(const char *trial_folder)
+{
+    return g_strconcat(trial_folder, "/output.log", NULL);
+}
+
+char *trial_checkpoint_path(const char *trial_folder)
+{
+    return g_strconcat(trial_folder, "/checkpoint", NULL);
+}
+
 static gint64 read_left_out(int fd)
 {
     char line[GAP_BYTES + 1] = "";
@@ -113,7 +123,7 @@ char **trial_log_last_lines(const char *path, guint n_lines)
     return (char **)g_ptr_array_free(last, FALSE);
 }
 
-const char *trial_log_find_attempt(const char *log, size_t size, guint first, guint *latest)
+static const char *find_attempt(const char *log, size_t size, guint first, guint *latest)
 {
     const char *found = first == 1 ? log : NULL, *opening = "[besom: attempt ";
     for (const char *at = log; (at = memmem(at, log + size - at, opening, strlen(opening)));) {
@@ -124,4 +134,17 @@ const char *trial_log_find_attempt(const char *log, size_t size, guint first, gu
         found = number >= first && !found ? at : found;
     }
     return found;
+}
+
+GBytes *trial_log_read_attempt(const char *trial_folder, guint first, guint *latest, gint64 *offset)
+{
+    g_autofree char *path = trial_log_path(trial_folder), *log = NULL;
+    gsize size = 0;
+    const char *begins = g_file_get_contents(path, &log, &size, NULL)
+                             ? find_attempt(log, size, first, latest)
+                             : NULL;
+    if (!begins)
+        return NULL;
+    *offset = begins - log;
+    return g_bytes_new_with_free_func(begins, size - *offset, g_free, g_steal_pointer(&log));
 }

@@ -14,9 +14,9 @@ typedef struct {
     gint64 size;
 } TrialLog;
 
-/* The name of the log, and of the checkpoint folder, within a trial's folder. */
-#define TRIAL_LOG_NAME "output.log"
-#define TRIAL_CHECKPOINT_NAME "checkpoint"
+/* Within a trial's folder. The caller frees each. */
+char *trial_log_path(const char *trial_folder);
+char *trial_checkpoint_path(const char *trial_folder);
 
 /* Opens it for appending. False with errno set. */
 bool trial_log_open(TrialLog *log, const char *path);
@@ -37,6 +37,7 @@ gssize trial_log_read(int fd, LogCursor *cursor, char *buffer, size_t size);
  * last frame of a bar. Empty when there is no log. Free them with g_strfreev. */
 char **trial_log_last_lines(const char *path, guint n_lines);
 
-/* In the text of a log: where the output of attempt `first`, or else of a later one, begins; or
- * NULL. Raises `latest` to the last attempt that it has. */
-const char *trial_log_find_attempt(const char *log, size_t size, guint first, guint *latest);
+/* The log from where the output of attempt `first`, or else of a later one, begins; or NULL. That
+ * place is `*offset`. Raises `latest` to the last attempt that the log has. */
+GBytes *trial_log_read_attempt(const char *trial_folder, guint first, guint *latest,
+                               gint64 *offset);

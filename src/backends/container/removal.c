@@ -45,15 +45,8 @@ bool removal_of_one(const Removal *removal, const char *name, GError **error)
 
 static bool is_making_an_orphan(pid_t pid, const char *uid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
-    g_autofree char *words = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &words, &size, NULL))
-        return false;
-    for (const char *word = words; word < words + size; word += strlen(word) + 1)
-        if (g_str_has_prefix(word, "--name=") && mark_is_orphaned(word + strlen("--name="), uid))
-            return true;
-    return false;
+    g_autofree char *name = family_find_word(pid, "cmdline", "--name=");
+    return name && mark_is_orphaned(name, uid);
 }
 
 /* A runtime's `create` outlives its keeper, and what it makes is not listed until it is done. */

@@ -10,7 +10,7 @@
 
 static char *last_line(const char *folder)
 {
-    g_autofree char *log = g_build_filename(folder, TRIAL_LOG_NAME, NULL);
+    g_autofree char *log = trial_log_path(folder);
     g_auto(GStrv) lines = trial_log_last_lines(log, 1);
     return g_strdup(lines[0] ? lines[0] : "");
 }

@@ -1,7 +1,7 @@
 #include "backends/kubernetes/api.h"
 
-#include "backends/kubernetes/fields.h"
 #include "backends/kubernetes/login.h"
+#include "base/fields.h"
 #include "base/text.h"
 
 #include <string.h>

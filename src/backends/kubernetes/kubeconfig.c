@@ -1,6 +1,6 @@
 #include "backends/kubernetes/kubeconfig.h"
 
-#include "backends/kubernetes/fields.h"
+#include "base/fields.h"
 #include "base/text.h"
 #include "spec/as_json.h"
 

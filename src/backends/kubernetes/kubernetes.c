@@ -1,9 +1,9 @@
 #include "backends/kubernetes/kubernetes.h"
 
-#include "backends/kubernetes/fields.h"
 #include "backends/kubernetes/state.h"
 #include "backends/kubernetes/template.h"
 #include "base/clock.h"
+#include "base/fields.h"
 
 #include <math.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 #include "backends/kubernetes/login.h"
 
-#include "backends/kubernetes/fields.h"
 #include "backends/remote/errand.h"
 #include "base/clock.h"
+#include "base/fields.h"
 
 #include <math.h>
 

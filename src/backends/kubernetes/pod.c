@@ -1,9 +1,9 @@
 /* One attempt's pod, from its creation to its end. */
 #include "backends/kubernetes/state.h"
 
-#include "backends/kubernetes/fields.h"
 #include "backends/kubernetes/template.h"
 #include "base/clock.h"
+#include "base/fields.h"
 
 #include <math.h>
 

@@ -2,8 +2,10 @@
  * for ever, in the same words as one that waits its turn. */
 #include "backends/kubernetes/state.h"
 
-#include "backends/kubernetes/fields.h"
+#include "backends/kubernetes/quantity.h"
 #include "base/clock.h"
+#include "base/fields.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,12 +14,6 @@
 static const double CLOUD_PATIENCE_S = 30, PATIENCE_S = 1;
 /* A pod that takes longer than this to start may have events that say why. */
 static const double SLOW_START_S = 3, ASK_AGAIN_S = 5;
-
-static void replace_text(char **text, const char *with)
-{
-    g_free(*text);
-    *text = g_strdup(with);
-}
 
 static void tell_reason(Pod *pod)
 {
@@ -48,7 +44,7 @@ static void event_cb(void *data, const json_t *event, bool is_deleted)
     } else if (field_is(event, "reason", "Pulling") ||
                g_regex_match_simple("^Failed(Mount|AttachVolume|CreatePodSandBox)$",
                                     field_text_or(event, "reason", ""), 0, 0)) {
-        replace_text(&pod->waiting.warning, message);
+        text_set(&pod->waiting.warning, message);
     }
     tell_reason(pod);
 }
@@ -200,11 +196,11 @@ void waiting_on_seen(Pod *pod, const json_t *object, const PodState *state)
         waiting->shape = state->unschedulable ? shape_of(object) : NULL;
         waiting->unschedulable_since_s = now_s;
         waiting->is_judged = false;
-        replace_text(&waiting->unschedulable, state->unschedulable);
+        text_set(&waiting->unschedulable, state->unschedulable);
     }
     waiting->is_bound = state->is_bound;
     waiting->since_s = state->waiting ? fmin(waiting->since_s, now_s) : INFINITY;
-    replace_text(&waiting->reason, state->waiting);
+    text_set(&waiting->reason, state->waiting);
     tell_reason(pod);
     /* Once one such pod has run, it is more likely one node's or one moment's trouble. */
     if (state->defect && !kube->has_run_a_pod && pod->job->launch.trial)

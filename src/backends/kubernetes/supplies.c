@@ -1,7 +1,7 @@
 #include "backends/kubernetes/supplies.h"
 
-#include "backends/kubernetes/fields.h"
 #include "backends/remote/code.h"
+#include "base/fields.h"
 
 #include <string.h>
 

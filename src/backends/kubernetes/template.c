@@ -1,7 +1,7 @@
 #include "backends/kubernetes/template.h"
 
-#include "backends/kubernetes/fields.h"
 #include "backends/kubernetes/stamps.h"
+#include "base/fields.h"
 
 #include <math.h>
 #include <string.h>

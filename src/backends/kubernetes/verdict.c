@@ -1,6 +1,7 @@
 #include "backends/kubernetes/verdict.h"
 
-#include "backends/kubernetes/fields.h"
+#include "backends/kubernetes/quantity.h"
+#include "base/fields.h"
 #include "base/number.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "backends/kubernetes/watch.h"
 
-#include "backends/kubernetes/fields.h"
+#include "base/fields.h"
 
 #include <string.h>
 

@@ -23,7 +23,7 @@ void halter_begin(Halter *halter, const char *trial_folder)
                        .wait_until_s = INFINITY};
     if (!trial_folder)
         return;
-    halter->folder = g_strconcat(trial_folder, "/" TRIAL_CHECKPOINT_NAME, NULL);
+    halter->folder = trial_checkpoint_path(trial_folder);
     saves_begin(&halter->saves, listing_of_folder(halter->folder), clock_steady_s());
 }
 

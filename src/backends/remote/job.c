@@ -16,8 +16,7 @@ static const BackendListener *listener_of(const Tracked *tracked)
 
 static Listing list_checkpoint(const Tracked *tracked)
 {
-    g_autofree char *folder =
-        g_build_filename(tracked->job.launch.folder, TRIAL_CHECKPOINT_NAME, NULL);
+    g_autofree char *folder = trial_checkpoint_path(tracked->job.launch.folder);
     return listing_of_folder(folder);
 }
 

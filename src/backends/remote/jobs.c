@@ -2,6 +2,7 @@
 #include "backends/remote/state.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/timer.h"
 
 #include <math.h>
@@ -17,13 +18,6 @@ void jobs_stir(Jobs *jobs)
     if (!jobs->trouble)
         jobs->look_pause_s = jobs->engine->look_s_min;
     timer_set(jobs->timer, 0);
-}
-
-static void replace_text(char **text, const char *with)
-{
-    char *copy = g_strdup(with);
-    g_free(*text);
-    *text = copy;
 }
 
 static void enqueue(Jobs *jobs, Tracked *tracked)
@@ -75,7 +69,7 @@ static void on_refused(Jobs *jobs, Tracked *tracked, const char *reason)
         jobs->submit_pause_s =
             CLAMP(2 * jobs->submit_pause_s, SUBMIT_PAUSE_S_MIN, SUBMIT_PAUSE_S_MAX);
     jobs->submit_again_s = now_s + jobs->submit_pause_s;
-    replace_text(&jobs->refusal, reason);
+    text_set(&jobs->refusal, reason);
     for (const GList *link = jobs->queued.head; link; link = link->next)
         if (!((Tracked *)link->data)->reason)
             tracked_tell_reason(link->data, reason);
@@ -182,7 +176,7 @@ static void set_trouble(Jobs *jobs, const char *trouble)
     double now_s = clock_steady_s();
     if (!jobs->trouble)
         jobs->trouble_since_s = now_s;
-    replace_text(&jobs->trouble, trouble);
+    text_set(&jobs->trouble, trouble);
     bool is_told = trouble && now_s >= jobs->trouble_since_s + TROUBLE_TOLD_S;
     if (is_told || jobs->has_told_of_trouble)
         listener->waiting(listener->data, 0, trouble);

@@ -14,7 +14,7 @@ static void print_users(Table *table, const json_t *gpu)
                                : json_array_size(trials) > 1 ? "trials "
                                                              : "trial ",
                                json_integer_value(json_array_get(trials, i)));
-    const char *others = json_text_at(gpu, "others");
+    const char *others = field_text_or(gpu, "others", "");
     table_cell(table, "", "%s%s%s", users->str, users->len && *others ? "; " : "", others);
 }
 
@@ -32,10 +32,10 @@ static void print_gpus(const Call *call, const json_t *gpus)
             const json_t *gpu = json_array_get(gpus, i);
             double total = json_number_value(json_object_get(gpu, "memory_total"));
             double used = total - json_number_value(json_object_get(gpu, "memory_free"));
-            const char *state = json_text_at(gpu, "state");
+            const char *state = field_text_or(gpu, "state", "");
             bool is_usable = g_str_equal(state, "free") || g_str_equal(state, "in use");
-            table_cell(&table, "", "%s", json_text_at(gpu, "id"));
-            table_cell(&table, "", "%s", json_text_at(gpu, "model"));
+            table_cell(&table, "", "%s", field_text_or(gpu, "id", ""));
+            table_cell(&table, "", "%s", field_text_or(gpu, "model", ""));
             table_cell(&table, "", "%s of %s", number_bytes(used).text, number_bytes(total).text);
             table_cell(&table, is_usable ? table.style->good : table.style->warning, "%s", state);
             print_users(&table, gpu);

@@ -102,7 +102,7 @@ static int logs(const Call *call, GError **error)
     if (!folder)
         return ERROR_MISTAKE;
     g_autofree char *trial_folder = home_trial_folder(folder, trial);
-    g_autofree char *path = g_build_filename(trial_folder, TRIAL_LOG_NAME, NULL);
+    g_autofree char *path = trial_log_path(trial_folder);
     g_autoptr(GString) line = call_flag(call, "json") ? g_string_new(NULL) : NULL;
     Tail tail = {.trial = trial, .path = path, .unfinished_line = line};
 

@@ -52,7 +52,7 @@ static void draw_samples(Plan *plan)
             return;
         guint id = point_first_trial(plan->spec, i + 1);
         g_autofree char *trial = home_trial_folder(folder, id);
-        g_autofree char *checkpoint = g_build_filename(trial, TRIAL_CHECKPOINT_NAME, NULL);
+        g_autofree char *checkpoint = trial_checkpoint_path(trial);
         TrialPlace place = {id, trial, checkpoint};
         plan->commands[plan->n_samples++] = render_command(plan->spec, plan->points[i], &place);
     }

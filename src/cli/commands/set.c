@@ -39,7 +39,7 @@ static int set(const Call *call, GError **error)
     if (reply)
         printf("%s is changed, and runs up to %lld at once (%s)\n", tuner->name,
                json_integer_value(json_object_get(reply, "parallel")),
-               json_text_at(reply, "reason"));
+               field_text_or(reply, "reason", ""));
     return 0;
 }
 

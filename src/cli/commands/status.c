@@ -17,7 +17,7 @@ static void print_active_cb(const TrialRecord *record, const char *json G_GNUC_U
 {
     const Experiment *experiment = data;
     g_autofree char *folder = home_trial_folder(experiment->folder, record->id);
-    g_autofree char *path = g_build_filename(folder, TRIAL_LOG_NAME, NULL);
+    g_autofree char *path = trial_log_path(folder);
     struct stat log = {0};
     stat(path, &log);
     double silent_s = clock_unix_s() - fmax((double)log.st_mtime + 1, record->started);

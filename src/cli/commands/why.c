@@ -30,18 +30,18 @@ static void print_waits(const json_t *reply)
     for (size_t i = 0; i < json_array_size(waits); i++) {
         const json_t *wait = json_array_get(waits, i);
         guint trial = json_integer_value(json_object_get(wait, "trial"));
-        g_autofree char *line = describe_wait(trial, json_text_at(wait, "reason"), style);
+        g_autofree char *line = describe_wait(trial, field_text_or(wait, "reason", ""), style);
         puts(line);
         guint alike = 0;
-        for (; g_str_equal(json_text_at(json_array_get(waits, i + 1), "reason"),
-                           json_text_at(wait, "reason"));
+        for (; g_str_equal(field_text_or(json_array_get(waits, i + 1), "reason", ""),
+                           field_text_or(wait, "reason", ""));
              i++)
             alike += json_is_integer(json_object_get(json_array_get(waits, i + 1), "trial"));
         if (alike > 0)
             printf("  and so %s %u more\n", alike == 1 ? "does" : "do", alike);
-        if (*json_text_at(wait, "remedy"))
+        if (*field_text_or(wait, "remedy", ""))
             printf("  %swhat would let it start: %s%s\n", style->faint,
-                   json_text_at(wait, "remedy"), style->off);
+                   field_text_or(wait, "remedy", ""), style->off);
         unlisted -= (trial > 0) + alike;
     }
     if (unlisted > 0)

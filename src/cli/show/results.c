@@ -32,7 +32,7 @@ char *results_command_line(const Experiment *experiment, const TrialRecord *reco
 {
     /* Not the trial's own folder, where a rerun would overwrite the model that won. */
     g_autofree char *folder = g_strdup_printf("%s/reruns/%u", experiment->folder, record->id);
-    g_autofree char *checkpoint = g_build_filename(folder, TRIAL_CHECKPOINT_NAME, NULL);
+    g_autofree char *checkpoint = trial_checkpoint_path(folder);
     TrialPlace place = {record->id, folder, checkpoint};
     g_auto(GStrv) words = render_command(experiment->spec, record->point, &place);
     g_autofree char *command = text_shell_line((const char *const *)words);
@@ -226,7 +226,7 @@ bool results_explain_failure(const Experiment *experiment, guint trial, GError *
         fprintf(stderr, "Have it print a line such as %s=0.5, or give --pattern.\n", objective);
 
     g_autofree char *folder = home_trial_folder(experiment->folder, trial);
-    g_autofree char *path = g_build_filename(folder, TRIAL_LOG_NAME, NULL);
+    g_autofree char *path = trial_log_path(folder);
     g_autofree char *shown_path = describe_path(path);
     g_auto(GStrv) lines = trial_log_last_lines(path, FAILURE_LINES);
     if (*lines)

@@ -1,6 +1,7 @@
-#include "backends/kubernetes/fields.h"
+#include "backends/kubernetes/quantity.h"
 #include "backends/kubernetes/stamps.h"
 #include "backends/kubernetes/verdict.h"
+#include "base/fields.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* Reading Kubernetes' objects, in which any field may be absent. A path is keys joined by dots. */
+/* Reading others' JSON, in which any field may be absent. A path is keys joined by dots. */
 #pragma once
 
 #include <glib.h>
@@ -17,5 +17,5 @@ json_t *field_find(const json_t *list, const char *key, const char *text);
 json_t *field_map(json_t *object, const char *key);
 json_t *field_list(json_t *object, const char *key);
 
-/* "500m" is 0.5, "2Ki" is 2048, and NULL is 0. */
-double quantity_read(const char *text);
+/* A new string, in which bytes that are not UTF-8 become U+FFFD. */
+json_t *field_valid_text(const char *text);

@@ -1,6 +1,5 @@
-#include "backends/kubernetes/fields.h"
+#include "base/fields.h"
 
-#include <math.h>
 #include <string.h>
 
 json_t *field(const json_t *object, const char *path)
@@ -50,15 +49,8 @@ json_t *field_list(json_t *object, const char *key)
     return json_object_get(object, key);
 }
 
-double quantity_read(const char *text)
+json_t *field_valid_text(const char *text)
 {
-    static const char prefixes[] = "num kMGTPE";
-    char *suffix = NULL;
-    double number = g_ascii_strtod(text ? text : "0", &suffix);
-    const char *prefix = *suffix ? strchr(prefixes, *suffix == 'K' ? 'k' : *suffix) : NULL;
-    if (!prefix)
-        return number;
-    double power = (double)(prefix - strchr(prefixes, ' '));
-    return power < 0 ? number / pow(1000, -power)
-                     : number * pow(suffix[1] == 'i' ? 1024 : 1000, power);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
 }

@@ -12,7 +12,7 @@ backends = declare_dependency(
   link_with: static_library('backends',
     'backend.c', 'keepers.c', 'listing.c', 'output.c', 'saves.c', 'wire.c',
     'remote/broker.c', 'remote/channel.c', 'remote/engine.c', 'remote/job.c', 'remote/jobs.c',
-    'remote/errand.c', 'remote/remote.c',
+    'remote/remote.c',
     'remote/code.c', 'remote/ignore.c', 'remote/manifest.c',
     'ray/api.c', 'ray/ledger.c', 'ray/leftovers.c', 'ray/ray.c', 'ray/submit.c', 'ray/excerpt.c',
     'ray/ticket.c', 'ray/watch.c', ray_programs,

@@ -1,7 +1,7 @@
-base_uses = [glib, jansson, libm]
+base_uses = [glib, jansson, libevent, libm]
 base = declare_dependency(
   include_directories: src,
   dependencies: base_uses,
-  link_with: static_library('base', 'error.c', 'fields.c', 'json.c', 'number.c',
+  link_with: static_library('base', 'errand.c', 'error.c', 'fields.c', 'json.c', 'number.c',
     'text.c', 'tree.c',
     include_directories: src, dependencies: base_uses))

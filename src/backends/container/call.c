@@ -1,6 +1,6 @@
 #include "backends/container/runtime.h"
 
-#include "backends/remote/errand.h"
+#include "base/errand.h"
 
 #include <signal.h>
 

@@ -1,7 +1,7 @@
 #include "backends/kubernetes/login.h"
 
-#include "backends/remote/errand.h"
 #include "base/clock.h"
+#include "base/errand.h"
 #include "base/fields.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Runs Slurm's commands, clear of the variables that would change their meaning. */
 #pragma once
 
-#include "backends/remote/errand.h"
+#include "base/errand.h"
 #include "base/error.h"
 
 /* Whether they are installed, and no variable would send jobs where squeue does not look. */

@@ -1,9 +1,9 @@
 /* What Slurm's words mean for a trial. */
 #pragma once
 
-#include "backends/remote/errand.h"
 #include "backends/slurm/queue.h"
 #include "backends/slurm/spool.h"
+#include "base/errand.h"
 
 /* For what a command that failed has said. */
 bool verdict_is_unreachable(const char *said);

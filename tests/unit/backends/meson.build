@@ -1,7 +1,5 @@
 test('saves', executable('test-saves', 'test_saves.c', dependencies: backends,
   build_by_default: false))
-test('errand', executable('test-errand', 'test_errand.c', dependencies: backends,
-  build_by_default: false))
 test('code', executable('test-code', 'test_code.c', dependencies: backends,
   build_by_default: false), timeout: 300)
 test('ray', executable('test-ray', 'test_ray.c', dependencies: backends,

@@ -1,4 +1,4 @@
-#include "backends/remote/errand.h"
+#include "base/errand.h"
 
 #include "base/text.h"
 #include "base/timer.h"

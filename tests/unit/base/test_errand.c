@@ -1,4 +1,4 @@
-#include "backends/remote/errand.h"
+#include "base/errand.h"
 
 #include <errno.h>
 #include <signal.h>

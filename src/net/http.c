@@ -1,5 +1,6 @@
 #include "net/http.h"
 
+#include "net/authorities.h"
 #include "net/libcurl.h"
 
 #include <netinet/in.h>
@@ -252,6 +253,8 @@ static void set_connection(CURL *easy, const HttpClient *client)
     if (client->ca_pem) {
         curl.easy_setopt(easy, CURLOPT_CAINFO, NULL);
         curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    } else if (authorities_file()) {
+        curl.easy_setopt(easy, CURLOPT_CAINFO, authorities_file());
     }
     set_pem(easy, CURLOPT_CAINFO_BLOB, client->ca_pem);
     set_pem(easy, CURLOPT_SSLCERT_BLOB, client->certificate_pem);

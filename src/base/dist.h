@@ -1,0 +1,24 @@
+/* The self-contained build that `./dev dist` makes, for machines that have glibc 2.28 or later and
+ * none of besom's libraries. It is one folder, which may be put anywhere:
+ *
+ *     besom-linux-x86_64/bin/besom
+ *                        lib/          every library but glibc's own
+ *                        share/besom/  certificates.pem, licenses/
+ *
+ * It holds only plain files and folders, no links. */
+#pragma once
+
+#include "base/error.h"
+
+#define DIST_NAME "besom-linux-x86_64"
+/* Within the folder. */
+#define DIST_PROGRAM "bin/besom"
+#define DIST_CERTIFICATES "share/besom/certificates.pem"
+
+/* The absolute path of the folder to upload: the one that BESOM_DIST names, else the one that this
+ * besom runs from, else dist/DIST_NAME beside this besom or one level up, as for build/besom and
+ * build/asan/besom. BESOM_DIST may also name the folder that holds it, as build/dist does. */
+char *dist_find(GError **error);
+
+/* The folder that this besom runs from. NULL for an ordinary build. */
+char *dist_own_folder(void);

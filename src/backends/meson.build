@@ -5,7 +5,7 @@ backends_uses = [trial, keeper, metrics, net, libevent, libarchive,
 ray_programs = custom_target('ray-programs',
   output: 'ray_programs.c',
   command: [find_program('sh'), files('ray/embed.sh', 'ray/node/besom_demand.py',
-    'ray/node/besom_gpus.py', 'ray/node/besom_job.py')],
+    'ray/node/besom_env.py', 'ray/node/besom_gpus.py', 'ray/node/besom_job.py')],
   capture: true)
 backends = declare_dependency(
   dependencies: backends_uses,
@@ -14,7 +14,7 @@ backends = declare_dependency(
     'remote/broker.c', 'remote/channel.c', 'remote/engine.c', 'remote/job.c', 'remote/jobs.c',
     'remote/remote.c',
     'remote/code.c', 'remote/ignore.c', 'remote/manifest.c',
-    'ray/api.c', 'ray/ledger.c', 'ray/leftovers.c', 'ray/ray.c', 'ray/submit.c', 'ray/excerpt.c',
+    'ray/api.c', 'ray/ledger.c', 'ray/leftovers.c', 'ray/ray.c', 'ray/submit.c', 'ray/erasures.c', 'ray/excerpt.c',
     'ray/ticket.c', 'ray/watch.c', ray_programs,
     'slurm/commands.c', 'slurm/follow.c', 'slurm/partition.c', 'slurm/queue.c',
     'slurm/request.c', 'slurm/signals.c', 'slurm/slurm.c', 'slurm/spool.c', 'slurm/verdicts.c',

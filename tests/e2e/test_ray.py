@@ -1,6 +1,8 @@
 """What is particular to Ray. test_contract.py has what holds for every engine."""
 
 import dataclasses
+import hashlib
+import json
 import shutil
 from pathlib import Path
 
@@ -14,6 +16,37 @@ pytestmark = [pytest.mark.heavy, pytest.mark.xdist_group("ray")]
 EXAMPLE = Path(__file__).parents[2] / "examples/rllib"
 WITH_WORKERS = "resources: {cpus: 1, workers: {helpers: {count: n, cpus: 1}}}"
 NVML = "--env LD_LIBRARY_PATH --env NVML_STANDIN_STATE"
+USES_SECRET = """
+import hashlib, os, ray
+
+def digest():
+    return hashlib.md5(os.environb[b"V"]).hexdigest()
+
+@ray.remote
+class Actor:
+    def digest(self):
+        return digest()
+
+ray.init(runtime_env={"worker_process_setup_hook": lambda: os.environ.update(OWN="hooked")})
+actor = Actor.remote()
+digests = [digest(), *ray.get([ray.remote(digest).remote(), actor.digest.remote()])]
+read = ray.remote(lambda: os.environ["V"] + " " + os.environ["OWN"])
+read = read.options(runtime_env={"env_vars": {"V": "overridden"}})
+print("done", digests, ray.get(read.remote()))
+"""
+# Looks in the head's memory: the job's ticket is blank, and the trial's setup hook is gone.
+HOLDS_NO_SECRET = """
+import sys, time, ray
+from ray.experimental import internal_kv as kv
+
+ray.init("10.77.0.1:6379")
+assert b"besom_ticket" not in kv._internal_kv_get(f"gcs://{sys.argv[1]}.zip")
+for _ in range(600):
+    if not kv._internal_kv_list("FunctionsToRun", namespace="fun"):
+        sys.exit()
+    time.sleep(0.1)
+sys.exit("the hook stays")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -83,9 +116,27 @@ def test_what_ray_cannot_carry_is_refused(besom):
         file.truncate(5 << 30)
     job = sh("echo loss=1")
     assert "Largest: data.bin (5 GB)" in besom.run("--code .", job, status=2).err
-    assert (
-        "with V the values are over" in besom.but(V="x" * 40000).run("--env V", job, status=2).err
-    )
+
+
+def test_the_values_of_env_reach_tasks_and_actors_and_nothing_that_ray_shows_or_keeps(besom, ray):
+    secret = "hf-7c1e90b4a6d2"
+    besom.write("train.py", USES_SECRET)
+    script = f"python train.py || exit; {hold(besom.folder / 'go')}; echo loss=1"
+    tuner = besom.but(V=f"{secret} $HOME").start_run("--code . --env V", sh(script))
+    digest = hashlib.md5(f"{secret} $HOME".encode()).hexdigest()
+    wait_until(lambda: "done [" in besom("logs 1", status=None).out, "the trial's tasks", 240)
+    assert f"done {[digest] * 3} overridden hooked" in besom("logs 1").out
+
+    (name,) = ray.jobs()
+    shown = [ray.ask("/api/jobs/"), *map(ray.state_of, ("actors", "tasks", "runtime_envs"))]
+    assert secret not in json.dumps(shown)
+    assert not any(secret.encode() in proc_file(pid, "cmdline") for pid in ray.processes())
+    besom.touch("go")
+    tuner.wait()
+
+    assert ray.start(f"grep -rqF {name} /mnt/ray").wait() == 0
+    assert ray.start(f"grep -rqsF {secret} /mnt/ray {besom.folder}").wait() != 0
+    assert ray.start(f"python -c '{HOLDS_NO_SECRET}' {name}").wait() == 0
 
 
 def test_a_long_log_arrives_whole_through_lost_replies_and_is_not_read_again(besom, ray):

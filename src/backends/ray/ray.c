@@ -28,6 +28,11 @@ char *ray_trouble(Ray *ray, const HttpReply *reply)
     return trouble;
 }
 
+bool ray_has_secrets(const Ray *ray)
+{
+    return ray->api.env && *ray->api.env;
+}
+
 Phase ray_phase(const json_t *details)
 {
     const char *status = api_text(details, "status");
@@ -141,6 +146,7 @@ static void on_list(void *data, const HttpReply *reply)
     }
     rayjobs_read_logs(ray);
     bool must_wait = leftovers_sweep(ray);
+    must_wait |= erasures_sweep(ray);
     if (!ray->is_closing)
         jobs_on_looked(ray->setup.jobs, true, NULL);
     else if (must_wait)
@@ -192,6 +198,7 @@ static void free_engine(Engine *engine)
     g_hash_table_unref(ray->held);
     g_hash_table_unref(ray->holds);
     g_hash_table_unref(ray->leftovers);
+    g_hash_table_unref(ray->erasures);
     g_free(ray->occupation);
     g_free(ray);
 }
@@ -200,7 +207,7 @@ static bool prepare_trials(Ray *ray, GError **error)
 {
     const EngineSetup *setup = &ray->setup;
     g_autoptr(GBytes) proof_of_libarchive = ticket_pack_blank(error);
-    if (!proof_of_libarchive || !ticket_check_env(setup->spec, error) ||
+    if (!proof_of_libarchive ||
         !code_pack(&ray->code, setup->spec, setup->folder, CODE_ZIP, CODE_BYTES_MAX, error))
         return false;
     if (ray->code.archive) { /* nodes keep a package by its name */
@@ -225,6 +232,7 @@ Engine *ray_engine_new(const EngineSetup *setup, GError **error)
         .holds = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
                                        g_free),
         .leftovers = leftovers_new(),
+        .erasures = erasures_new(),
     };
     if (api_open(&ray->api, setup->spec, setup->loop, error) &&
         (setup->only_cleans || prepare_trials(ray, error)))

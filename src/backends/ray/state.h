@@ -39,6 +39,7 @@ typedef struct {
     GQueue unread; /* of RayJob, whose logs are due */
     guint n_reading;
 
+    GHashTable *erasures;  /* by name */
     GHashTable *leftovers; /* by name */
     guint n_standing[LEFTOVER_KINDS];
     double demand_due_s;
@@ -61,6 +62,7 @@ typedef struct {
     HttpCall *call; /* that submits or cancels it */
     double blanked_s;
     bool was_stopped;
+    enum { SECRETS_UNSENT, SECRETS_SENT, SECRETS_ERASED } secrets; /* in its ticket */
 
     Excerpt excerpt;
     GList link; /* in `unread` */
@@ -73,6 +75,7 @@ typedef struct {
 /* ray.c */
 /* Tells of a reply that is no success, if waiting cannot mend it, and describes it. */
 char *ray_trouble(Ray *ray, const HttpReply *reply);
+bool ray_has_secrets(const Ray *ray);
 Phase ray_phase(const json_t *details);
 
 /* submit.c */
@@ -80,8 +83,17 @@ RayJob *rayjob_of(Ray *ray, Job *job);
 void rayjob_submit(Engine *engine, Job *job);
 void rayjob_cancel(Engine *engine, Job *job, double grace_s);
 void rayjob_release(Engine *engine, Job *job);
+/* Has Ray drop the job's ticket in ten minutes, or after that once the job is gone. */
+void ray_expire_ticket(const Ray *ray, const char *name);
 /* Puts it in the ledger, or takes it out. */
 void rayjob_set_live(RayJob *self, bool is_live);
+
+/* erasures.c: tickets that hold the values of `env`, and are needed no longer. */
+GHashTable *erasures_new(void);
+/* Does nothing unless the job's secrets are SECRETS_SENT. */
+void erasures_add(RayJob *self);
+/* After a whole list. Returns whether any must still be waited for before closing. */
+bool erasures_sweep(Ray *ray);
 
 /* watch.c */
 /* `details` are the job's in a list. */

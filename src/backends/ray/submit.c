@@ -24,6 +24,8 @@ RayJob *rayjob_of(Ray *ray, Job *job)
                      .claim = ledger_claim(ray->ledger, &job->launch.needs),
                      .sent_s = clock_steady_s(),
                      .blanked_s = INFINITY,
+                     .secrets = job->launch.is_adopted || !job->launch.command ? SECRETS_SENT
+                                                                               : SECRETS_UNSENT,
                      .link.data = self};
     excerpt_init(&self->excerpt, job->name, output_cb, self);
     return self;
@@ -50,6 +52,13 @@ static void send_ticket(RayJob *self, GBytes *zip, void (*on_reply)(void *, cons
 {
     g_autofree char *path = g_strconcat(PACKAGES_PATH, self->job->name, ".zip", NULL);
     ask(self, (HttpRequest){"PUT", path, zip, "application/zip", .on_reply = on_reply});
+}
+
+/* Asking for a package does that. */
+void ray_expire_ticket(const Ray *ray, const char *name)
+{
+    g_autofree char *path = g_strconcat(PACKAGES_PATH, name, ".zip", NULL);
+    http_send(ray->api.client, &(HttpRequest){.path = path});
 }
 
 static void answer_trouble(RayJob *self, AnswerKind kind, const HttpReply *reply)
@@ -164,6 +173,9 @@ void rayjob_submit(Engine *engine, Job *job)
     }
     rayjob_set_live(self, true);
     send_ticket(self, zip, on_ticket_sent);
+    self->secrets = SECRETS_SENT;
+    if (ray_has_secrets(ray)) /* else they would stay for good if besom were lost just now */
+        ray_expire_ticket(ray, job->name);
 }
 
 static void on_stopped(void *data, const HttpReply *reply)
@@ -184,9 +196,7 @@ static void on_blanked(void *data, const HttpReply *reply)
     RayJob *self = data;
     if (http_is_success(reply))
         self->blanked_s = clock_steady_s();
-    g_autofree char *path = g_strconcat(PACKAGES_PATH, self->job->name, ".zip", NULL);
-    /* Asking for it has Ray drop it after a while, even if its job is gone by now. */
-    http_send(self->ray->api.client, &(HttpRequest){.path = path});
+    ray_expire_ticket(self->ray, self->job->name);
     send_stop(self);
 }
 
@@ -211,6 +221,7 @@ void rayjob_release(Engine *engine, Job *job)
         return;
     if (self->may_exist)
         leftovers_add((Ray *)engine, job->name, LEFTOVER_SPENT);
+    erasures_add(self);
     rayjob_set_live(self, false);
     rayjob_drop_reads(self);
     http_cancel(self->call);

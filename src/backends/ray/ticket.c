@@ -8,16 +8,12 @@
 #include <string.h>
 
 /* From embed.sh. */
-extern const char besom_job_py[], besom_gpus_py[], besom_demand_py[];
+extern const char besom_job_py[], besom_env_py[], besom_gpus_py[], besom_demand_py[];
 
 /* The one Python that a node is sure to have is that of the job's supervisor. */
 #define ENTRY_POINT "exec \"$(readlink /proc/$PPID/exe)\" -S -B -m besom_job"
 
-enum {
-    KILL_SLACK_S = 2, /* by which the job's own SIGKILL, and its cleaning up, precede Ray's */
-    /* Ray passes all the variables in one argument, of at most 128 KiB and escaped twice. */
-    ENV_BYTES_MAX = 32 << 10,
-};
+enum { KILL_SLACK_S = 2 }; /* by which the job's own SIGKILL, and its cleaning up, precede Ray's */
 
 double ticket_time_limit_s(const Spec *spec)
 {
@@ -37,6 +33,30 @@ static const char *scratch_folder(const Job *job, const Spec *spec)
     return spec->backend.is_shared || !folder ? "" : folder;
 }
 
+/* These are no secrets, and act only if a process has them from its start, which takes the job's
+ * runtime_env. Ray would expand a $NAME there. */
+static bool is_open(const char *name, const char *value)
+{
+    static const char *const names[] = {
+        "PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_VISIBLE_DEVICES", NULL,
+    };
+    return g_strv_contains(names, name) && !strchr(value, '$') && g_utf8_validate(value, -1, NULL);
+}
+
+static void put_secrets(GString *out, const Spec *spec)
+{
+    g_string_append(out, ", env={");
+    for (char **name = spec->backend.env; name && *name; name++) {
+        const char *value = g_getenv(*name);
+        if (!value || is_open(*name, value))
+            continue;
+        put_bytes(out, "", *name);
+        put_bytes(out, ": ", value);
+        g_string_append(out, ", ");
+    }
+    g_string_append_c(out, '}');
+}
+
 GBytes *ticket_pack(const Job *job, const Spec *spec, bool has_code, double stand_aside_s,
                     GError **error)
 {
@@ -53,12 +73,13 @@ GBytes *ticket_pack(const Job *job, const Spec *spec, bool has_code, double stan
     put_bytes(text, ", script=", script);
     put_bytes(text, ", scratch=", scratch_folder(job, spec));
     put_bytes(text, ", folder=", spec->backend.is_shared && !has_code ? here : "");
+    put_secrets(text, spec);
     for (char **word = job->launch.command; *word; word++)
         put_bytes(text, word == job->launch.command ? ", command=[" : ", ", *word);
     g_string_append(text, "])\n");
     return code_zip_texts((const char *[]){"besom_job.py", besom_job_py, "besom_ticket.py",
-                                           text->str, gpus ? "besom_gpus.py" : NULL, besom_gpus_py,
-                                           NULL},
+                                           text->str, "besom_env.py", besom_env_py,
+                                           gpus ? "besom_gpus.py" : NULL, besom_gpus_py, NULL},
                           error);
 }
 
@@ -67,40 +88,12 @@ GBytes *ticket_pack_blank(GError **error)
     return code_zip_texts((const char *[]){"besom_job.py", "", NULL}, error);
 }
 
-bool ticket_check_env(const Spec *spec, GError **error)
-{
-    size_t size = 0;
-    for (char **name = spec->backend.env; name && *name; name++) {
-        const char *value = g_getenv(*name);
-        size += value ? strlen(*name) + strlen(value) : 0;
-        if (size > ENV_BYTES_MAX)
-            return fail(error, ERROR_MISTAKE,
-                        "env: with %s the values are over %s, which Ray cannot pass; leave it out",
-                        *name, number_bytes(ENV_BYTES_MAX).text);
-    }
-    return true;
-}
-
-/* Ray expands $NAME in a value, so the job gets such a one in hexadecimal too, and restores it. */
-static void put_variable(json_t *variables, const char *name, const char *value)
-{
-    json_object_set_new(variables, name, json_string(value));
-    if (!strchr(value, '$') && g_utf8_validate(value, -1, NULL))
-        return;
-    g_autoptr(GString) digits = g_string_new(NULL);
-    for (; *value; value++)
-        g_string_append_printf(digits, "%02x", (guchar)*value);
-    g_autofree char *key = g_strconcat("BESOM_VERBATIM_", name, NULL);
-    json_object_set_new(variables, key, json_string(digits->str));
-}
-
 static json_t *runtime_env(const Job *job, const Spec *spec, const char *code_name)
 {
-    json_t *variables = json_object();
+    json_t *variables = json_pack("{ss}", "RAY_JOB_STOP_SIGNAL", "SIGTERM");
     for (char **name = spec->backend.env; name && *name; name++)
-        if (g_getenv(*name))
-            put_variable(variables, *name, g_getenv(*name));
-    put_variable(variables, "RAY_JOB_STOP_SIGNAL", "SIGTERM");
+        if (g_getenv(*name) && is_open(*name, g_getenv(*name)))
+            json_object_set_new(variables, *name, json_string(g_getenv(*name)));
     json_object_set_new(variables, "RAY_JOB_STOP_WAIT_TIME_S",
                         json_sprintf("%.0f", ceil(spec->grace_s) + KILL_SLACK_S));
     return json_pack("{so s[o] so*}", "env_vars", variables, "py_modules",

@@ -2,7 +2,9 @@
  *
  * The command is not in the entry point, but in a small package of the job's own, its ticket, with
  * the program that runs it (node/). A node fetches that only when the job's turn has come. So
- * overwriting it with a blank one cancels a pending job for good, which Ray's own stop does not. */
+ * overwriting it with a blank one cancels a pending job for good, which Ray's own stop does not.
+ *
+ * The values of `env` are in the ticket too, since Ray lists and logs all of a submission. */
 #pragma once
 
 #include "backends/ray/api.h"
@@ -25,6 +27,3 @@ GBytes *ticket_submission(const Job *job, const Spec *spec, const json_t *resour
                           const char *code_name, const char *node_selector);
 /* That of a job that shows these trials to the autoscaler; see node/besom_demand.py. */
 GBytes *ticket_demand(const char *name, const json_t *trials, double seconds);
-
-/* Fails for values of `env` that Ray cannot carry. */
-bool ticket_check_env(const Spec *spec, GError **error);

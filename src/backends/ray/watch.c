@@ -259,6 +259,8 @@ void rayjob_on_sighted(RayJob *self, json_t *details)
         self->claim.node = g_uri_escape_string(node, NULL, FALSE);
         g_hash_table_remove_all(self->ray->holds);
     }
+    if (self->phase >= PHASE_RUNNING)
+        erasures_add(self);
     if (self->phase == PHASE_OVER) {
         on_over(self, details);
         return;

@@ -87,15 +87,20 @@ def trial_environment() -> dict[bytes, bytes]:
     """The job's, without the ticket, which the trial's own Ray workers must not ask for."""
     with open("/proc/self/environ", "rb") as file:  # Python adds a locale to os.environ
         env = dict(item.split(b"=", 1) for item in file.read().split(b"\0") if b"=" in item)
+    env |= TICKET["env"]
     paths = env.pop(b"PYTHONPATH", b"").split(b":")
-    if paths := [path for path in paths if path and path != os.fsencode(HERE)]:
+    paths = [path for path in paths if path and path != os.fsencode(HERE)]
+    if TICKET["env"]:
+        paths.append(os.fsencode(HERE))
+        env[b"BESOM_ENV_NAMES"] = b" ".join(TICKET["env"])
+        env[b"BESOM_EARLIER_ENV_HOOK"] = env.get(b"RAY_RUNTIME_ENV_HOOK", b"")
+        env[b"RAY_RUNTIME_ENV_HOOK"] = b"besom_env.add_setup_hook"
+    if paths:
         env[b"PYTHONPATH"] = b":".join(paths)
     if config := env.get(b"RAY_JOB_CONFIG_JSON_ENV_VAR"):
         item = f'"py_modules": ["{TICKET["uri"]}"]'.encode()
         config = config.replace(item + b", ", b"").replace(b", " + item, b"")
         env[b"RAY_JOB_CONFIG_JSON_ENV_VAR"] = config
-    for name in [name for name in env if name.startswith(b"BESOM_VERBATIM_")]:
-        env[name.removeprefix(b"BESOM_VERBATIM_")] = bytes.fromhex(env.pop(name).decode())
     return env
 
 
@@ -237,13 +242,15 @@ def neighbours() -> list[int]:
 
 
 def main() -> None:
+    os.unlink(f"{HERE}/besom_ticket.py")  # first, since it holds the values of `env`
+    os.environb.update(TICKET["env"])
     await_supervisor()
     if TICKET["gpus"]:
         stand_aside_for_strangers()
-    remove_tree(HERE)
     try:
         verdict = Trial().run()
     finally:
+        remove_tree(HERE)
         if TICKET["scratch"]:
             remove_tree(TICKET["scratch"])
     mark(f"end {verdict}")

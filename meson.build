@@ -32,7 +32,13 @@ openblas = declare_dependency(dependencies: [
 
 subdir('rules')
 subdir('src')
-besom = executable('besom', cli_sources, dependencies: runner, install: true)
+bundled = []
+if get_option('self_contained')
+  bundled = declare_dependency(sources: files('bundle/serial_blas.c'),
+    dependencies: dependency('threads'),
+    link_args: ['-Wl,--wrap=openblas_num_threads_env', '-Wl,--gc-sections'])
+endif
+besom = executable('besom', cli_sources, dependencies: [runner, bundled], install: true)
 
 subdir('tests')
 subdir('bench')

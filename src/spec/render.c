@@ -79,7 +79,7 @@ static bool put_hydra_word(GString *out, const Param *param, double value)
 
 static bool put_flag_word(GString *out, const Param *param, double value)
 {
-    g_string_append(g_string_append(out, "--"), param->name);
+    g_string_append_printf(out, "--%s", param->name);
     if (param->kind != PARAM_SWITCH)
         put_value(g_string_append_c(out, '='), param, value);
     return !is_absent(param, value);

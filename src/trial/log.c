@@ -28,18 +28,21 @@ char *trial_checkpoint_path(const char *trial_folder)
     return g_strconcat(trial_folder, "/checkpoint", NULL);
 }
 
-static gint64 read_left_out(int fd)
+/* Gives `if_short` for a file that ends before the line would, as it does in the midst of a cut. */
+static gint64 read_left_out(int fd, gint64 if_short)
 {
     char line[GAP_BYTES + 1] = "";
-    if (pread(fd, line, GAP_BYTES, LOG_HEAD_BYTES) != GAP_BYTES ||
-        !g_str_has_prefix(line, GAP_OPENING) || !g_str_has_suffix(line, GAP_CLOSING))
+    if (pread(fd, line, GAP_BYTES, LOG_HEAD_BYTES) != GAP_BYTES)
+        return if_short;
+    if (!g_str_has_prefix(line, GAP_OPENING) || !g_str_has_suffix(line, GAP_CLOSING))
         return 0;
     return strtoll(line + strlen(GAP_OPENING), NULL, 10);
 }
 
+/* Nothing is overwritten in place, or a follower could read on from new bytes into old ones. */
 static void cut_middle(TrialLog *log)
 {
-    gint64 earlier = read_left_out(log->fd);
+    gint64 earlier = read_left_out(log->fd, 0);
     gint64 tail_from = log->size - LOG_TAIL_BYTES;
     gint64 left_out = earlier + tail_from - (earlier ? TAIL_OFFSET : LOG_HEAD_BYTES);
 
@@ -47,9 +50,10 @@ static void cut_middle(TrialLog *log)
     g_autofree char *end = g_malloc(size);
     snprintf(end, size, GAP_OPENING "%*" G_GINT64_FORMAT GAP_CLOSING, GAP_DIGITS, left_out);
     if (pread(log->fd, end + GAP_BYTES, LOG_TAIL_BYTES, tail_from) == LOG_TAIL_BYTES &&
-        pwrite(log->fd, end, size, LOG_HEAD_BYTES) == (gssize)size &&
-        ftruncate(log->fd, TAIL_OFFSET + LOG_TAIL_BYTES) == 0)
-        log->size = TAIL_OFFSET + LOG_TAIL_BYTES;
+        ftruncate(log->fd, LOG_HEAD_BYTES) == 0) {
+        gssize written = pwrite(log->fd, end, size, LOG_HEAD_BYTES);
+        log->size = LOG_HEAD_BYTES + MAX(written, 0);
+    }
 }
 
 bool trial_log_open(TrialLog *log, const char *path)
@@ -76,16 +80,27 @@ void trial_log_close(TrialLog *log)
     log->fd = -1;
 }
 
-gssize trial_log_read(int fd, LogCursor *cursor, char *buffer, size_t size)
+static void follow_cuts(LogCursor *cursor, gint64 left_out)
 {
-    gint64 left_out = read_left_out(fd);
     if (left_out != cursor->left_out && cursor->offset > LOG_HEAD_BYTES) {
         gint64 moved_by = left_out - cursor->left_out - (cursor->left_out ? 0 : GAP_BYTES);
         gint64 offset = cursor->offset - moved_by;
         cursor->offset = offset >= TAIL_OFFSET ? offset : LOG_HEAD_BYTES;
     }
     cursor->left_out = left_out;
-    gssize got = pread(fd, buffer, size, cursor->offset);
+}
+
+gssize trial_log_read(int fd, LogCursor *cursor, char *buffer, size_t size)
+{
+    gint64 before, after = read_left_out(fd, -1);
+    gssize got;
+    do { /* again if a cut came between, which moves the bytes */
+        before = after;
+        if (before >= 0)
+            follow_cuts(cursor, before);
+        got = pread(fd, buffer, size, cursor->offset);
+        after = read_left_out(fd, -1);
+    } while (after != before);
     cursor->offset += MAX(got, 0);
     return got;
 }

@@ -54,6 +54,47 @@ static void test_keeps_both_ends_and_a_follower_sees_all(void)
     unlink(path);
 }
 
+typedef struct {
+    TrialLog log;
+    int is_over;
+} Flood;
+
+/* Its bytes never fall, and lie above ASCII, which sets them apart from the line about the gap. */
+static void *flood_log(void *data)
+{
+    Flood *flood = data;
+    char bytes[LINE_BYTES * LINES_A_WRITE];
+    for (int level = 0x80; level <= 0xff; level++) {
+        memset(bytes, level, sizeof bytes);
+        for (size_t sent = 0; sent < LOG_TAIL_BYTES; sent += sizeof bytes)
+            trial_log_append(&flood->log, bytes, sizeof bytes);
+    }
+    g_atomic_int_set(&flood->is_over, true);
+    return NULL;
+}
+
+static void test_a_follower_that_reads_during_a_cut_never_goes_back(void)
+{
+    Flood flood = {0};
+    g_autofree char *path = open_scratch(&flood.log);
+    GThread *writer = g_thread_new("writer", flood_log, &flood);
+    LogCursor cursor = {0};
+    guint8 bytes[65536], level = 0;
+    gssize size = 0;
+    for (bool was_over = false; size > 0 || !was_over;) {
+        was_over = g_atomic_int_get(&flood.is_over);
+        size = trial_log_read(flood.log.fd, &cursor, (char *)bytes, sizeof bytes);
+        if (size > 0 && bytes[size - 1] >= 0x80) {
+            g_assert_cmpuint(bytes[size - 1], >=, level);
+            level = bytes[size - 1];
+        }
+    }
+    g_assert_cmpuint(level, ==, 0xff);
+    g_thread_join(writer);
+    trial_log_close(&flood.log);
+    unlink(path);
+}
+
 static void test_last_lines_look_as_on_a_terminal(void)
 {
     static const char output[] = "one\n10%\r\033[32m99%\033[0m\r\n\n\033]0;title\a\0\xff\n";
@@ -71,6 +112,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/log/both-ends", test_keeps_both_ends_and_a_follower_sees_all);
+    g_test_add_func("/log/during-a-cut", test_a_follower_that_reads_during_a_cut_never_goes_back);
     g_test_add_func("/log/last-lines", test_last_lines_look_as_on_a_terminal);
     return g_test_run();
 }

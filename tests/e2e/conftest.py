@@ -32,3 +32,12 @@ def inputs():
     folder = Path(os.environ.get("BESOM_SHARED", "/nonexistent"), "inputs")
     require(folder.is_dir(), "there is no inputs folder under BESOM_SHARED")
     return folder
+
+
+@pytest.fixture
+def cloud(tmp_path_factory):
+    """The stand-in for SageMaker, whose packages only the heavy tests have."""
+    from engines import sagemaker
+
+    with sagemaker.running(tmp_path_factory.mktemp("cloud")) as running:
+        yield running

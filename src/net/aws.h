@@ -31,7 +31,8 @@ typedef enum {
     AWS_REFUSED,    /* the service's own no; see `code` */
     AWS_DENIED,     /* a permission is missing, which `trouble` names */
     AWS_THROTTLED,  /* still, after several tries */
-    AWS_LOGGED_OUT, /* the credentials are missing, wrong or expired; later calls look for new ones */
+    AWS_LOGGED_OUT, /* the credentials are missing, wrong or expired, or the clock is wrong;
+                     * later calls look for new ones */
     AWS_UNSURE,     /* the service is unwell or a reply was lost, so it may have acted */
 } AwsVerdict;
 
@@ -41,7 +42,7 @@ typedef struct {
     const char *code, *message; /* the service's, such as "ResourceInUse"; or "" */
     const char *trouble;        /* NULL for AWS_OK, else one line for people, with any fix */
     json_t *json;               /* from a JSON service, for AWS_OK */
-    const char *body;           /* followed by a 0 */
+    const char *body;           /* followed by a 0; empty unless AWS_OK */
     size_t size;
 } AwsReply;
 
@@ -49,7 +50,11 @@ typedef void AwsDone(void *data, const AwsReply *reply);
 
 /* Each of these sets `*call`, which must be NULL, and makes it NULL again before `done`. A call is
  * tried a few times, so it must be harmless when repeated. Once any try may have been acted on, no
- * verdict follows but AWS_OK, AWS_REFUSED or AWS_UNSURE. */
+ * verdict follows but AWS_OK, AWS_REFUSED or AWS_UNSURE.
+ *
+ * Calls of one operation are sent in order, a few at a time; those on one S3 object, one by one.
+ * What cannot be sent at all is AWS_REFUSED, with the code "InvalidURI" or, for prices in a
+ * partition that publishes none, "NoEndpoint". */
 
 /* An operation of a JSON service, such as "StopTrainingJob". Takes over `input`. */
 void aws_ask(Aws *aws, AwsCall **call, AwsService service, const char *operation, json_t *input,

@@ -13,6 +13,8 @@ enum {
     REPLY_BYTES_MAX = 64 << 20,
     STREAM_BUFFER_BYTES = 4096,     /* a quarter of libcurl's own, since thousands may be open */
     PEM_IN_MEMORY_SINCE = 0x074d00, /* libcurl 7.77 */
+    SIGNS_WELL_SINCE = 0x075800,    /* 7.88 */
+    STALL_BYTES_A_SECOND = 100,
 };
 
 struct HttpClient {
@@ -33,6 +35,8 @@ struct HttpCall {
     CURL *easy;
     struct curl_slist *headers;
     GString *received;
+    GString *reply_headers; /* NULL unless it is signed */
+    int times_sent;
     /* libcurl forbids most calls from within its callbacks, so ours wait for this. */
     struct event *delivery;
     bool is_done, is_too_long;
@@ -66,6 +70,31 @@ static size_t on_received(char *bytes, size_t one, size_t size, void *data)
     return size;
 }
 
+static size_t on_header(char *bytes, size_t one, size_t size, void *headers)
+{
+    (void)one;
+    g_string_append_len(headers, bytes, (gssize)size);
+    return size;
+}
+
+static int on_sending(void *data, char *peer G_GNUC_UNUSED, char *own G_GNUC_UNUSED,
+                      int peer_port G_GNUC_UNUSED, int own_port G_GNUC_UNUSED)
+{
+    HttpCall *call = data;
+    call->times_sent++;
+    return CURL_PREREQFUNC_OK;
+}
+
+char *http_header(const HttpReply *reply, const char *name)
+{
+    g_auto(GStrv) lines = g_strsplit(reply->headers ? reply->headers : "", "\n", -1);
+    size_t length = strlen(name);
+    for (char **line = lines; *line; line++)
+        if (g_ascii_strncasecmp(*line, name, length) == 0 && (*line)[length] == ':')
+            return g_strdup(g_strstrip(*line + length + 1));
+    return NULL;
+}
+
 static char *describe_trouble(const HttpCall *call)
 {
     if (call->is_too_long)
@@ -89,6 +118,7 @@ static void on_delivery(evutil_socket_t fd, short what, void *data)
         return;
     }
     g_autofree char *trouble = describe_trouble(call);
+    g_autoptr(GString) headers = g_steal_pointer(&call->reply_headers);
     HttpReply reply = {
         .status = status_of(call),
         .trouble = trouble,
@@ -97,6 +127,8 @@ static void on_delivery(evutil_socket_t fd, short what, void *data)
                       call->result == CURLE_SSL_CACERT_BADFILE,
         .body = received->str,
         .size = received->len,
+        .times_sent = call->times_sent,
+        .headers = headers ? headers->str : NULL,
     };
     http_cancel(call);
     if (request.on_reply)
@@ -154,7 +186,7 @@ static int set_timer(CURLM *multi, long wait_ms, void *data)
     return 0;
 }
 
-static bool is_loopback(const char *host)
+bool http_is_loopback(const char *host)
 {
     return g_str_equal(host, "localhost") || g_str_equal(host, "::1") ||
            (g_hostname_is_ip_address(host) && g_str_has_prefix(host, "127."));
@@ -172,7 +204,7 @@ static void set_address(HttpClient *client, GUri *uri, const HttpService *servic
         g_autofree char *route = g_strdup_printf(strchr(host, ':') ? "::[%s]:" : "::%s:", host);
         client->route = curl.slist_append(NULL, route);
     }
-    client->proxy = g_strdup(!service->proxy && is_loopback(host) ? "" : service->proxy);
+    client->proxy = g_strdup(!service->proxy && http_is_loopback(host) ? "" : service->proxy);
 }
 
 HttpClient *http_client_new(struct event_base *loop, const HttpService *service, GError **error)
@@ -210,6 +242,17 @@ HttpClient *http_client_new(struct event_base *loop, const HttpService *service,
     curl.multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl.multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
     return client;
+}
+
+bool http_can_sign(GError **error)
+{
+    if (!libcurl_load(error))
+        return false;
+    const curl_version_info_data *version = curl.version_info(CURLVERSION_NOW);
+    return version->version_num >= SIGNS_WELL_SINCE ||
+           fail(error, ERROR_FAILED,
+                "libcurl %s is too old to sign requests to AWS; install 7.88 or later",
+                version->version);
 }
 
 void http_client_identify(HttpClient *client, const HttpIdentity *identity)
@@ -286,7 +329,23 @@ static void set_message(HttpCall *call, const HttpRequest *request)
     add_header(call, "Accept: ", request->accept);
     add_header(call, "Authorization: Bearer ", call->client->token);
     add_header(call, "User-Agent: besom/", BESOM_VERSION);
+    for (const char *const *header = request->headers; header && *header; header++)
+        add_header(call, "", *header);
     curl.easy_setopt(call->easy, CURLOPT_HTTPHEADER, call->headers);
+}
+
+static void set_signer(HttpCall *call, const HttpSigner *signer)
+{
+    g_autofree char *scope = g_strdup_printf("aws:amz:%s:%s", signer->region, signer->service);
+    curl.easy_setopt(call->easy, CURLOPT_AWS_SIGV4, scope);
+    curl.easy_setopt(call->easy, CURLOPT_USERNAME, signer->key_id);
+    curl.easy_setopt(call->easy, CURLOPT_PASSWORD, signer->secret);
+    curl.easy_setopt(call->easy, CURLOPT_PATH_AS_IS, 1L); /* ".." means nothing in an S3 key */
+    call->reply_headers = g_string_new(NULL);
+    curl.easy_setopt(call->easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl.easy_setopt(call->easy, CURLOPT_HEADERDATA, call->reply_headers);
+    curl.easy_setopt(call->easy, CURLOPT_PREREQFUNCTION, on_sending);
+    curl.easy_setopt(call->easy, CURLOPT_PREREQDATA, call);
 }
 
 HttpCall *http_send(HttpClient *client, const HttpRequest *request)
@@ -309,6 +368,12 @@ HttpCall *http_send(HttpClient *client, const HttpRequest *request)
     };
     set_connection(call->easy, client);
     set_message(call, request);
+    if (request->signer)
+        set_signer(call, request->signer);
+    if (request->stall_s > 0) {
+        curl.easy_setopt(call->easy, CURLOPT_LOW_SPEED_LIMIT, (long)STALL_BYTES_A_SECOND);
+        curl.easy_setopt(call->easy, CURLOPT_LOW_SPEED_TIME, (long)request->stall_s);
+    }
     double timeout_s = request->timeout_s > 0 || request->on_data ? request->timeout_s : TIMEOUT_S;
     curl.easy_setopt(call->easy, CURLOPT_TIMEOUT_MS, (long)(timeout_s * 1000));
     if (request->on_data)
@@ -332,6 +397,8 @@ void http_cancel(HttpCall *call)
     curl.slist_free_all(call->headers);
     g_bytes_unref(call->request.body);
     g_string_free(call->received, TRUE);
+    if (call->reply_headers)
+        g_string_free(call->reply_headers, TRUE);
     event_free(call->delivery);
     g_free(call);
 }

@@ -328,7 +328,8 @@ static void set_message(HttpCall *call, const HttpRequest *request)
     curl.easy_setopt(call->easy, CURLOPT_CUSTOMREQUEST, request->method);
     add_header(call, "Accept: ", request->accept);
     add_header(call, "Authorization: Bearer ", call->client->token);
-    add_header(call, "User-Agent: besom/", BESOM_VERSION);
+    /* Not among the headers, which are signed: proxies may change it. */
+    curl.easy_setopt(call->easy, CURLOPT_USERAGENT, "besom/" BESOM_VERSION);
     for (const char *const *header = request->headers; header && *header; header++)
         add_header(call, "", *header);
     curl.easy_setopt(call->easy, CURLOPT_HTTPHEADER, call->headers);

@@ -33,7 +33,7 @@ void pace_note_throttled(Pace *pace, double sent_s, double now_s)
         return;
     double growth = pace->streak ? 1.4 : 2; /* after a call that passed, the limit is near */
     *pace = (Pace){
-        .gap_s = CLAMP(pace->gap_s * growth, GAP_S_FIRST, GAP_S_MAX),
+        .gap_s = pace->gap_s > 0 ? MIN(pace->gap_s * growth, GAP_S_MAX) : GAP_S_FIRST,
         .last_s = now_s,
         .slowed_s = now_s,
     };

@@ -156,7 +156,8 @@ static void on_program_done(void *data, const ErrandResult *result)
                      "install the AWS CLI, version 2.9 or later");
         return;
     }
-    g_autofree char *why = without_secrets(result->trouble);
+    bool wants_code = strstr(result->err, "Enter MFA code") != NULL;
+    g_autofree char *why = without_secrets(wants_code ? "it needs an MFA code" : result->trouble);
     fail_refresh(credentials, why, NULL);
 }
 

@@ -138,7 +138,7 @@ void s3_list(Aws *aws, AwsCall **call, const char *uri, AwsDone *done, void *dat
     AwsRequest request = describe(aws, "ListBucket", "GET", uri, false);
     request.read = read_page;
     request.result = json_array();
-    if (!request.mistake)
+    if (request.path)
         turn_to_page(&request, NULL);
     send_with(aws, call, request, NULL, done, data);
 }

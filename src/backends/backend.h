@@ -4,6 +4,7 @@
 #include "backends/container/runtime.h"
 #include "spec/needs.h"
 #include "trial/attempt.h"
+#include "trial/statement.h"
 
 #include <event2/event.h>
 #include <sys/types.h>
@@ -24,7 +25,7 @@ typedef struct {
 
     /* For a remote back end. */
     Needs needs;
-    double trial_timeout_s, grace_s; /* as `besom set` has left them */
+    double trial_timeout_s, grace_s, cost_max; /* as `besom set` has left them */
     bool is_adopted; /* an earlier tuner began this attempt, and its job may still be there */
 } Launch;
 
@@ -53,6 +54,7 @@ typedef struct {
     void (*waiting)(void *data, guint trial, const char *reason);
     /* The run cannot go on. Its attempts are still to be stopped. */
     void (*failed)(void *data, ErrorCode code, const char *reason);
+    void (*stated)(void *data, const Statement *statement);
     /* The attempts that are left will never be answered. */
     void (*abandoned)(void *data);
     /* Has all that is known so far committed, and returns the ticket for `on_committed`. */

@@ -238,6 +238,20 @@ Note wire_take_note(Wire *wire)
     return note;
 }
 
+void wire_put_statement(Wire *wire, const Statement *statement)
+{
+    guint message = begin(wire, MESSAGE_STATED);
+    put(wire, statement, sizeof *statement);
+    end(wire, message);
+}
+
+Statement wire_take_statement(Wire *wire)
+{
+    Statement statement;
+    take_into(wire, &statement, sizeof statement);
+    return statement;
+}
+
 void wire_put_bare(Wire *wire, MessageKind kind)
 {
     end(wire, begin(wire, kind));

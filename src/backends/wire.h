@@ -26,6 +26,7 @@ typedef enum {
     MESSAGE_WAITING,
     MESSAGE_REMARK,
     MESSAGE_FAILED,
+    MESSAGE_STATED,
 } MessageKind;
 
 typedef struct {
@@ -60,6 +61,7 @@ void wire_put_stop(Wire *wire, Halt halt);
 void wire_put_report(Wire *wire, const Report *report, guint n_readings);
 void wire_put_ended(Wire *wire, const Outcome *outcome);
 void wire_put_note(Wire *wire, MessageKind kind, Note note);
+void wire_put_statement(Wire *wire, const Statement *statement);
 /* A message that is only its kind. */
 void wire_put_bare(Wire *wire, MessageKind kind);
 /* Sends all that was put. If the other end is gone, wire_receive will tell. */
@@ -77,6 +79,7 @@ SlotSetup wire_take_setup(Wire *wire);
 Launch wire_take_start(Wire *wire);
 void wire_close_locks(Wire *wire);
 Note wire_take_note(Wire *wire);
+Statement wire_take_statement(Wire *wire);
 Halt wire_take_stop(Wire *wire);
 Report wire_take_report(Wire *wire, guint n_readings);
 Outcome wire_take_ended(Wire *wire);

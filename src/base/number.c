@@ -55,6 +55,14 @@ NumberText number_duration(double seconds)
     return printed("%lldd%02lldh", whole / 86400, whole / 3600 % 24);
 }
 
+NumberText number_dollars(double dollars)
+{
+    NumberText out;
+    g_snprintf(out.text, sizeof out.text, dollars > 0 && dollars < 0.1 ? "$%.2g" : "$%.2f",
+               dollars);
+    return out;
+}
+
 NumberText number_bytes(double bytes)
 {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};

@@ -16,6 +16,8 @@ NumberText number_brief(double value);
 NumberText number_duration(double seconds);
 /* For people, in powers of 1024: 512 B, 400 MB, 1.5 GB. */
 NumberText number_bytes(double bytes);
+/* For people: $12.50, $0.0031. */
+NumberText number_dollars(double dollars);
 
 /* Smallest first. */
 void number_sort(double *values, size_t count);

@@ -70,6 +70,8 @@ static void print_next_step(const Experiment *experiment, const RunResult *resul
         fprintf(stderr, "\nTo go on: %s\n", resume);
     else if (experiment->state == RUN_FAILED && result->last_failed)
         fprintf(stderr, "\nIf the fault is in the script, mend it and go on: %s\n", resume);
+    else if (result->ending == ENDING_COST)
+        fprintf(stderr, "\nTo spend more: %s --cost DOLLARS\n", resume);
     else if (!result->has_launched && result->ending != ENDING_SPACE)
         fprintf(stderr, "\nThere was nothing left to do. To extend it: %s %s\n", resume,
                 result->ending == ENDING_TRIALS ? "--trials N"

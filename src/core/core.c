@@ -23,6 +23,7 @@ Core *core_new(const Sizing *sizing, double elapsed_s)
         .last_point = g_new(double, sizing->spec->space.n_params),
         .standings = standings_new(sizing->spec),
         .best = NAN,
+        .statement.spent = NAN,
         .stopper = sizing->spec->stopping.kind ? stopper_new(sizing->spec) : NULL,
         .disk_starts_left = G_MAXINT,
     };
@@ -197,6 +198,10 @@ void core_handle(Core *core, Moment now, const Event *event)
         break;
     case EVENT_BROKEN:
         run_fail(core, ENDING_OBSTRUCTED, event->text);
+        break;
+    case EVENT_STATED:
+        core->statement = *event->statement;
+        core->stated_s = now.steady_s;
         break;
     case EVENT_DISK:
         disk_on_measured(core, event->disk);

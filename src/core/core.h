@@ -5,6 +5,7 @@
 #include "core/sizing.h"
 #include "trial/course.h"
 #include "trial/standings.h"
+#include "trial/statement.h"
 
 typedef struct Core Core;
 
@@ -31,6 +32,7 @@ typedef enum {
                            reach, or is NULL */
     EVENT_UNSERVABLE,   /* the engine can serve no trial, because of `text` */
     EVENT_BROKEN,       /* the back end cannot be used, because of `text` */
+    EVENT_STATED,       /* `statement` */
 } EventKind;
 
 /* In bytes. */
@@ -59,6 +61,7 @@ typedef struct {
     const Sizing *sizing;
     GpuSet evict;
     const Disk *disk;
+    const Statement *statement;
 } Event;
 
 typedef enum {
@@ -91,6 +94,7 @@ typedef enum {
     ENDING_NONE,
     ENDING_TRIALS,
     ENDING_TIME,
+    ENDING_COST,
     ENDING_TARGET,
     ENDING_SPACE,
     ENDING_STOPPED,
@@ -110,6 +114,7 @@ typedef struct {
     bool has_result; /* some trial is done or pruned, with all its repeats */
     double best;     /* of the first objective; NAN until a point has a score */
     double elapsed_s;
+    double cost;     /* NAN unless the back end has said */
     bool is_ramping; /* more would start if the trials' memory were measured */
 } CoreStatus;
 

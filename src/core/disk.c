@@ -9,7 +9,7 @@ static const gint64 RESERVE_BYTES = 4 << 20;
 
 void disk_on_measured(Core *core, const Disk *disk)
 {
-    bool is_expected = core->spec->has_checkpoints || core->spec->keep_checkpoints >= 0;
+    bool is_expected = spec_may_pause(core->spec) || core->spec->keep_checkpoints >= 0;
     gint64 spare = disk->free - RESERVE_BYTES, fitting = G_MAXINT;
     if (disk->checkpoint > 0 || (is_expected && spare < 0))
         fitting = MAX(spare, 0) / MAX(disk->checkpoint, 1);

@@ -10,8 +10,8 @@ static const double PATIENCE_MIN_S = 5;
 
 bool ending_is_planned(Ending ending)
 {
-    return ending == ENDING_TRIALS || ending == ENDING_TIME || ending == ENDING_TARGET ||
-           ending == ENDING_SPACE || ending == ENDING_STOPPED;
+    return ending == ENDING_TRIALS || ending == ENDING_TIME || ending == ENDING_COST ||
+           ending == ENDING_TARGET || ending == ENDING_SPACE || ending == ENDING_STOPPED;
 }
 
 void run_count(Core *core, const TrialRecord *record)
@@ -88,6 +88,12 @@ static double time_spent_s(const Core *core)
     return budget_s ? core->began_s + budget_s - core->earlier_elapsed_s : INFINITY;
 }
 
+static double cost_spent_s(const Core *core)
+{
+    const Statement *statement = &core->statement;
+    return core->stated_s + (statement->is_broke ? 0 : statement_lasts_s(statement, core->spec));
+}
+
 /* While an engine is out of reach, a trial may have ended in time without besom hearing of it. */
 static const GList *first_timed(const Core *core)
 {
@@ -138,6 +144,8 @@ static Ending due_ending(const Core *core)
         return ENDING_FAILURES;
     if (run_is_at_rest(core) && core->paused.length == 0)
         return run_budget_left(core) == 0 ? ENDING_TRIALS : ENDING_SPACE;
+    if (core->now.steady_s >= cost_spent_s(core))
+        return ENDING_COST;
     return core->now.steady_s >= time_spent_s(core) ? ENDING_TIME : ENDING_NONE;
 }
 
@@ -148,9 +156,16 @@ bool run_is_open(const Core *core)
            core->disk_starts_left > 0;
 }
 
+/* Only one trial waits for an account's quota. No autoscaler would see more, and values that are
+ * chosen later profit from more results. */
+static bool awaits_quota(const Core *core)
+{
+    return spec_is_billed(core->spec) && core->active.length > core->statement.n_jobs;
+}
+
 bool run_may_start(const Core *core)
 {
-    return core->active.length < core->sizing.parallel && run_is_open(core);
+    return core->active.length < core->sizing.parallel && !awaits_quota(core) && run_is_open(core);
 }
 
 static double wait_timeout_s(const Core *core)
@@ -200,10 +215,11 @@ static void decide_what_is_left(Core *core)
         pruning_advance(core);
         population_advance(core);
     }
-    if (due_ending(core) == ENDING_SPACE && core->spent == 0 && core->last_unservable)
+    Ending due = due_ending(core);
+    if (due == ENDING_SPACE && core->spent == 0 && core->last_unservable)
         run_fail_unservable(core, core->last_unservable);
-    if (due_ending(core) != ENDING_NONE)
-        run_end(core, due_ending(core));
+    else if (due != ENDING_NONE)
+        run_end(core, due);
 }
 
 void run_advance(Core *core)
@@ -237,6 +253,7 @@ double core_deadline_s(const Core *core)
     if (core->ending != ENDING_NONE)
         return give_up_s(core);
     double deadline_s = fmin(give_up_s(core), fmin(time_spent_s(core), wait_timeout_s(core)));
+    deadline_s = fmin(deadline_s, cost_spent_s(core));
     if (run_is_backing_off(core))
         deadline_s = fmin(deadline_s, core->backend_retry_s);
     for (const GList *link = first_timed(core); link; link = link->next)
@@ -263,6 +280,7 @@ CoreStatus core_status(const Core *core, double steady_s)
         .has_result = !isnan(core->best) || core->has_pruned,
         .best = core->best,
         .elapsed_s = core->earlier_elapsed_s + fmax(steady_s - core->began_s, 0),
+        .cost = core->statement.spent,
         .is_ramping = core->is_ramping,
     };
 }

@@ -7,7 +7,7 @@
 
 /* Trials that start together, or wait with their values chosen, learn nothing from each other. */
 enum { LEARNING_ROUNDS_MIN = 5, LEARNING_PARALLEL_MIN = 2, LOOKAHEAD_MIN = 4, LOOKAHEAD_MAX = 48 };
-enum { SAMPLES_MAX = 200, REMOTE_PARALLEL = 8 };
+enum { SAMPLES_MAX = 200, REMOTE_PARALLEL = 8, BILLED_PARALLEL = 4 };
 
 static void bound(Sizing *sizing, double most, const char *why)
 {
@@ -110,7 +110,7 @@ static void decide_parallel(Sizing *sizing, const GArray *demands)
     double cpus = (double)sizing->best.pools[POOL_CPUS] / AMOUNT_WHOLE;
     const Resources *resources = sizing->offer.resources;
     bool uses_gpus = sizing->offer.is_remote && !resources->wants_no_gpu &&
-                     (resources->gives_gpus || resources->gives_gpu_memory);
+                     (resources->gives_gpus || resources->gives_gpu_memory || spec_is_billed(spec));
     for (guint i = 0; i < demands->len; i++)
         uses_gpus |= demand_gpus(&g_array_index(demands, Demand, i)) > 0;
     guint trials = spec->budget.trials;
@@ -118,10 +118,11 @@ static void decide_parallel(Sizing *sizing, const GArray *demands)
     sizing->parallel = G_MAXUINT;
     if (spec->parallel && spec->parallel != PARALLEL_WHAT_FITS)
         bound(sizing, spec->parallel, "as asked");
+    else if (sizing->offer.is_remote && spec->parallel)
+        bound(sizing, PARALLEL_MAX, "the most there can be");
     else if (sizing->offer.is_remote)
-        bound(sizing, spec->parallel ? PARALLEL_MAX : REMOTE_PARALLEL,
-              spec->parallel ? "the most there can be"
-                             : "a modest share of the engine; -j raises it");
+        bound(sizing, spec_is_billed(spec) ? BILLED_PARALLEL : REMOTE_PARALLEL,
+              "a modest share of the engine; -j raises it");
     else if (demand_gpus(smallest) == 0 && demand_total(smallest, POOL_CPUS) == 0)
         bound(sizing, fmax(floor(cpus), uses_gpus ? gpu_set_count(sizing->offer.gpus) : 1),
               "one a CPU");

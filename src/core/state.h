@@ -103,6 +103,8 @@ struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
     char *engine_trouble, *last_unservable;
     guint n_overdue;                /* trials that have started, and have a `pending` */
     guint n_starting, n_unservable; /* the latter since a trial last started */
+    Statement statement;
+    double stated_s;
     double longest_attempt_s;
     double last_ran_s; /* when an attempt last ended, or the run began */
 

@@ -44,6 +44,7 @@ typedef struct {
     json_t *json;               /* from a JSON service, for AWS_OK */
     const char *body;           /* followed by a 0; empty unless AWS_OK */
     size_t size;
+    bool follows_lost_reply; /* an earlier try may have been acted on */
 } AwsReply;
 
 typedef void AwsDone(void *data, const AwsReply *reply);

@@ -20,6 +20,9 @@ static char *describe_cause(const Spec *spec, const CoreStatus *status)
     case ENDING_TIME:
         return g_strdup_printf("the time budget of %s is spent",
                                number_duration(spec->budget.time_s).text);
+    case ENDING_COST:
+        return g_strdup_printf("the cost budget of %s is spent, but for an allowance for stopping",
+                               number_dollars(spec->budget.cost).text);
     case ENDING_TARGET:
         return g_strdup_printf("%s reached the target of %s", objective,
                                number_exact(spec->budget.target).text);

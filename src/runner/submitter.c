@@ -2,6 +2,7 @@
 #include "runner/state.h"
 
 #include "backends/remote/remote.h"
+#include "backends/sagemaker/sagemaker.h"
 #include "runner/environment.h"
 #include "store/home.h"
 #include "trial/log.h"
@@ -24,6 +25,11 @@ static void failed_cb(void *data, ErrorCode code, const char *reason)
         runner, (Event){code == ERROR_CAPACITY ? EVENT_UNSERVABLE : EVENT_BROKEN, .text = reason});
 }
 
+static void stated_cb(void *runner, const Statement *statement)
+{
+    runner_handle(runner, (Event){EVENT_STATED, .statement = statement});
+}
+
 static guint64 commit_cb(void *data)
 {
     Runner *runner = data;
@@ -41,6 +47,7 @@ Backend *submitter_open(BackendSetup setup)
 {
     setup.listener.waiting = waiting_cb;
     setup.listener.failed = failed_cb;
+    setup.listener.stated = stated_cb;
     setup.listener.commit = commit_cb;
     setup.listener.abandoned = abandoned_cb;
     return remote_backend_new(&setup);
@@ -63,23 +70,37 @@ static char **command_for(const Spec *spec, const double *point, const TrialPlac
     return g_strv_builder_end(words);
 }
 
+/* Its folders as the trial sees them. The caller frees both. */
+static void find_folders(const Runner *runner, const TrialRecord *record, char **own,
+                         char **checkpoint)
+{
+    const Spec *spec = runner->setup.spec;
+    if (spec->backend.kind == BACKEND_SAGEMAKER) {
+        *own = g_strdup(SAGEMAKER_TRIAL_DIR);
+        *checkpoint = g_strdup(SAGEMAKER_CHECKPOINT_DIR);
+        return;
+    }
+    *own = spec->backend.is_shared
+               ? home_trial_folder(runner->setup.folder, record->id)
+               : g_strdup_printf("/tmp/besom-%s-%u-%u", store_writer_uid(runner->store), record->id,
+                                 record->attempts);
+    *checkpoint = trial_checkpoint_path(*own);
+}
+
 void submitter_start(const Runner *runner, const Action *start)
 {
     const Spec *spec = runner->setup.spec;
     const TrialRecord *record = start->record;
     g_autofree char *folder = home_trial_folder(runner->setup.folder, record->id);
-    g_autofree char *there =
-        spec->backend.is_shared
-            ? g_strdup(folder)
-            : g_strdup_printf("/tmp/besom-%s-%u-%u", store_writer_uid(runner->store), record->id,
-                              record->attempts);
-    g_autofree char *checkpoint = trial_checkpoint_path(there);
+    g_autofree char *there = NULL, *checkpoint = NULL;
+    find_folders(runner, record, &there, &checkpoint);
     TrialPlace place = {record->id, there, checkpoint};
     Launch launch = {record->id,
                      record->attempts,
                      .folder = folder,
                      .trial_timeout_s = spec->trial_timeout_s,
                      .grace_s = spec->grace_s,
+                     .cost_max = spec->budget.cost,
                      .is_adopted = start->is_adoption};
     needs_at(spec, record->point, &launch.needs, NULL);
     needs_imply_gpus(spec, &launch.needs);

@@ -2,16 +2,16 @@
 
 #include "spec/document.h"
 #include "spec/needs.h"
+#include "spec/sagemaker.h"
 #include "spec/sbatch.h"
 #include "spec/value.h"
 
 #include <string.h>
 
-static const char *const kind_names[] = {[BACKEND_LOCAL] = "local",
-                                         [BACKEND_SLURM] = "slurm",
-                                         [BACKEND_KUBERNETES] = "kubernetes",
-                                         [BACKEND_RAY] = "ray",
-                                         NULL};
+static const char *const kind_names[] = {
+    [BACKEND_LOCAL] = "local",           [BACKEND_SLURM] = "slurm",
+    [BACKEND_KUBERNETES] = "kubernetes", [BACKEND_RAY] = "ray",
+    [BACKEND_SAGEMAKER] = "sagemaker",   NULL};
 
 const char *backend_kind_name(BackendKind kind)
 {
@@ -23,9 +23,21 @@ enum {
     SLURM = 1 << BACKEND_SLURM,
     KUBERNETES = 1 << BACKEND_KUBERNETES,
     RAY = 1 << BACKEND_RAY,
+    SAGEMAKER = 1 << BACKEND_SAGEMAKER,
 };
 
-typedef enum { TYPE_NAME, TYPE_WORDS, TYPE_BOOL, TYPE_TIME, TYPE_OBJECT } OptionType;
+enum { COUNT_MAX = 100000 };
+
+typedef enum {
+    TYPE_NAME,
+    TYPE_NAMES,
+    TYPE_WORDS,
+    TYPE_PAIRS,
+    TYPE_BOOL,
+    TYPE_COUNT,
+    TYPE_TIME,
+    TYPE_OBJECT
+} OptionType;
 
 static const struct {
     const char *name;
@@ -33,7 +45,7 @@ static const struct {
     OptionType type;
     size_t offset;
 } options[] = {
-    {"image", LOCAL | KUBERNETES, TYPE_NAME, offsetof(BackendSpec, image)},
+    {"image", LOCAL | KUBERNETES | SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, image)},
     {"runtime", LOCAL, TYPE_NAME, offsetof(BackendSpec, runtime)},
     {"options", LOCAL | SLURM, TYPE_WORDS, offsetof(BackendSpec, options)},
     {"partition", SLURM, TYPE_NAME, offsetof(BackendSpec, partition)},
@@ -46,8 +58,43 @@ static const struct {
     {"address", RAY, TYPE_NAME, offsetof(BackendSpec, address)},
     {"autoscaling", KUBERNETES | RAY, TYPE_BOOL, offsetof(BackendSpec, is_autoscaling)},
     {"shared_storage", KUBERNETES | RAY, TYPE_BOOL, offsetof(BackendSpec, is_shared)},
-    {"time_limit", SLURM | KUBERNETES | RAY, TYPE_TIME, offsetof(BackendSpec, time_limit_s)},
+    {"time_limit", SLURM | KUBERNETES | RAY | SAGEMAKER, TYPE_TIME,
+     offsetof(BackendSpec, time_limit_s)},
+    {"role", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, role)},
+    {"s3", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, s3)},
+    {"instance_type", SAGEMAKER, TYPE_NAMES, offsetof(BackendSpec, instance_types)},
+    {"instance_count", SAGEMAKER, TYPE_COUNT, offsetof(BackendSpec, instance_count)},
+    {"region", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, region)},
+    {"profile", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, profile)},
+    {"credentials", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, credentials)},
+    {"script_mode", SAGEMAKER, TYPE_BOOL, offsetof(BackendSpec, is_script_mode)},
+    {"hyperparameters", SAGEMAKER, TYPE_PAIRS, offsetof(BackendSpec, hyperparameters)},
+    {"inputs", SAGEMAKER, TYPE_PAIRS, offsetof(BackendSpec, inputs)},
+    {"spot", SAGEMAKER, TYPE_BOOL, offsetof(BackendSpec, is_spot)},
+    {"keep_alive", SAGEMAKER, TYPE_TIME, offsetof(BackendSpec, keep_alive_s)},
+    {"subnets", SAGEMAKER, TYPE_NAMES, offsetof(BackendSpec, subnets)},
+    {"security_groups", SAGEMAKER, TYPE_NAMES, offsetof(BackendSpec, security_groups)},
+    {"tags", SAGEMAKER, TYPE_PAIRS, offsetof(BackendSpec, tags)},
+    {"volume_gb", SAGEMAKER, TYPE_COUNT, offsetof(BackendSpec, volume_gb)},
+    {"price_per_hour", SAGEMAKER, TYPE_NAMES, offsetof(BackendSpec, prices)},
+    {"stop_allowance", SAGEMAKER, TYPE_TIME, offsetof(BackendSpec, stop_allowance_s)},
 };
+
+bool backend_is_option(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if (g_str_equal(options[i].name, name))
+            return true;
+    return false;
+}
+
+bool backend_option_is_foreign(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if (g_str_equal(options[i].name, name))
+            return options[i].type == TYPE_OBJECT || options[i].type == TYPE_PAIRS;
+    return false;
+}
 
 static bool read_name(const Node *node, char **name, GError **error)
 {
@@ -79,6 +126,41 @@ static bool read_words(const Node *node, char ***words, GError **error)
            fail_expected(error, node, "a list of words, or a line whose quotes are closed");
 }
 
+/* A list, or a line with commas, as a flag gives it. */
+static bool read_listed_names(const Node *node, char ***names, GError **error)
+{
+    if (node->kind != NODE_SCALAR)
+        return read_names(node, names, error);
+    *names = g_strsplit(node->text, ",", -1);
+    bool is_sound = **names;
+    for (char **name = *names; *name; name++)
+        is_sound &= *g_strstrip(*name) != '\0';
+    return is_sound || fail_expected(error, node, "a name, or a list of them");
+}
+
+/* A map, or NAME=VALUE,NAME=VALUE. */
+static bool read_pairs(const Node *node, char ***pairs, GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_auto(GStrv) items = g_strsplit(node->kind == NODE_SCALAR ? node->text : "", ",", -1);
+    bool is_sound = node->kind == NODE_MAP || *items;
+    for (char **item = items; is_sound && *item; item++) {
+        g_auto(GStrv) pair = g_strsplit(*item, "=", 2);
+        is_sound = pair[0] && *pair[0] && pair[1];
+        for (char **part = pair; *part; part++)
+            g_strv_builder_add(builder, *part);
+    }
+    for (guint i = 0; is_sound && i < node_count(node); i++) {
+        const Node *item = node_at(node, i);
+        if (!item->text)
+            return fail_expected(error, item, "one value");
+        g_strv_builder_add(builder, item->key->text);
+        g_strv_builder_add(builder, item->text);
+    }
+    *pairs = g_strv_builder_end(builder);
+    return is_sound || fail_expected(error, node, "a map such as {NAME: VALUE}, or NAME=VALUE");
+}
+
 static bool read_option(BackendSpec *backend, const Node *item, GError **error)
 {
     const char *known[G_N_ELEMENTS(options) + 2] = {"type"};
@@ -92,8 +174,14 @@ static bool read_option(BackendSpec *backend, const Node *item, GError **error)
         switch (options[i].type) {
         case TYPE_NAME:
             return read_name(item, field, error);
+        case TYPE_NAMES:
+            return read_listed_names(item, field, error);
         case TYPE_WORDS:
             return read_words(item, field, error);
+        case TYPE_PAIRS:
+            return read_pairs(item, field, error);
+        case TYPE_COUNT:
+            return value_count(item, 1, COUNT_MAX, field, error);
         case TYPE_BOOL:
             return value_bool(item, field, error);
         case TYPE_TIME:
@@ -109,16 +197,17 @@ static bool read_option(BackendSpec *backend, const Node *item, GError **error)
 
 bool backend_read(Spec *spec, const Node *node, GError **error)
 {
-    static const char *const unbuilt[] = {"sagemaker", NULL};
     const Node *type = node_get(node, "type");
     if (type || node->kind != NODE_MAP || node_count(node) == 0) {
-        int index = value_keyword(type ? type : node, kind_names, unbuilt, error);
+        int index = value_keyword(type ? type : node, kind_names, error);
         if (index < 0)
             return false;
         spec->backend.kind = index;
     }
     spec->backend.is_shared =
         spec->backend.kind == BACKEND_LOCAL || spec->backend.kind == BACKEND_SLURM;
+    if (spec->backend.kind == BACKEND_SAGEMAKER)
+        sagemaker_set_defaults(&spec->backend);
     for (guint i = 0; i < node_count(node); i++)
         if (!read_option(&spec->backend, node_at(node, i), error))
             return false;
@@ -128,7 +217,7 @@ bool backend_read(Spec *spec, const Node *node, GError **error)
 bool backend_read_image(Spec *spec, const Node *node, GError **error)
 {
     BackendKind kind = spec->backend.kind;
-    if (kind != BACKEND_LOCAL && kind != BACKEND_KUBERNETES)
+    if (kind == BACKEND_SLURM || kind == BACKEND_RAY)
         return fail_at(error, node, "%s runs no image; leave this out", kind_names[kind]);
     return read_name(node, &spec->backend.image, error);
 }
@@ -157,13 +246,24 @@ bool backend_read_env(Spec *spec, const Node *node, GError **error)
     return read_names(node, &spec->backend.env, error);
 }
 
+bool backend_read_cost(Spec *spec, const Node *node, GError **error)
+{
+    if (!spec_is_billed(spec))
+        return fail_at(error, node,
+                       "besom knows no prices for the back end %s; give trials or time instead",
+                       kind_names[spec->backend.kind]);
+    return (value_number(node, &spec->budget.cost, NULL) && spec->budget.cost > 0) ||
+           fail_expected(error, node, "a number of US dollars above 0, such as 200");
+}
+
 void backend_clear(BackendSpec *backend)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
         void *field = (char *)backend + options[i].offset;
         if (options[i].type == TYPE_NAME || options[i].type == TYPE_OBJECT)
             g_free(*(char **)field);
-        else if (options[i].type == TYPE_WORDS)
+        else if (options[i].type == TYPE_NAMES || options[i].type == TYPE_WORDS ||
+                 options[i].type == TYPE_PAIRS)
             g_strfreev(*(char ***)field);
     }
     g_free(backend->code);
@@ -221,7 +321,10 @@ bool backend_check(const Spec *spec, GError **error)
         return fail_at(
             error, node,
             "kubernetes needs an image to run; give --image, or in the file 'image: NAME'");
-    if (!backend->is_shared && (spec->has_checkpoints || spec->keep_checkpoints >= 0))
+    if (backend->kind == BACKEND_SAGEMAKER && !sagemaker_check(spec, node, error))
+        return false;
+    if (!backend->is_shared && backend->kind != BACKEND_SAGEMAKER &&
+        (spec->has_checkpoints || spec->keep_checkpoints >= 0))
         return fail_at(
             error, node,
             "checkpoints need a folder that all machines share. Put BESOM_HOME on one, have %s "
@@ -239,6 +342,16 @@ bool backend_check(const Spec *spec, GError **error)
 bool spec_is_remote(const Spec *spec)
 {
     return spec->backend.kind != BACKEND_LOCAL;
+}
+
+bool spec_is_billed(const Spec *spec)
+{
+    return spec->backend.kind == BACKEND_SAGEMAKER;
+}
+
+bool spec_may_pause(const Spec *spec)
+{
+    return spec->has_checkpoints && spec->backend.is_shared;
 }
 
 bool spec_inherits_environment(const Spec *spec)

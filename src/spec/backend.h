@@ -8,7 +8,12 @@ bool backend_read_image(Spec *spec, const Node *node, GError **error);
 bool backend_read_code(Spec *spec, const Node *node, GError **error);
 bool backend_read_exclude(Spec *spec, const Node *node, GError **error);
 bool backend_read_env(Spec *spec, const Node *node, GError **error);
+bool backend_read_cost(Spec *spec, const Node *node, GError **error);
 void backend_clear(BackendSpec *backend);
+
+bool backend_is_option(const char *name);
+/* Whether the keys within that option are another system's, and so keep their spelling. */
+bool backend_option_is_foreign(const char *name);
 
 /* --backend, --backend-option and --env. */
 bool backend_lay_type(Node *root, const Key *key, const Node *value, GError **error);

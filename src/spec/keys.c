@@ -98,7 +98,7 @@ static bool read_patterns(Spec *spec, const Node *map, GError **error)
 static bool read_score(Spec *spec, const Node *node, GError **error)
 {
     static const char *const rules[] = {[SCORE_LAST] = "last", [SCORE_BEST] = "best", NULL};
-    int index = value_keyword(node, rules, NULL, error);
+    int index = value_keyword(node, rules, error);
     spec->score = MAX(index, 0);
     if (spec->score == SCORE_BEST && spec->n_objectives > 1)
         return fail_at(error, node,
@@ -157,7 +157,7 @@ static bool read_wait_timeout(Spec *spec, const Node *node, GError **error)
 
 static bool read_search(Spec *spec, const Node *node, GError **error)
 {
-    int index = value_keyword(node, search_names, NULL, error);
+    int index = value_keyword(node, search_names, error);
     spec->search = MAX(index, 0);
     spec->has_checkpoints = spec->search == SEARCH_PBT;
     return index >= 0;
@@ -232,11 +232,6 @@ static bool read_grace(Spec *spec, const Node *node, GError **error)
     return value_duration(node, &spec->grace_s, error);
 }
 
-static bool read_unbuilt(Spec *spec G_GNUC_UNUSED, const Node *node, GError **error)
-{
-    return fail_unbuilt(error, node->key, node->key->text);
-}
-
 // clang-format off
 const Key keys[] = {
     {NULL, "parameters", read_parameters,
@@ -260,7 +255,6 @@ const Key keys[] = {
     {"budget", "time", read_time, {"time", 0, "TIME", "End after this long: 90s, 30m, 2h"}, NULL},
     {"budget", "target", read_target,
      {"target", 0, "VALUE", "End once a trial's score is this good"}, NULL},
-    {"budget", "cost", read_unbuilt, {0}, NULL},
     {NULL, "parallel", read_parallel,
      {"parallel", 'j', "N", "The most trials to run at once, or max"}, NULL},
     {NULL, "use", NULL,
@@ -305,15 +299,17 @@ const Key keys[] = {
     {NULL, "reuse", read_reuse,
      {"reuse", 0, NULL, "One process runs many trials, which it reads from BESOM_TRIALS_FD"}, NULL},
     {NULL, "backend", backend_read,
-     {"backend", 0, "TYPE", "Where trials run: local (the default), slurm, kubernetes or ray"},
+     {"backend", 0, "TYPE", "Where trials run: local, slurm, kubernetes, ray or sagemaker"},
      backend_lay_type},
     {NULL, "backend", NULL,
      {"backend-option", 'o', "KEY=VALUE", "An option of the back end, such as partition=gpu"},
      backend_lay_option},
+    {"budget", "cost", backend_read_cost,
+     {"cost", 0, "DOLLARS", "End before SageMaker's instances have cost this much"}, NULL},
     {NULL, "image", backend_read_image,
      {"image", 0, "IMAGE", "Run each trial in a container of this image"}, NULL},
     {NULL, "code", backend_read_code,
-     {"code", 0, "FOLDER", "The folder to upload to Ray or Kubernetes, or none"}, NULL},
+     {"code", 0, "FOLDER", "The folder to upload to Ray, Kubernetes or SageMaker, or none"}, NULL},
     {NULL, "exclude", backend_read_exclude, {0}, NULL},
     {NULL, "env", backend_read_env,
      {"env", 0, "NAME", "Pass this variable on to containers and remote trials"}, backend_lay_env},
@@ -363,7 +359,7 @@ static bool fail_unknown(const Node *name, const char *section, GError **error)
             return fail_at(error, name, "'%s' is in the wrong place; move it %s%s", key->name,
                            key->section ? "under " : "to the top level",
                            key->section ? key->section : "");
-        if (word && key->read != read_unbuilt && !g_strv_contains(known, word))
+        if (word && !g_strv_contains(known, word))
             known[count++] = word;
     }
     return fail_unknown_key(error, name, known);
@@ -404,13 +400,12 @@ bool keys_read(Spec *spec, const Node *root, GError **error)
 
 static bool is_key(const char *word)
 {
-    static const char *const inner[] = {
-        "range", "choices", "value",          "default",    "when",     "workers", "count",
-        "why",   "type",    "shared_storage", "time_limit", "gpu_type", NULL};
+    static const char *const inner[] = {"range",   "choices", "value", "default", "when",
+                                        "workers", "count",   "why",   "type",    NULL};
     for (const Key *key = keys; key->name; key++)
         if (g_str_equal(word, key->name) || g_strcmp0(word, key->section) == 0)
             return true;
-    return g_strv_contains(inner, word);
+    return g_strv_contains(inner, word) || backend_is_option(word);
 }
 
 static bool respell(Node *node, bool holds_own_names, GError **error)
@@ -428,7 +423,7 @@ static bool respell(Node *node, bool holds_own_names, GError **error)
             g_strlcpy(item->key->text, plain, strlen(plain) + 1);
         }
         bool is_own = item->key ? plain && g_strv_contains(with_own_names, plain) : holds_own_names;
-        bool is_foreign = g_strcmp0(plain, "pod") == 0;
+        bool is_foreign = plain && backend_option_is_foreign(plain);
         if (!is_foreign && !respell(item, is_own, error))
             return false;
     }

@@ -11,5 +11,5 @@ spec = declare_dependency(
     'backend.c', 'command.c', 'conditions.c', 'document_read.c', 'document_write.c', 'formula_eval.c',
     'formula_parse.c', 'keys.c', 'needs.c', 'needs_read.c', 'node.c', 'overlay.c', 'params.c',
     'placeholder.c', 'points.c', 'program.c', 'range.c', 'render.c', 'rules.c', 'rules_check.c', 'space.c',
-    'sbatch.c', 'spec.c', 'stopping.c', 'use.c', 'value.c', shipped_rules,
+    'sagemaker.c', 'sbatch.c', 'spec.c', 'stopping.c', 'use.c', 'value.c', shipped_rules,
     dependencies: spec_uses))

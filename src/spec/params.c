@@ -177,7 +177,7 @@ bool params_read_pass(const Node *node, PassStyle *pass, GError **error)
 {
     static const char *const styles[] = {
         [PASS_FLAGS] = "flags", [PASS_HYDRA] = "hydra", [PASS_NONE] = "none", NULL};
-    int index = value_keyword(node, styles, NULL, error);
+    int index = value_keyword(node, styles, error);
     *pass = MAX(index, 0);
     return index >= 0;
 }

@@ -30,7 +30,8 @@ static bool check_whole(const Spec *spec, GError **error)
                        "there is no objective; name a metric that the command prints with "
                        "--minimize or --maximize, or in the file as 'minimize: loss'");
     const Budget *budget = &spec->budget;
-    bool has_budget = budget->trials > 0 || budget->time_s > 0 || !isnan(budget->target);
+    bool has_budget =
+        budget->trials > 0 || budget->time_s > 0 || budget->cost > 0 || !isnan(budget->target);
     for (guint i = 0; i < spec->space.n_params; i++) {
         const Param *param = &spec->space.params[i];
         if (isfinite(param_count(param)))
@@ -151,9 +152,9 @@ void spec_free(Spec *spec)
 
 const char *const *spec_changeable_flags(void)
 {
-    static const char *const flags[] = {"parallel", "trials",       "time",
-                                        "target",   "retries",      "trial-timeout",
-                                        "grace",    "wait-timeout", NULL};
+    static const char *const flags[] = {"parallel",     "trials",  "time",          "cost",
+                                        "target",       "retries", "trial-timeout", "grace",
+                                        "wait-timeout", NULL};
     return flags;
 }
 
@@ -170,6 +171,7 @@ bool spec_change(Spec *spec, const SpecSetting *settings, guint n_settings, GErr
     /* Tried on a blank spec first. These keys own no memory, and none depends on another. */
     SpecSource source = {.settings = settings, .n_settings = n_settings};
     Spec blank = {.document = changes};
+    blank.backend.kind = spec->backend.kind;
     return overlay_flags(changes, &source, error) && keys_read(&blank, changes, error) &&
            check_storable(&blank, error) && keys_read(spec, changes, error) &&
            overlay_flags(spec->document, &source, error);

@@ -18,7 +18,13 @@ typedef enum {
 } SearchKind;
 typedef enum { STOPPING_NONE, STOPPING_AUTO, STOPPING_ASHA, STOPPING_MEDIAN } StoppingKind;
 typedef enum { SCORE_LAST, SCORE_BEST } ScoreRule;
-typedef enum { BACKEND_LOCAL, BACKEND_SLURM, BACKEND_KUBERNETES, BACKEND_RAY } BackendKind;
+typedef enum {
+    BACKEND_LOCAL,
+    BACKEND_SLURM,
+    BACKEND_KUBERNETES,
+    BACKEND_RAY,
+    BACKEND_SAGEMAKER
+} BackendKind;
 
 /* What was not given is NULL, 0 or false. Lists end with NULL. */
 typedef struct {
@@ -33,6 +39,14 @@ typedef struct {
     char *partition, *account, *gpu_type;
     char *context, *namespace, *queue, *pod_json;
     char *address;
+
+    char *region, *profile, *credentials, *role, *s3;
+    char **instance_types, **prices; /* the second by the hour, one for each of the first */
+    guint instance_count, volume_gb;
+    bool is_script_mode, is_spot;
+    double keep_alive_s, stop_allowance_s;
+    char **subnets, **security_groups;
+    char **inputs, **tags, **hyperparameters; /* name, value, name, value, ... */
 } BackendSpec;
 
 typedef struct {
@@ -44,6 +58,7 @@ typedef struct {
 typedef struct {
     guint trials;  /* 0: no limit */
     double time_s; /* 0: no limit */
+    double cost;   /* in US dollars; 0: no limit */
     double target; /* NAN: none */
 } Budget;
 
@@ -146,6 +161,10 @@ char *spec_to_yaml(const Spec *spec);
 double spec_trials_max(const Spec *spec);
 
 bool spec_is_remote(const Spec *spec);
+/* Whether the back end charges by the time, and holds the account to a quota. */
+bool spec_is_billed(const Spec *spec);
+/* Whether besom sees the checkpoints, which it must to pause a trial. */
+bool spec_may_pause(const Spec *spec);
 /* Whether trials get all of the tuner's environment, and not just `env`. */
 bool spec_inherits_environment(const Spec *spec);
 /* What the engine is to allow a job: `time_limit`, else a little over `trial_timeout`, else 0. */

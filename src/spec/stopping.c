@@ -18,7 +18,7 @@ const char *stopping_kind_name(StoppingKind kind)
 
 bool stopping_read_rule(Spec *spec, const Node *node, GError **error)
 {
-    int index = value_keyword(node, rule_names, NULL, error);
+    int index = value_keyword(node, rule_names, error);
     spec->stopping.kind = MAX(index, 0);
     if (spec->stopping.kind != STOPPING_NONE && spec->repeats > 1)
         return fail_at(error, node,

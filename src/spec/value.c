@@ -141,20 +141,14 @@ static void error_unknown(GError **error, const Node *node, const char *noun,
     place_error(error, node->place, "unknown %s '%.60s'%s", noun, node->text, advice);
 }
 
-int value_keyword(const Node *node, const char *const *known, const char *const *unbuilt,
-                  GError **error)
+int value_keyword(const Node *node, const char *const *known, GError **error)
 {
     for (int i = 0; known[i]; i++)
         if (value_is(node, known[i]))
             return i;
-    while (unbuilt && *unbuilt && !value_is(node, *unbuilt))
-        unbuilt++;
     g_autofree char *all = g_strjoinv(", ", (char **)known);
     g_autofree char *what = g_strconcat(known[1] ? "one of " : "", all, NULL);
-    if (unbuilt && *unbuilt)
-        place_error(error, node->place, "this version of besom does not have '%s'; use %s",
-                    *unbuilt, what);
-    else if (node->text && *node->text)
+    if (node->text && *node->text)
         error_unknown(error, node, "value", known);
     else
         value_error_expected(error, node, what);

@@ -6,9 +6,6 @@
 /* "expected <what>, but got <the node>". Always false. */
 #define fail_expected(error, node, what) (value_error_expected(error, node, what), false)
 void value_error_expected(GError **error, const Node *node, const char *what);
-/* For what besom's file format names, and this version cannot do. */
-#define fail_unbuilt(error, node, what)                                                            \
-    fail_at(error, node, "this version of besom does not have '%.60s'; leave it out", what)
 
 /* Whether `node` is a scalar that spells `word`, in any letter case. */
 bool value_is(const Node *node, const char *word);
@@ -27,10 +24,8 @@ bool value_duration(const Node *node, double *seconds, GError **error);
 bool value_time_limit(const Node *node, double *seconds, GError **error);
 /* One line of text that is not empty and has no spaces at its ends. */
 bool value_name(const Node *node, GError **error);
-/* The index in `known` of the node's word, or -1. Both lists end with NULL; `unbuilt` may be NULL.
- */
-int value_keyword(const Node *node, const char *const *known, const char *const *unbuilt,
-                  GError **error);
+/* The index of the node's word in `known`, which ends with NULL; or -1. */
+int value_keyword(const Node *node, const char *const *known, GError **error);
 
 /* "; did you mean 'lr'?", or else "; use one of: ...". The caller frees it. */
 char *value_advice(const char *word, const char *const *known);

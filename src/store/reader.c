@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "store/database.h"
+#include "trial/statement.h"
 
 #include <math.h>
 #include <string.h>
@@ -51,12 +52,20 @@ static bool read_run(Experiment *experiment, GError **error)
     return experiment->spec;
 }
 
+static double read_cost(const Experiment *experiment)
+{
+    g_autofree char *path = g_build_filename(experiment->folder, STATEMENT_COST_NAME, NULL),
+                    *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtod(text, NULL) : NAN;
+}
+
 Experiment *experiment_open(const char *folder, GError **error)
 {
     g_autoptr(Experiment) experiment = g_new0(Experiment, 1);
     experiment->folder = g_strdup(folder);
     experiment->name = strrchr(experiment->folder, '/') + 1;
     experiment->driver = claim_driver(folder);
+    experiment->cost = read_cost(experiment);
     experiment->db = database_open_to_read(folder, experiment->driver.is_alive,
                                            experiment->driver.is_here, error);
     return experiment->db && read_run(experiment, error) ? g_steal_pointer(&experiment) : NULL;

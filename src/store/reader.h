@@ -15,6 +15,7 @@ typedef struct {
     RunState state;
     char *note; /* why it ended, or why it starts nothing; or NULL */
     double created, elapsed_s;
+    double cost; /* in US dollars; NAN where it is not known */
     Driver driver;
 
     struct sqlite3 *db;

@@ -5,6 +5,7 @@
 #include "backends/remote/channel.h"
 #include "backends/remote/jobs.h"
 #include "base/clock.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "keeper/keeper.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     bool had_mark, is_clear;
     GError *failure;
     double patience_s, answered_s, give_up_s;
+    double spent; /* as last written down */
 } Broker;
 
 static void tell(const Broker *broker, guint trial, MessageKind kind, Note note)
@@ -80,6 +82,18 @@ static void failed_cb(void *data, ErrorCode code, const char *reason)
     tell(broker, 0, MESSAGE_FAILED, (Note){code, reason});
 }
 
+static void stated_cb(void *data, const Statement *statement)
+{
+    Broker *broker = data;
+    if (broker->channel)
+        wire_put_statement(channel_about(broker->channel, 0), statement);
+    if (isnan(statement->spent) || statement->spent == broker->spent)
+        return;
+    g_autofree char *path = g_build_filename(broker->folder, STATEMENT_COST_NAME, NULL);
+    broker->spent = statement->spent;
+    g_file_set_contents(path, number_exact(broker->spent).text, -1, NULL);
+}
+
 static void clear_cb(void *data)
 {
     Broker *broker = data;
@@ -93,6 +107,7 @@ static void open_jobs(Broker *broker, const Spec *spec)
     g_autoptr(GError) error = NULL;
     broker->prefix = g_strconcat("besom-", broker->uid, NULL);
     broker->mark = g_build_filename(broker->folder, REMOTE_MARK_NAME, NULL);
+    broker->spent = NAN;
     broker->had_mark = access(broker->mark, F_OK) == 0;
     EngineSetup setup = {spec, broker->folder, broker->prefix, broker->loop,
                          .only_cleans = !broker->channel};
@@ -102,6 +117,7 @@ static void open_jobs(Broker *broker, const Spec *spec)
                                 .waiting = waiting_cb,
                                 .remarked = remarked_cb,
                                 .failed = failed_cb,
+                                .stated = stated_cb,
                                 .data = broker};
     broker->jobs = jobs_new(setup, (JobsListener){attempts, clear_cb}, &error);
     if (!broker->jobs)
@@ -136,6 +152,7 @@ static void heard_cb(void *data, MessageKind kind, guint trial, Wire *wire)
         Launch launch = wire_take_start(wire);
         broker->spec->trial_timeout_s = launch.trial_timeout_s;
         broker->spec->grace_s = launch.grace_s;
+        broker->spec->budget.cost = launch.cost_max;
         jobs_start(broker->jobs, &launch);
         g_free(launch.command);
         g_free(launch.variables);
@@ -221,7 +238,8 @@ bool remote_clean(const Spec *spec, const char *folder, const char *uid, guint *
                              event_base_new(),
                              .patience_s = CLEAN_PATIENCE_S,
                              .answered_s = clock_steady_s(),
-                             .give_up_s = clock_steady_s() + CLEAN_S_MAX};
+                             .give_up_s =
+                                 clock_steady_s() + CLEAN_S_MAX + spec->backend.stop_allowance_s};
     open_jobs(&broker, spec);
     if (broker.jobs) {
         jobs_wind_up(broker.jobs, (Halt){HALT_NOW, 0});

@@ -145,6 +145,17 @@ static bool pack_entry(Packer *packer, const char *folder, const ManifestEntry *
     return entry->is_folder || pack_content(packer, path, entry->size, error);
 }
 
+static bool pack_texts(Packer *packer, const char *const *files)
+{
+    for (; files && *files; files += 2) {
+        ManifestEntry entry = {(char *)files[0], .size = (gint64)strlen(files[1])};
+        if (!pack_header(packer, &entry) ||
+            lib.write_data(packer->archive, files[1], entry.size) != entry.size)
+            return false;
+    }
+    return true;
+}
+
 static bool open_archive(Packer *packer, CodeFormat format)
 {
     struct archive *archive = packer->archive = lib.write_new();
@@ -170,37 +181,34 @@ static bool close_archive(Packer *packer, bool is_ok, GError **error)
     return is_ok;
 }
 
-static bool pack(Packer *packer, const char *folder, const Manifest *manifest, CodeFormat format,
-                 GError **error)
+static bool pack(Packer *packer, const char *folder, const Manifest *manifest,
+                 const char *const *files, CodeFormat format, GError **error)
 {
     /* libarchive marks a zip's names as UTF-8 only if the locale is. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
     bool is_ok = open_archive(packer, format);
-    for (guint i = 0; is_ok && i < manifest->entries->len && !packer->is_over; i++)
+    for (guint i = 0; is_ok && manifest && i < manifest->entries->len && !packer->is_over; i++)
         is_ok =
             pack_entry(packer, folder, &g_array_index(manifest->entries, ManifestEntry, i), error);
-    is_ok = close_archive(packer, is_ok, error);
+    is_ok = close_archive(packer, is_ok && pack_texts(packer, files), error);
     uselocale(before);
     if (utf8)
         freelocale(utf8);
     return is_ok;
 }
 
-GBytes *code_zip_texts(const char *const *files, GError **error)
+static GBytes *archive_texts(const char *const *files, CodeFormat format, GError **error)
 {
-    if (!load_library(error))
-        return NULL;
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     Packer packer = {.bytes = bytes, .bytes_max = G_MAXINT};
-    bool is_ok = open_archive(&packer, CODE_ZIP);
-    for (; is_ok && *files; files += 2) {
-        ManifestEntry entry = {(char *)files[0], .size = (gint64)strlen(files[1])};
-        is_ok = pack_header(&packer, &entry) &&
-                lib.write_data(packer.archive, files[1], entry.size) == entry.size;
-    }
-    return close_archive(&packer, is_ok, error)
+    return load_library(error) && pack(&packer, NULL, NULL, files, format, error)
                ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes))
                : NULL;
+}
+
+GBytes *code_zip_texts(const char *const *files, GError **error)
+{
+    return archive_texts(files, CODE_ZIP, error);
 }
 
 static bool fail_too_large(const char *folder, const Manifest *manifest, size_t bytes_max,
@@ -229,13 +237,13 @@ static char *describe_lost(const GPtrArray *links)
                            first, links->len > 1 ? others : "");
 }
 
-bool code_pack(Code *code, const Spec *spec, const char *experiment, CodeFormat format,
-               size_t bytes_max, GError **error)
+bool code_pack_with(Code *code, const Spec *spec, const char *experiment, CodeFormat format,
+                    size_t bytes_max, const char *const *files, GError **error)
 {
     *code = (Code){0};
     const char *given = spec->backend.code;
     if (given ? g_str_equal(given, "none") : !names_inner_file(spec->command))
-        return true;
+        return !files || (code->archive = archive_texts(files, format, error));
     g_autofree char *folder = realpath(given ? given : ".", NULL);
     if (!folder || !g_file_test(folder, G_FILE_TEST_IS_DIR)) {
         g_autofree char *here = g_get_current_dir(), *name = text_printable(given ? given : ".");
@@ -252,13 +260,19 @@ bool code_pack(Code *code, const Spec *spec, const char *experiment, CodeFormat 
 
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     Packer packer = {.bytes = bytes, .bytes_max = bytes_max};
-    if (!load_library(error) || !pack(&packer, folder, &manifest, format, error))
+    if (!load_library(error) || !pack(&packer, folder, &manifest, files, format, error))
         return false;
     if (packer.is_over)
         return fail_too_large(folder, &manifest, bytes_max, error);
     code->archive = g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
     code->remark = describe_lost(manifest.lost_links);
     return true;
+}
+
+bool code_pack(Code *code, const Spec *spec, const char *experiment, CodeFormat format,
+               size_t bytes_max, GError **error)
+{
+    return code_pack_with(code, spec, experiment, format, bytes_max, NULL, error);
 }
 
 void code_clear(Code *code)

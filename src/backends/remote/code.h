@@ -18,6 +18,9 @@ typedef struct {
  * would be over `bytes_max`, or its files are over both that and 32 MB. */
 bool code_pack(Code *code, const Spec *spec, const char *experiment, CodeFormat format,
                size_t bytes_max, GError **error);
+/* The same with a few `files` more, given as for code_zip_texts. There is always an archive. */
+bool code_pack_with(Code *code, const Spec *spec, const char *experiment, CodeFormat format,
+                    size_t bytes_max, const char *const *files, GError **error);
 /* A zip of a few files, given as name, content, name, content and so on, and then NULL. */
 GBytes *code_zip_texts(const char *const *files, GError **error);
 

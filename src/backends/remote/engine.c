@@ -2,6 +2,7 @@
 
 #include "backends/kubernetes/kubernetes.h"
 #include "backends/ray/ray.h"
+#include "backends/sagemaker/sagemaker.h"
 #include "backends/slurm/slurm.h"
 #include "base/text.h"
 #include "trial/log.h"
@@ -15,11 +16,12 @@ Engine *engine_new(const EngineSetup *setup, GError **error)
         return kubernetes_engine_new(setup, error);
     case BACKEND_RAY:
         return ray_engine_new(setup, error);
-    default:
-        error_set(error, ERROR_MISTAKE, "this version of besom does not have the back end '%s'",
-                  backend_kind_name(setup->spec->backend.kind));
-        return NULL;
+    case BACKEND_SAGEMAKER:
+        return sagemaker_engine_new(setup, error);
+    case BACKEND_LOCAL:
+        break;
     }
+    g_assert_not_reached();
 }
 
 static void put_line(GString *script, const char *const *words)

@@ -70,6 +70,9 @@ typedef enum {
 
 void job_on_answer(Job *job, AnswerKind kind, const char *reason);
 
+bool jobs_is_ours(const Jobs *jobs, const char *name);
+/* Has the jobs that were held offered again now, rather than after the next look. */
+void jobs_expect_room(Jobs *jobs);
 /* For each job that the engine shows. NULL unless the name is of this experiment, and for a job
  * that has ended or gone missing. */
 Job *jobs_sight(Jobs *jobs, const char *name);
@@ -79,6 +82,12 @@ void jobs_on_looked(Jobs *jobs, bool is_census, const char *trouble);
 void jobs_on_closed(Jobs *jobs, const char *trouble);
 /* Ends the run, for what waiting cannot mend: wrong credentials, no such partition or image. */
 void jobs_on_fatal(Jobs *jobs, ErrorCode code, const char *reason);
+/* Only for an engine that bills. A job's end must follow the statement that no longer counts it. */
+void jobs_on_statement(Jobs *jobs, const Statement *statement);
+/* Whether the engine has never answered, and no earlier tuner is known to have used it. */
+bool jobs_are_untouched(const Jobs *jobs);
+/* Whether no more jobs will come. */
+bool jobs_are_winding_up(const Jobs *jobs);
 /* Tells the user, once for each text. */
 void jobs_remark(Jobs *jobs, const char *text);
 
@@ -89,6 +98,8 @@ void job_on_hopeless(Job *job, const char *reason);
 void job_on_running(Job *job);
 /* Each byte once, in order, without the engine's own lines. */
 void job_on_output(Job *job, const char *bytes, size_t size);
+/* The engine's own lines, for the log alone, where they explain why there was no output. */
+void job_on_chatter(Job *job, const char *bytes, size_t size);
 /* It has ended by itself or been cancelled, and only its last output is still to be read. */
 void job_on_over(Job *job);
 /* Once, when the engine confirms that it holds nothing any more and all its output is read. The

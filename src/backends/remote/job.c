@@ -123,7 +123,7 @@ Tracked *tracked_new(Jobs *jobs, const char *name, const Launch *launch)
         .link.data = tracked,
         .output = output,
         .timer = evtimer_new(jobs->setup.loop, tend_cb, tracked),
-        .saves = launch && jobs->setup.spec->has_checkpoints ? g_new0(Saves, 1) : NULL,
+        .saves = launch && spec_may_pause(jobs->setup.spec) ? g_new0(Saves, 1) : NULL,
     };
     return tracked;
 }
@@ -224,6 +224,13 @@ void job_on_output(Job *job, const char *bytes, size_t size)
         saves_on_report(tracked->saves, list_checkpoint(tracked), clock_steady_s());
     }
     set_timer(tracked);
+}
+
+void job_on_chatter(Job *job, const char *bytes, size_t size)
+{
+    const Tracked *tracked = (Tracked *)job;
+    if (tracked->output && size > 0 && tracked->standing != STANDING_ENDED)
+        output_log(tracked->output, bytes, size);
 }
 
 void job_on_over(Job *job)

@@ -90,6 +90,12 @@ static void offer_held(Jobs *jobs)
         g_queue_push_head_link(((Tracked *)link->data)->line = &jobs->queued, link);
 }
 
+void jobs_expect_room(Jobs *jobs)
+{
+    offer_held(jobs);
+    timer_set(jobs->timer, 0);
+}
+
 void job_on_answer(Job *job, AnswerKind kind, const char *reason)
 {
     Tracked *tracked = (Tracked *)job;
@@ -121,7 +127,7 @@ void job_on_answer(Job *job, AnswerKind kind, const char *reason)
     }
 }
 
-static bool is_ours(const Jobs *jobs, const char *name)
+bool jobs_is_ours(const Jobs *jobs, const char *name)
 {
     size_t size = strlen(jobs->setup.prefix);
     return strncmp(name, jobs->setup.prefix, size) == 0 && name[size] == '-';
@@ -130,7 +136,7 @@ static bool is_ours(const Jobs *jobs, const char *name)
 Job *jobs_sight(Jobs *jobs, const char *name)
 {
     Tracked *tracked = name ? g_hash_table_lookup(jobs->by_name, name) : NULL;
-    if (!tracked && name && is_ours(jobs, name)) {
+    if (!tracked && name && jobs_is_ours(jobs, name)) {
         tracked = tracked_new(jobs, name, NULL);
         g_hash_table_replace(jobs->by_name, tracked->job.name, tracked);
         tracked->standing = STANDING_UNSURE;
@@ -215,6 +221,16 @@ void jobs_on_fatal(Jobs *jobs, ErrorCode code, const char *reason)
     if (!jobs->is_fatal)
         listener->failed(listener->data, code, reason);
     jobs->is_fatal = true;
+}
+
+void jobs_on_statement(Jobs *jobs, const Statement *statement)
+{
+    jobs->listener.attempts.stated(jobs->listener.attempts.data, statement);
+}
+
+bool jobs_are_winding_up(const Jobs *jobs)
+{
+    return jobs->is_winding_up;
 }
 
 void jobs_remark(Jobs *jobs, const char *text)

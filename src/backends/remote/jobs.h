@@ -24,5 +24,3 @@ void jobs_wind_up(Jobs *jobs, Halt halt);
 /* Why the engine cannot be reached, or NULL. */
 const char *jobs_trouble(const Jobs *jobs);
 guint jobs_count_strays(const Jobs *jobs);
-/* Whether the engine has never answered, and no earlier tuner is known to have used it. */
-bool jobs_are_untouched(const Jobs *jobs);

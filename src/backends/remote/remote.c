@@ -57,6 +57,9 @@ static void heard_cb(void *data, MessageKind kind, guint trial, Wire *wire)
         listener->started(listener->data, trial, 0);
     } else if (kind == MESSAGE_WAITING) {
         listener->waiting(listener->data, trial, wire_take_note(wire).text);
+    } else if (kind == MESSAGE_STATED) {
+        Statement statement = wire_take_statement(wire);
+        listener->stated(listener->data, &statement);
     } else if (kind == MESSAGE_LEFT) {
         listener->abandoned(listener->data);
     } else if (kind == MESSAGE_REMARK) {

@@ -1,3 +1,4 @@
+#include "backends/sagemaker/sagemaker.h"
 #include "base/json.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -21,6 +22,8 @@ typedef struct {
     Capacity *capacity;
     GPtrArray *lessons;
     bool fits;
+    double rate;      /* of the dearest trial, in dollars a second; NAN where it is not known */
+    GError *unpriced; /* why not */
     guint n_samples;
     double *points[SAMPLES];
     char **commands[SAMPLES];
@@ -34,6 +37,7 @@ static void plan_clear(Plan *plan)
     }
     capacity_free(plan->capacity);
     g_clear_pointer(&plan->lessons, g_ptr_array_unref);
+    g_clear_error(&plan->unpriced);
     g_free(plan->name);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
@@ -69,6 +73,41 @@ static double longest_run_s(const Plan *plan)
                 spec->budget.time_s ? spec->budget.time_s + spec->grace_s : INFINITY);
 }
 
+/* Attempts that are rerun for free, as after a spot interruption, are bounded only by a budget. */
+static double highest_cost(const Plan *plan)
+{
+    const Spec *spec = plan->spec;
+    if (isnan(plan->rate))
+        return NAN;
+    double after_s = spec->backend.stop_allowance_s + spec->backend.keep_alive_s;
+    double by_trials =
+        spec_trials_max(spec) * (spec->retries + 1) * (sagemaker_runtime_s(spec) + after_s);
+    double by_time = spec->budget.time_s
+                         ? plan->capacity->sizing.parallel * (spec->budget.time_s + after_s)
+                         : INFINITY;
+    return fmin(plan->rate * fmin(by_trials, by_time),
+                spec->budget.cost ? spec->budget.cost : INFINITY);
+}
+
+static void print_cost(const Plan *plan)
+{
+    const Spec *spec = plan->spec;
+    if (plan->unpriced) {
+        g_autofree char *why = text_printable(plan->unpriced->message);
+        printf("its cost is not known: %s\n", why);
+        return;
+    }
+    printf("a trial costs up to %s an hour, and may run for %s\n",
+           number_dollars(plan->rate * 3600).text, number_duration(sagemaker_runtime_s(spec)).text);
+    if (isinf(highest_cost(plan)))
+        puts("nothing limits what it costs; --cost would");
+    else
+        printf("its instances cost at most %s%s\n", number_dollars(highest_cost(plan)).text,
+               spec->budget.cost || spec->budget.time_s
+                   ? ""
+                   : ", unless jobs are interrupted; --cost sets a cap");
+}
+
 static void print_text(const Plan *plan)
 {
     describe_experiment(stdout, plan->name, plan->capacity);
@@ -76,6 +115,8 @@ static void print_text(const Plan *plan)
         printf("it takes at most %s\n", number_duration(longest_run_s(plan)).text);
     else
         puts("nothing limits how long it takes; --time or --trial-timeout would");
+    if (spec_is_billed(plan->spec))
+        print_cost(plan);
     const Offer *offer = &plan->capacity->offer;
     if (plan->spec->reuses && plan->n_samples > 0) {
         g_autofree char *line = text_shell_line((const char *const *)plan->commands[0]);
@@ -114,6 +155,7 @@ static void print_json(const Plan *plan)
     json_put_number_at(out, "parallel", plan->capacity->sizing.parallel);
     json_put_number_at(out, "threads", plan->capacity->sizing.threads);
     json_put_number_at(out, "longest", longest_run_s(plan));
+    json_put_number_at(out, "cost_max", highest_cost(plan));
     g_string_append(out, ", \"samples\": [");
     for (guint i = 0; i < plan->n_samples; i++) {
         g_autofree char *params = render_params_json(&plan->spec->space, plan->points[i]);
@@ -132,9 +174,13 @@ static void print_json(const Plan *plan)
 static int show_plan(const Call *call, GError **error)
 {
     g_autoptr(Spec) spec = call_load_spec(call, error);
-    g_auto(Plan) plan = {.spec = spec};
+    g_auto(Plan) plan = {.spec = spec, .rate = NAN};
     if (!spec || !(plan.lessons = lessons_gather(spec, error)) ||
         !(plan.capacity = drive_open_capacity(spec, NULL, error)))
+        return ERROR_MISTAKE;
+    if (spec_is_billed(spec))
+        plan.rate = sagemaker_highest_rate(spec, spec->budget.cost ? error : &plan.unpriced);
+    if (*error)
         return ERROR_MISTAKE;
     /* A program may want the needs even so, to look for a machine that they fit. */
     plan.fits = capacity_size(plan.capacity, error);

@@ -87,8 +87,9 @@ const Command command_resume = {
                 "  besom resume digits --trials 100    on to 100 trials in all\n",
     .flags = (const Flag[]){FLAG_DETACH, FLAG_QUIET, {0}},
     .arguments_max = 1,
-    .settings = (const char *const[]){"trials", "time", "target", "parallel", "cpus", "gpus",
-                                      "memory", "gpu-memory", "gpu-ids", "wait-timeout", "retries",
-                                      "trial-timeout", "grace", "keep-checkpoints", NULL},
+    .settings =
+        (const char *const[]){"trials", "time", "cost", "target", "parallel", "cpus", "gpus",
+                              "memory", "gpu-memory", "gpu-ids", "wait-timeout", "retries",
+                              "trial-timeout", "grace", "keep-checkpoints", NULL},
     .run = resume,
 };

@@ -156,10 +156,25 @@ char *describe_budget(const Spec *spec)
     if (spec->budget.time_s)
         g_string_append_printf(out, "%s%s", out->len ? " or " : "",
                                number_duration(spec->budget.time_s).text);
+    if (spec->budget.cost)
+        g_string_append_printf(out, "%s%s", out->len ? " or " : "",
+                               number_dollars(spec->budget.cost).text);
     if (!isnan(spec->budget.target))
         g_string_append_printf(out, "%suntil it reaches %s", out->len ? " or " : "",
                                number_exact(spec->budget.target).text);
     return g_string_free(out, FALSE);
+}
+
+static void describe_instances(FILE *out, const Spec *spec)
+{
+    const BackendSpec *backend = &spec->backend;
+    g_autofree char *types = g_strjoinv(", else ", backend->instance_types);
+    fprintf(out, "trials run on %s, each on %u%s instance%s of %s\n",
+            backend_kind_name(backend->kind), backend->instance_count,
+            backend->is_spot ? " spot" : "", text_plural(backend->instance_count), types);
+    if (spec->budget.cost)
+        fprintf(out, "the budget keeps back what all instances cost in %s, for stopping them\n",
+                number_duration(backend->stop_allowance_s).text);
 }
 
 static void describe_needs(FILE *out, const Capacity *capacity)
@@ -169,6 +184,10 @@ static void describe_needs(FILE *out, const Capacity *capacity)
     for (char **used = capacity->spec->used; used && *used; used++) {
         g_autofree char *file = text_printable(*used);
         fprintf(out, "using the rules in %s\n", file);
+    }
+    if (spec_is_billed(capacity->spec)) {
+        describe_instances(out, capacity->spec);
+        return;
     }
     if (offer->is_remote) {
         fprintf(out, "trials run on %s%s\n", backend_kind_name(capacity->spec->backend.kind),
@@ -238,8 +257,12 @@ void describe_experiment(FILE *out, const char *name, const Capacity *capacity)
                                                     : "");
     describe_needs(out, capacity);
     const Sizing *sizing = &capacity->sizing;
-    fprintf(out, "%s%u at once (%s)", capacity->offer.resources->varies ? "up to " : "",
-            sizing->parallel, sizing->reason);
+    if (spec_is_billed(spec) && spec->parallel == PARALLEL_WHAT_FITS)
+        fputs("as many at once as the quota allows", out);
+    else
+        fprintf(out, "%s%u at once (%s)",
+                capacity->offer.resources->varies || spec_is_billed(spec) ? "up to " : "",
+                sizing->parallel, sizing->reason);
     if (!capacity->offer.resources->gives_cpus && !capacity->offer.is_remote)
         fprintf(out, ", with %u thread%s each", sizing->threads, text_plural(sizing->threads));
     fputc('\n', out);

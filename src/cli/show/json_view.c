@@ -71,6 +71,7 @@ void json_view_aims(GString *out, const Spec *spec)
     g_string_append(out, "}, \"budget\": {");
     json_put_number_at(out, "trials", spec->budget.trials ? spec->budget.trials : (double)NAN);
     json_put_number_at(out, "time", spec->budget.time_s ? spec->budget.time_s : NAN);
+    json_put_number_at(out, "cost", spec->budget.cost ? spec->budget.cost : NAN);
     json_put_number_at(out, "target", spec->budget.target);
     g_string_append_c(out, '}');
     json_put_text_at(out, "search", search_kind_name(spec->search));
@@ -94,6 +95,7 @@ bool json_view_experiment(GString *out, const Experiment *experiment, GError **e
     g_string_append_c(out, '}');
     json_put_number_at(out, "created", experiment->created);
     json_put_number_at(out, "elapsed", to_microseconds(experiment->elapsed_s));
+    json_put_number_at(out, "cost", experiment->cost);
     json_put_text_at(out, "folder", experiment->folder);
     bool is_running = experiment->state == RUN_RUNNING;
     json_put_text_at(out, "host", is_running ? experiment->driver.host : NULL);

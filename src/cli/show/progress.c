@@ -177,6 +177,8 @@ static void put_bar(const Progress *progress, const CoreStatus *status, GString 
     const Style *style = progress->style;
     double total = spec_trials_max(progress->spec), budget_s = progress->spec->budget.time_s;
     double share = fmax(progress->spent / total, budget_s ? status->elapsed_s / budget_s : 0);
+    if (progress->spec->budget.cost)
+        share = fmax(share, status->cost / progress->spec->budget.cost);
     int filled = (int)(fmin(share, 1) * BAR_COLUMNS);
     for (int i = 0; i < BAR_COLUMNS; i++)
         g_string_append_printf(out, "%s%s%s", i < filled ? style->accent : style->faint,
@@ -193,6 +195,8 @@ static void put_bar(const Progress *progress, const CoreStatus *status, GString 
             g_string_append_printf(out, ", %u %s", progress->counts[state],
                                    trial_state_name(state));
     g_string_append_printf(out, ", %s", number_duration(round(fmax(status->elapsed_s, 1))).text);
+    if (!isnan(status->cost))
+        g_string_append_printf(out, ", %s", number_dollars(status->cost).text);
     double left_s = time_left_s(progress, status);
     if (status->ending != ENDING_NONE)
         g_string_append(out, ", stopping");

@@ -181,6 +181,8 @@ void results_print_standing(const Experiment *experiment, const Tally *tally)
            : experiment->state == RUN_RUNNING ? "; waiting: "
                                               : ": ",
            note, counts);
+    if (!isnan(experiment->cost))
+        printf("cost: %s\n", number_dollars(experiment->cost).text);
 }
 
 /* False when it printed no metric at all. */

@@ -89,7 +89,8 @@ static void answer_failure(AwsCall *call, AwsVerdict verdict, const char *code, 
     g_autofree char *kept = g_strdup(trouble);
     if (call->may_have_acted && verdict != AWS_REFUSED)
         verdict = AWS_UNSURE;
-    answer(call, &(AwsReply){verdict, code, message, kept, .body = ""});
+    answer(call, &(AwsReply){verdict, code, message, kept, .body = "",
+                             .follows_lost_reply = call->may_have_acted});
 }
 
 static void on_failure(AwsCall *call, const HttpReply *reply)
@@ -131,7 +132,8 @@ static void on_reply(void *data, const HttpReply *reply)
     if (reading == READING_MORE)
         memset(call->tries, 0, sizeof call->tries);
     else
-        answer(call, &(AwsReply){AWS_OK, "", "", NULL, request->result, reply->body, reply->size});
+        answer(call, &(AwsReply){AWS_OK, "", "", NULL, request->result, reply->body,
+                                 .size = reply->size});
 }
 
 static HttpClient *client_for(Aws *aws, const char *url, GError **error)

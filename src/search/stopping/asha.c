@@ -36,7 +36,7 @@ static char *asha_describe(const Spec *spec)
     return g_strdup_printf("asha, 1 in %u goes on from each rung, from %s%s%s", stopping->reduction,
                            is_given ? "step " : "the second report",
                            is_given ? number_brief(stopping->min_step).text : "",
-                           spec->has_checkpoints ? "; the others pause" : "");
+                           spec_may_pause(spec) ? "; the others pause" : "");
 }
 
 const Rule asha_rule = {asha_spacing, asha_spares, asha_describe, .places = asha_places};

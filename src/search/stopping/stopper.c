@@ -66,7 +66,7 @@ void stopper_free(Stopper *stopper)
 
 static bool pauses(const Stopper *stopper)
 {
-    return stopper->rule->places && stopper->spec->has_checkpoints;
+    return stopper->rule->places && spec_may_pause(stopper->spec);
 }
 
 /* A paused trial waits at the highest rung where it has a mark. */

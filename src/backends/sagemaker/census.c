@@ -1,0 +1,131 @@
+/* All the experiment's jobs: one listing tells which have changed, and their sum is the statement.
+ */
+#include "backends/sagemaker/state.h"
+
+#include "base/clock.h"
+#include "base/fields.h"
+
+#include <math.h>
+
+static void sight(Training *training)
+{
+    Job *job = jobs_sight(training->sagemaker->setup.jobs, training->name);
+    if (job && !training->job) {
+        training_attach(training, job);
+        training->is_stale = true;
+    }
+}
+
+/* One that has ended is no stray, and if it is being adopted, `missing` comes for it. */
+static void summary_cb(void *data, const json_t *summary)
+{
+    SageMaker *sagemaker = data;
+    const char *name = field_text_or(summary, "TrainingJobName", "");
+    if (!jobs_is_ours(sagemaker->setup.jobs, name))
+        return;
+    sagemaker->listed_unix_s =
+        fmax(sagemaker->listed_unix_s, json_number_value(field(summary, "CreationTime")));
+    if (bill_has(sagemaker->bill, name))
+        return;
+    Training *training = training_of(sagemaker, name);
+    training_on_listed(training, summary);
+    if (training->phase == PHASE_LIVE && !description_has_ended(summary))
+        sight(training);
+}
+
+static void follow_up(Training *training)
+{
+    const Training *heir =
+        training->heir ? g_hash_table_lookup(training->sagemaker->trainings, training->heir) : NULL;
+    if (!training->is_stale && !training->describing && (!heir || heir->is_listed))
+        g_clear_pointer(&training->heir, g_free);
+    if (training->phase < PHASE_LIVE)
+        return;
+    training->is_stale |=
+        !training->is_listed && (training->phase == PHASE_LIVE || training_holds(training));
+    if (training->job && !training->has_told_end)
+        sight(training);
+    training_tend(training);
+}
+
+static void listed_cb(void *data, const AwsReply *reply)
+{
+    SageMaker *sagemaker = data;
+    g_autoptr(GList) all = g_hash_table_get_values(sagemaker->trainings);
+    if (reply->verdict == AWS_OK) {
+        sagemaker->newest_unix_s = sagemaker->listed_unix_s;
+        for (const GList *at = all; at; at = at->next)
+            follow_up(at->data);
+        census_send_statement(sagemaker);
+    }
+    sagemaker_on_census(sagemaker, reply);
+}
+
+/* After the first, it reaches back only to the oldest job that is not settled. */
+void census_take(SageMaker *sagemaker)
+{
+    static const Listed jobs = {AWS_SAGEMAKER, "ListTrainingJobs", "TrainingJobSummaries", 0,
+                                summary_cb,    listed_cb};
+    double since_unix_s = sagemaker->newest_unix_s;
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, sagemaker->trainings);
+    for (Training *training; g_hash_table_iter_next(&all, NULL, (void **)&training);) {
+        training->is_listed = false;
+        since_unix_s = fmin(since_unix_s, training->created_unix_s);
+    }
+    sagemaker->census_unix_s = clock_unix_s();
+    json_t *input = job_listing_input(since_unix_s);
+    json_object_set_new(input, "NameContains", json_string(sagemaker->setup.prefix));
+    pages_begin(&sagemaker->census, sagemaker->aws, &jobs, input, sagemaker);
+}
+
+double census_held(const SageMaker *sagemaker, guint type)
+{
+    double n_jobs = 0;
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, sagemaker->trainings);
+    for (const Training *training; g_hash_table_iter_next(&all, NULL, (void **)&training);)
+        n_jobs +=
+            training_holds(training) && (type == training->type || type == sagemaker->n_types);
+    return n_jobs * sagemaker->setup.spec->backend.instance_count;
+}
+
+static gboolean is_unaccounted(void *name G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
+{
+    const Training *training = value;
+    return training->phase == PHASE_LIVE && !training->description && isinf(training->sent_s);
+}
+
+bool census_is_described(const SageMaker *sagemaker)
+{
+    return !g_hash_table_find(sagemaker->trainings, is_unaccounted, NULL);
+}
+
+Statement census_statement(const SageMaker *sagemaker)
+{
+    Statement statement = {.is_broke = sagemaker->is_broke};
+    for (guint type = 0; type < sagemaker->n_types; type++)
+        statement.spent += bill_instance_s(sagemaker->bill, type) *
+                           catalog_product(sagemaker->catalog, type)->rate;
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, sagemaker->trainings);
+    for (Training *training; g_hash_table_iter_next(&all, NULL, (void **)&training);) {
+        statement.n_jobs += training->phase >= PHASE_LIVE && training->job &&
+                            training->job->launch.command && !training->has_told_end;
+        if (bill_has(sagemaker->bill, training->name) || is_unaccounted(NULL, training, NULL))
+            continue;
+        double rate = catalog_product(sagemaker->catalog, training->type)->rate *
+                      sagemaker->setup.spec->backend.instance_count;
+        statement.spent += rate * training_billed_s(training);
+        statement.rate += training_holds(training) ? rate : 0;
+    }
+    return statement;
+}
+
+/* Until earlier tuners' jobs are described, the sum would be too low. */
+void census_send_statement(SageMaker *sagemaker)
+{
+    Statement statement = census_statement(sagemaker);
+    statement.spent = census_is_described(sagemaker) ? statement.spent : NAN;
+    jobs_on_statement(sagemaker->setup.jobs, &statement);
+}

@@ -1,0 +1,33 @@
+/* How the account stands on a back end that bills, and what a cost budget makes of that. */
+#pragma once
+
+#include "spec/spec.h"
+
+#include <math.h>
+
+/* In an experiment's folder: the last `spent`, as text. Whichever process ends the last job leaves
+ * it right, with or without a tuner. */
+#define STATEMENT_COST_NAME "cost"
+
+typedef struct {
+    guint n_jobs;  /* attempts that the engine has taken, and that have not ended */
+    double spent;  /* US dollars, under all tuners; NAN without prices */
+    double rate;   /* the most that a second now adds */
+    bool is_broke; /* nothing runs, and the budget has no room for the next job */
+} Statement;
+
+/* For how long all may go on before it must be told to stop. */
+static inline double statement_lasts_s(const Statement *statement, const Spec *spec)
+{
+    if (!spec->budget.cost || statement->rate == 0 || isnan(statement->spent))
+        return INFINITY;
+    return (spec->budget.cost - statement->spent) / statement->rate -
+           spec->backend.stop_allowance_s;
+}
+
+/* A job is worth starting if it could run for as long as it may take to stop. */
+static inline bool statement_affords(Statement statement, const Spec *spec, double more_rate)
+{
+    statement.rate += more_rate;
+    return statement_lasts_s(&statement, spec) >= spec->backend.stop_allowance_s;
+}

@@ -29,16 +29,15 @@ openblas = declare_dependency(dependencies: [
   openblas_found.partial_dependency(compile_args: true).as_system(),
   cc.find_library('openblas', static: true, dirs: openblas_found.get_variable('libdir')),
   libm])
+if get_option('self_contained')
+  openblas = declare_dependency(dependencies: [openblas, dependency('threads')],
+    link_with: static_library('serial-blas', 'bundle/serial_blas.c'),
+    link_args: ['-Wl,--wrap=openblas_num_threads_env', '-Wl,--gc-sections'])
+endif
 
 subdir('rules')
 subdir('src')
-bundled = []
-if get_option('self_contained')
-  bundled = declare_dependency(sources: files('bundle/serial_blas.c'),
-    dependencies: dependency('threads'),
-    link_args: ['-Wl,--wrap=openblas_num_threads_env', '-Wl,--gc-sections'])
-endif
-besom = executable('besom', cli_sources, dependencies: [runner, bundled], install: true)
+besom = executable('besom', cli_sources, dependencies: runner, install: true)
 
 subdir('tests')
 subdir('bench')

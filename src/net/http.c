@@ -33,6 +33,7 @@ struct HttpCall {
     HttpClient *client;
     HttpRequest request; /* without its texts */
     CURL *easy;
+    CURLU *signed_url;
     struct curl_slist *headers;
     GString *received;
     GString *reply_headers; /* NULL unless it is signed */
@@ -313,10 +314,23 @@ static void add_header(HttpCall *call, const char *start, const char *value)
     call->headers = curl.slist_append(call->headers, line);
 }
 
-static void set_message(HttpCall *call, const HttpRequest *request)
+static void set_url(HttpCall *call, const HttpRequest *request)
 {
     g_autofree char *url = g_strconcat(call->client->url, request->path, NULL);
-    curl.easy_setopt(call->easy, CURLOPT_URL, url);
+    if (!request->signer) {
+        curl.easy_setopt(call->easy, CURLOPT_URL, url);
+        return;
+    }
+    /* ".." means nothing in an S3 key, and a newer libcurl signs nothing under CURLOPT_PATH_AS_IS.
+     */
+    call->signed_url = curl.url();
+    curl.url_set(call->signed_url, CURLUPART_URL, url, CURLU_PATH_AS_IS);
+    curl.easy_setopt(call->easy, CURLOPT_CURLU, call->signed_url);
+}
+
+static void set_message(HttpCall *call, const HttpRequest *request)
+{
+    set_url(call, request);
     if (request->body || g_strcmp0(request->method, "POST") == 0) {
         gsize size = 0;
         const char *bytes = request->body ? g_bytes_get_data(request->body, &size) : NULL;
@@ -341,7 +355,6 @@ static void set_signer(HttpCall *call, const HttpSigner *signer)
     curl.easy_setopt(call->easy, CURLOPT_AWS_SIGV4, scope);
     curl.easy_setopt(call->easy, CURLOPT_USERNAME, signer->key_id);
     curl.easy_setopt(call->easy, CURLOPT_PASSWORD, signer->secret);
-    curl.easy_setopt(call->easy, CURLOPT_PATH_AS_IS, 1L); /* ".." means nothing in an S3 key */
     call->reply_headers = g_string_new(NULL);
     curl.easy_setopt(call->easy, CURLOPT_HEADERFUNCTION, on_header);
     curl.easy_setopt(call->easy, CURLOPT_HEADERDATA, call->reply_headers);
@@ -395,6 +408,7 @@ void http_cancel(HttpCall *call)
     g_hash_table_remove(call->client->calls, call);
     curl.multi_remove_handle(call->client->multi, call->easy);
     curl.easy_cleanup(call->easy);
+    curl.url_cleanup(call->signed_url);
     curl.slist_free_all(call->headers);
     g_bytes_unref(call->request.body);
     g_string_free(call->received, TRUE);

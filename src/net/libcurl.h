@@ -22,6 +22,9 @@
     X(multi_cleanup)                                                                               \
     X(slist_append)                                                                                \
     X(slist_free_all)                                                                              \
+    X(url)                                                                                         \
+    X(url_set)                                                                                     \
+    X(url_cleanup)                                                                                 \
     X(version_info)
 
 typedef struct {

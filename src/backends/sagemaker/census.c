@@ -37,7 +37,9 @@ static void follow_up(Training *training)
 {
     const Training *heir =
         training->heir ? g_hash_table_lookup(training->sagemaker->trainings, training->heir) : NULL;
-    if (!training->is_stale && !training->describing && (!heir || heir->is_listed))
+    bool is_passed_over =
+        !heir || heir->phase == PHASE_ENDED || description_has_trained(heir->description);
+    if (!training->is_stale && !training->describing && is_passed_over)
         g_clear_pointer(&training->heir, g_free);
     if (training->phase < PHASE_LIVE)
         return;

@@ -27,7 +27,7 @@ typedef struct {
     Phase phase;
     guint type; /* its place in `instance_type`; the first until an earlier tuner's is described */
     bool keeps_warm;
-    char *heir; /* the job that was sent to take its pool, until that is listed; or NULL */
+    char *heir; /* the job that is counted in place of its pool, being sent to take it; or NULL */
 
     AwsCall *sending, *describing, *ending; /* the last stops it, or releases its pool */
     double sent_s, ending_s;

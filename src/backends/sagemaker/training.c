@@ -160,6 +160,23 @@ static void note_release(Training *training)
                        sagemaker->setup.spec->backend.instance_count, clock_steady_s());
 }
 
+static gboolean has_heir(void *name G_GNUC_UNUSED, void *training, void *heir)
+{
+    return g_strcmp0(((Training *)training)->heir, heir) == 0;
+}
+
+/* SageMaker chooses among the idle pools, and may not take the one that was set aside. */
+static void note_reuse(Training *training)
+{
+    const char *heir = field_text(training->description, "WarmPoolStatus.ReusedByJob");
+    Training *spared =
+        heir ? g_hash_table_find(training->sagemaker->trainings, has_heir, (char *)heir) : NULL;
+    if (spared && spared != training) {
+        g_free(spared->heir);
+        spared->heir = g_steal_pointer(&training->heir);
+    }
+}
+
 static void take_description(Training *training, json_t *description)
 {
     SageMaker *sagemaker = training->sagemaker;
@@ -177,6 +194,7 @@ static void take_description(Training *training, json_t *description)
     sagemaker->has_trained |= training->job && description_has_trained(description);
     if (training->job && description_lacked_capacity(description))
         sagemaker->shunned_s[training->type] = clock_steady_s() + SHUNNED_S;
+    note_reuse(training);
     note_release(training);
     follow_attempt(training);
 }

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -65,12 +66,24 @@ static void waiting_cb(void *broker, guint trial, const char *reason)
     tell(broker, trial, MESSAGE_WAITING, (Note){.text = reason});
 }
 
+static void leave_word(const Broker *broker, const char *line)
+{
+    g_autofree char *path = g_build_filename(broker->folder, REMOTE_LAST_WORDS_NAME, NULL);
+    FILE *file = fopen(path, "ae");
+    if (!file)
+        return;
+    fprintf(file, "%s\n", line);
+    fclose(file);
+}
+
 static void remarked_cb(void *data, const char *text)
 {
     const Broker *broker = data;
     g_autofree char *shown = text_printable(text);
     if (!broker->spec) /* which only `besom clean` lacks */
         g_printerr("besom: %s\n", shown);
+    else if (!broker->channel)
+        leave_word(broker, shown);
     tell(broker, 0, MESSAGE_REMARK, (Note){.text = text});
 }
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { BROKERS_MAX = 4, EXIT_POLL_US = 2000 };
 /* A broker that takes longer than this to tidy up is left to finish by itself. */
@@ -173,6 +174,20 @@ static void remote_stop(Backend *backend, guint trial, Halt halt)
     }
 }
 
+/* Such as that a warm pool may not be released, or an upload not deleted. */
+static void repeat_last_words(const Remote *remote)
+{
+    const BackendListener *listener = &remote->setup.listener;
+    g_autofree char *path = g_build_filename(remote->setup.folder, REMOTE_LAST_WORDS_NAME, NULL);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return;
+    unlink(path);
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
+    for (char **line = lines; *line; line++)
+        listener->remarked(listener->data, *line);
+}
+
 static void remote_free(Backend *backend)
 {
     Remote *remote = (Remote *)backend;
@@ -183,6 +198,7 @@ static void remote_free(Backend *backend)
     while (is_there && (is_there = waitpid(remote->pid, NULL, WNOHANG) == 0) &&
            clock_steady_s() < until_s)
         g_usleep(EXIT_POLL_US);
+    repeat_last_words(remote);
     if (is_there)
         listener->remarked(listener->data,
                            "the engine has yet to confirm that all the jobs are gone. A process "

@@ -6,6 +6,8 @@
 
 /* In an experiment's folder for as long as the engine may have something of it. */
 #define REMOTE_MARK_NAME "has-jobs"
+/* Also there: what a broker has to say once its tuner no longer listens, a line at a time. */
+#define REMOTE_LAST_WORDS_NAME "last-words"
 #define REMOTE_BROKER_ROLE "broker"
 
 Backend *remote_backend_new(const BackendSetup *setup);

@@ -2,6 +2,7 @@
  */
 #include "backends/sagemaker/state.h"
 
+#include "backends/sagemaker/request.h"
 #include "base/clock.h"
 #include "base/fields.h"
 
@@ -79,6 +80,30 @@ void census_take(SageMaker *sagemaker)
     json_t *input = job_listing_input(since_unix_s);
     json_object_set_new(input, "NameContains", json_string(sagemaker->setup.prefix));
     pages_begin(&sagemaker->census, sagemaker->aws, &jobs, input, sagemaker);
+}
+
+static void scripts_listed_cb(void *data, const AwsReply *reply)
+{
+    SageMaker *sagemaker = data;
+    for (size_t i = 0; i < json_array_size(reply->json); i++) {
+        g_autofree char *folder =
+            g_path_get_dirname(field_text(json_array_get(reply->json, i), "uri"));
+        g_autofree char *name = g_path_get_basename(folder);
+        if (!jobs_is_ours(sagemaker->setup.jobs, name) || bill_has(sagemaker->bill, name))
+            continue;
+        Training *training = training_of(sagemaker, name);
+        training->phase = PHASE_LIVE;
+        training->must_stop = true;
+    }
+    census_take(sagemaker);
+}
+
+void census_recall(SageMaker *sagemaker)
+{
+    const EngineSetup *setup = &sagemaker->setup;
+    g_autofree char *uri = request_uri(setup->spec, setup->prefix, UPLOADS_FOLDER);
+    sagemaker->has_recalled = true;
+    s3_list(sagemaker->aws, &sagemaker->recalling, uri, scripts_listed_cb, sagemaker);
 }
 
 double census_held(const SageMaker *sagemaker, guint type)

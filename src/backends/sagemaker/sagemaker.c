@@ -25,7 +25,11 @@ void sagemaker_heed_denial(const SageMaker *sagemaker, const AwsReply *reply)
 
 static void sagemaker_look(Engine *engine, bool needs_census G_GNUC_UNUSED)
 {
-    census_take((SageMaker *)engine);
+    SageMaker *sagemaker = (SageMaker *)engine;
+    if (sagemaker->setup.only_cleans && !sagemaker->has_recalled)
+        census_recall(sagemaker);
+    else
+        census_take(sagemaker);
 }
 
 /* SageMaker's own grace is fixed, so the job's script keeps besom's. */
@@ -112,6 +116,7 @@ static void sagemaker_free(Engine *engine)
 {
     SageMaker *sagemaker = (SageMaker *)engine;
     g_hash_table_unref(sagemaker->trainings);
+    aws_cancel(&sagemaker->recalling);
     pages_cancel(&sagemaker->census);
     uploads_free(sagemaker->uploads);
     bill_free(sagemaker->bill);

@@ -58,6 +58,8 @@ struct SageMaker {
     Tails tails;
     GHashTable *trainings; /* by name */
 
+    AwsCall *recalling;
+    bool has_recalled;
     Pages census;
     double census_unix_s; /* when the last one began */
     double newest_unix_s; /* of the creation times in it; 0 before the first */
@@ -87,6 +89,9 @@ double training_billed_s(const Training *training);
 
 /* census.c: all the jobs. */
 void census_take(SageMaker *sagemaker);
+/* The same, after finding the jobs that are too new to be listed by the scripts uploaded for them.
+ */
+void census_recall(SageMaker *sagemaker);
 /* Instances that the experiment holds of a type or, for the one after the last, of all. */
 double census_held(const SageMaker *sagemaker, guint type);
 /* Whether every job of earlier tuners is accounted for. */

@@ -1,4 +1,4 @@
-"""What holds on every back end, tested on the real engines. Trials need only a POSIX shell."""
+"""What holds on every back end, tested on the engines. Trials need only a POSIX shell."""
 
 import dataclasses
 import importlib
@@ -10,7 +10,7 @@ import time
 import pytest
 from support import FOREVER, column, hold, keepers, lose_machine, proc_file, sh, wait_until
 
-REMOTE = ["slurm", "kubernetes", "ray"]
+REMOTE = ["slurm", "kubernetes", "ray", "sagemaker"]
 ALL = ["podman", *REMOTE]
 AWKWARD = [
     "a b",
@@ -31,7 +31,11 @@ pytestmark = pytest.mark.heavy
 
 
 def on(*names):
-    groups = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names]
+    """An engine that is slow to start has all its tests in one worker."""
+    groups = [
+        pytest.param(name, marks=[] if name == "sagemaker" else pytest.mark.xdist_group(name))
+        for name in names
+    ]
     return pytest.mark.parametrize("engine", groups, indirect=True, scope="module")
 
 
@@ -144,7 +148,7 @@ def test_a_script_that_expects_many_trials_runs(besom):
     assert column(besom.trials(), "state") == ["done"] * 2
 
 
-@on(*ALL)
+@on("podman", "slurm", "kubernetes", "ray")
 def test_a_paused_trial_goes_on_from_its_checkpoint(besom, engine, gate):
     script = """
         if [ -e {checkpoint_dir}/state ]; then echo epoch=9 loss=0; exit; fi
@@ -297,7 +301,19 @@ def test_an_engine_that_is_down_changes_no_trial(besom, engine, gate):
     assert [(t["state"], t["attempts"], t["reports"]) for t in trials] == [("done", 1, 2)] * 2
 
 
-@on(*REMOTE)
+@on("sagemaker")
+def test_the_trial_that_is_next_in_line_for_a_quota_is_shown_and_explained(besom, engine):
+    with engine.bystander("first", gpus=engine.gpus):
+        tuner = besom.start_run("-p x=1..4 --gpus 1 -j 3", sh("echo loss=1"))
+        wait_until(lambda: "the quota '" in besom("why", status=None).out, "the engine's reason")
+        assert besom("why --json").json_lines[0]["trial"] == 1
+        assert column(besom.trials(), "state") == ["starting"]
+        assert engine.jobs() == ["first"]
+    tuner.wait()
+    assert column(besom.trials(), "attempts") == [1] * 4
+
+
+@on("slurm", "kubernetes", "ray")
 def test_waiting_demand_is_shown_at_once_and_explained(besom, engine):
     with engine.bystander("first", gpus=engine.gpus):
         tuner = besom.start_run("-p x=1..4 --gpus 1 -j 3", sh("echo loss=1"))

@@ -1,4 +1,5 @@
-"""Real engines for the contract suite, each in namespaces of its own that end with the tests.
+"""Engines for the contract suite: real ones, in namespaces that end with the tests, and a stand-in
+for SageMaker.
 
 Each module here has a `running(folder)` context manager, which yields an Engine.
 """

@@ -9,6 +9,7 @@ rules fails the test. It follows AWS's API models and guides; no live service ha
 """
 
 import contextlib
+import dataclasses
 import math
 import os
 import shlex
@@ -36,6 +37,7 @@ class SageMaker(Engine):
     image = f"{ACCOUNT}.dkr.ecr.{REGION}.amazonaws.com/train:1"
     role = f"arn:aws:iam::{ACCOUNT}:role/training"
     instance_type = "ml.g5.12xlarge"
+    gpus = 32  # on the 8 instances of the quota
 
     def __init__(self, folder):
         self.account = Account(folder)
@@ -74,10 +76,22 @@ class SageMaker(Engine):
             words += ["-o", f"{name}={as_flag(value)}"]
         return shlex.join(words)
 
+    @property
+    def flags(self):
+        """Only a spot job can be preempted."""
+        return self.backend(spot=True)
+
     def attach(self, besom):
         sanitizers = {name: besom.env[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS")}
         self.account.job_env |= sanitizers  # for a besom that runs as a job
         return besom.but(**self.env, **self.key.env)
+
+    @contextlib.contextmanager
+    def serving(self, besom):
+        """Yields a besom that runs on demand here, and that must leave no job and no pool."""
+        yield dataclasses.replace(self.attach(besom), run_flags=self.backend())
+        besom.await_no_processes()
+        assert not [job.name for job in self.created() if job.name in self.jobs()]
 
     def set_quota(self, count, use=ON_DEMAND, instance_type=None):
         """Returns the quota's name."""
@@ -88,6 +102,15 @@ class SageMaker(Engine):
     def created(self):
         """All jobs that clients have made, oldest first."""
         return self.account.own_jobs()
+
+    def await_jobs(self, count, secondary="Training"):
+        """Waits until so many of them have that secondary status, and returns those."""
+
+        def find():
+            found = [job for job in self.created() if job.secondary == secondary]
+            return len(found) == count and found
+
+        return wait_until(find, f"{count} jobs to be {secondary}")
 
     def jobs(self):
         """With those whose warm pools are still there."""
@@ -114,7 +137,7 @@ class SageMaker(Engine):
 
     @contextlib.contextmanager
     def bystander(self, name, gpus=0):
-        job = self.add_foreign(name)
+        job = self.add_foreign(name, max(1, gpus // 4), is_spot=True)
         try:
             yield
         finally:

@@ -56,7 +56,7 @@ class Job:
         self.stop_reason = None  # the secondary status that it will end with
         self.stop_asked = None
         self.interruption = None  # for how many seconds, once one is due
-        self.breakdown = None  # a FailureReason, once one is due
+        self.breakdown = None  # a FailureReason for it, even if its command succeeds
         self.was_killed = False  # it outlasted the grace after SIGTERM
 
         self.is_warm = False  # it runs on another job's pool
@@ -251,7 +251,7 @@ class Job:
                 for container in containers:
                     container.sync_checkpoints()
             statuses = [container.status for container in containers]
-            return any(statuses) or None not in statuses or self.breakdown
+            return any(statuses) or None not in statuses
 
         def must_end():
             return self.stop_reason or self.interruption is not None

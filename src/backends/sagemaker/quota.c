@@ -5,9 +5,15 @@
 static const double PROBE_PAUSE_S_MIN = 1, PROBE_PAUSE_S_MAX = 3600;
 /* With nothing of ours running, an instance that goes unnoticed is the whole run's loss. */
 static const double STARVED_PAUSE_S_MAX = 60;
+/* What is learnt from a pause that was too long is a lag that is too long, so those grow gently. */
+static const double LAG_PAUSE_GROWTH = 2, PAUSE_GROWTH = 4;
 static const double RELEARN_S_MIN = 6 * 3600;
+/* Of the time that a job holds its instances: a pause that costs little, and the longest lag. */
+static const double PAUSE_SHARE = 0.02, LAG_SHARE_MAX = 0.25;
+static const double PLAUSIBLE_LAG_S = 30; /* however short the jobs are */
 /* The lag is let shrink with each job, so that one slow release does not cost for ever. */
-static const double LAG_S_MAX = 600, LAG_DECAY = 0.998;
+static const double LAG_DECAY = 0.999;
+enum { JOBS_AVERAGED = 20 };
 
 typedef struct {
     double ended_s, instances;
@@ -20,7 +26,7 @@ Quota quota_new(char *name)
                    .relearn_s = INFINITY,
                    .releases = g_array_new(FALSE, FALSE, sizeof(Release)),
                    .suspect_s = NAN,
-                   .freed_s = NAN};
+                   .freed_s = -INFINITY};
 }
 
 void quota_clear(Quota *quota)
@@ -59,7 +65,7 @@ static void lessen_doubt(Quota *quota, double doubt)
     if (doubt >= quota->doubt)
         return;
     quota->doubt = fmax(doubt, 0);
-    quota->probe_pause_s = 0;
+    quota->probe_pause_s = doubt > 0 ? quota->probe_pause_s / PAUSE_GROWTH : 0;
     quota->suspect_s = NAN;
 }
 
@@ -82,12 +88,23 @@ void quota_on_freed(Quota *quota, double instances, double now_s)
     quota->freed_s = now_s;
 }
 
+void quota_on_held(Quota *quota, double held_s)
+{
+    quota->n_jobs += quota->n_jobs < JOBS_AVERAGED;
+    quota->job_s += (held_s - quota->job_s) / quota->n_jobs;
+}
+
+static bool may_be_lag(const Quota *quota, double now_s)
+{
+    return now_s - quota->suspect_s < fmax(LAG_SHARE_MAX * quota->job_s, PLAUSIBLE_LAG_S);
+}
+
 void quota_on_taken(Quota *quota, double ours, double now_s)
 {
     if (ours + quota->others > quota->limit && now_s >= quota->relearn_s)
         quota->limit = quota->relearn_s = INFINITY;
-    double unseen_max = quota->limit - ours - quota->others;
-    bool was_lag = unseen_max < quota->doubt && now_s - quota->suspect_s < LAG_S_MAX;
+    double unseen_max = quota->limit - ours - quota->others - lagging(quota, now_s);
+    bool was_lag = unseen_max < quota->doubt && may_be_lag(quota, now_s);
     quota->lag_s = fmax(quota->lag_s * LAG_DECAY, was_lag ? now_s - quota->suspect_s : 0);
     lessen_doubt(quota, unseen_max);
 }
@@ -121,10 +138,13 @@ void quota_on_refused(Quota *quota, const Refusal *refusal, double ours, double 
     }
     quota->limit = refusal->limit;
     double used = fmax(refusal->used, refusal->limit - refusal->asked + 1);
+    /* Ends that are within the lag were counted as in use, so they explain nothing. */
     if (quota->doubt == 0)
-        quota->suspect_s = quota->freed_s;
+        quota->suspect_s = fmin(now_s - quota->lag_s, quota->freed_s);
     quota->doubt = fmax(used - ours - quota->others - lagging(quota, now_s), 0);
-    quota->probe_pause_s = CLAMP(2 * quota->probe_pause_s, PROBE_PAUSE_S_MIN, PROBE_PAUSE_S_MAX);
+    double pause_s = (may_be_lag(quota, now_s) ? LAG_PAUSE_GROWTH : PAUSE_GROWTH) * quota->probe_pause_s;
+    quota->probe_pause_s =
+        CLAMP(fmax(pause_s, PAUSE_SHARE * quota->job_s), PROBE_PAUSE_S_MIN, PROBE_PAUSE_S_MAX);
     quota->probe_s = now_s + quota->probe_pause_s;
 }
 

@@ -21,6 +21,8 @@ typedef struct {
     GArray *releases; /* those that may be within it */
     double suspect_s; /* the end that the doubt may be owed to; or NAN */
     double freed_s;   /* the latest end */
+    double job_s;     /* for how long a job holds its instances, by a moving average */
+    guint n_jobs;
 } Quota;
 
 /* Takes over `name`. */
@@ -33,6 +35,8 @@ double quota_room(const Quota *quota, double ours, double now_s);
 void quota_on_listed(Quota *quota, double limit);
 void quota_on_others(Quota *quota, double others, double now_s);
 void quota_on_freed(Quota *quota, double instances, double now_s);
+/* For how long one of the experiment's jobs held its instances. */
+void quota_on_held(Quota *quota, double held_s);
 /* `ours` counts the job that was taken. */
 void quota_on_taken(Quota *quota, double ours, double now_s);
 

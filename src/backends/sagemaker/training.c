@@ -155,9 +155,13 @@ static void note_release(Training *training)
                     !field_is(training->description, "WarmPoolStatus.Status", "Reused");
     training->is_holding = holds;
     const guint quotas[] = {training->type, sagemaker->n_types};
-    for (size_t i = 0; is_freed && i < G_N_ELEMENTS(quotas); i++)
-        quota_on_freed(account_quota(sagemaker->account, quotas[i]),
-                       sagemaker->setup.spec->backend.instance_count, clock_steady_s());
+    double now_s = clock_steady_s(), held_s = clock_unix_s() - training->created_unix_s;
+    for (size_t i = 0; is_freed && i < G_N_ELEMENTS(quotas); i++) {
+        Quota *quota = account_quota(sagemaker->account, quotas[i]);
+        quota_on_freed(quota, sagemaker->setup.spec->backend.instance_count, now_s);
+        if (held_s > 0)
+            quota_on_held(quota, held_s);
+    }
 }
 
 static gboolean has_heir(void *name G_GNUC_UNUSED, void *training, void *heir)

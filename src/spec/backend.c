@@ -158,6 +158,10 @@ static bool read_pairs(const Node *node, char ***pairs, GError **error)
         g_strv_builder_add(builder, item->text);
     }
     *pairs = g_strv_builder_end(builder);
+    for (guint i = 0; is_sound && (*pairs)[i]; i += 2)
+        for (guint earlier = 0; earlier < i; earlier += 2)
+            if (g_str_equal((*pairs)[earlier], (*pairs)[i]))
+                return fail_at(error, node, "%.80s is given twice; keep one", (*pairs)[i]);
     return is_sound || fail_expected(error, node, "a map such as {NAME: VALUE}, or NAME=VALUE");
 }
 

@@ -109,23 +109,26 @@ void quota_on_taken(Quota *quota, double ours, double now_s)
     lessen_doubt(quota, unseen_max);
 }
 
-static double number_after(const char *message, const char *pattern)
+static char *find(const char *message, const char *pattern)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
-    g_autofree char *digits =
-        g_regex_match(regex, message, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+    return g_regex_match(regex, message, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+}
+
+static double find_number(const char *message, const char *pattern)
+{
+    g_autofree char *digits = find(message, pattern);
     return digits ? g_ascii_strtod(digits, NULL) : NAN;
 }
 
+/* The name is in quotes, or else like "limit for training-job/ml.p2.xlarge". */
 bool quota_read_refusal(Refusal *refusal, const char *message)
 {
-    g_auto(GStrv) parts = g_strsplit(message, "'", 3);
-    *refusal = (Refusal){NULL, number_after(message, "'\\s+is\\s+(\\d+)"),
-                         number_after(message, "utilization\\s+of\\s+(\\d+)"),
-                         number_after(message, "delta\\s+of\\s+(\\d+)")};
-    if (g_strv_length(parts) == 3 && !isnan(refusal->limit))
-        refusal->name = g_strdup(parts[1]);
+    *refusal = (Refusal){find(message, "(?|'([^']+)'|limit for (\\S+))\\s+is\\s+\\d"),
+                         find_number(message, "\\sis\\s+(\\d+)"),
+                         find_number(message, "utilization\\s+of\\s+(\\d+)"),
+                         find_number(message, "delta\\s+of\\s+(\\d+)")};
     return refusal->name;
 }
 

@@ -6,3 +6,5 @@ test('ray', executable('test-ray', 'test_ray.c', dependencies: backends,
   build_by_default: false))
 test('kubernetes', executable('test-kubernetes', 'test_kubernetes.c', dependencies: backends,
   build_by_default: false))
+test('sagemaker', executable('test-sagemaker', 'test_sagemaker.c', dependencies: backends,
+  build_by_default: false))

@@ -23,7 +23,6 @@ static void test_mistakes_in_files(void)
         {BASE "stopping: ahsa", "*did you mean 'asha'?"},
         {BASE "min_step: 0", "*a step above 0*"},
         {BASE "reduction: 1", "e.yaml:3:12: *"},
-        {BASE "backend: sagemaker", "*this version*'sagemaker'*"},
         {BASE "backend: {type: slurm, partiton: a}", "e.yaml:3:24: *did you mean 'partition'?"},
         {BASE "backend: {type: ray, partition: a}", "*'partition'*"},
         {BASE "backend: kubernetes", "*needs an image*"},

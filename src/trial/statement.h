@@ -16,13 +16,22 @@ typedef struct {
     bool is_broke; /* nothing runs, and the budget has no room for the next job */
 } Statement;
 
+/* Stopping takes besom time too: an account may stop about one job a second, and a pool can be
+ * released only once its job is seen to have ended. */
+static inline double statement_reserve_s(const Statement *statement, const Spec *spec)
+{
+    enum { NOTICE_S = 15 };
+    double allowance_s = spec->backend.stop_allowance_s;
+    return allowance_s + fmin(NOTICE_S + statement->n_jobs, allowance_s / 4);
+}
+
 /* For how long all may go on before it must be told to stop. */
 static inline double statement_lasts_s(const Statement *statement, const Spec *spec)
 {
     if (!spec->budget.cost || statement->rate == 0 || isnan(statement->spent))
         return INFINITY;
     return (spec->budget.cost - statement->spent) / statement->rate -
-           spec->backend.stop_allowance_s;
+           statement_reserve_s(statement, spec);
 }
 
 /* A job is worth starting if it could run for as long as it may take to stop. */

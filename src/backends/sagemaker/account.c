@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { PAGE_ITEMS = 100, SURVEY_PAGES_MAX = 20, JOB_AGE_S_MAX = 30 * 86400 };
-static const double LIMITS_PAUSE_S = 3600;
+static const double LIMITS_PAUSE_S_MIN = 10, LIMITS_PAUSE_S_MAX = 3600;
 static const double SURVEY_PAUSE_S_MIN = 1, SURVEY_PAUSE_S_MAX = 15, SURVEY_PAUSE_GROWTH = 1.5;
 static const double LISTING_LAG_S = 300; /* a job may be listed later than a newer one */
 
@@ -28,6 +28,7 @@ struct Account {
 
     Pages limits;
     struct event *limits_timer;
+    double limits_pause_s;
     bool has_limits, has_survey;
 
     GHashTable *neighbours; /* by name */
@@ -68,11 +69,15 @@ static void limit_cb(void *data, const json_t *item)
 static void limits_read_cb(void *data, const AwsReply *reply)
 {
     Account *account = data;
+    account->limits_pause_s =
+        reply->verdict == AWS_OK
+            ? LIMITS_PAUSE_S_MAX
+            : CLAMP(2 * account->limits_pause_s, LIMITS_PAUSE_S_MIN, LIMITS_PAUSE_S_MAX);
     if (reply->verdict == AWS_DENIED)
         jobs_remark(account->setup.jobs, "without the permission servicequotas:ListServiceQuotas, "
                                          "the quota is learnt from refusals");
     else
-        timer_set(account->limits_timer, clock_steady_s() + LIMITS_PAUSE_S);
+        timer_set(account->limits_timer, clock_steady_s() + account->limits_pause_s);
     account->has_limits = true;
     jobs_expect_room(account->setup.jobs);
 }

@@ -145,7 +145,8 @@ void quota_on_refused(Quota *quota, const Refusal *refusal, double ours, double 
     if (quota->doubt == 0)
         quota->suspect_s = fmin(now_s - quota->lag_s, quota->freed_s);
     quota->doubt = fmax(used - ours - quota->others - lagging(quota, now_s), 0);
-    double pause_s = (may_be_lag(quota, now_s) ? LAG_PAUSE_GROWTH : PAUSE_GROWTH) * quota->probe_pause_s;
+    double pause_s =
+        (may_be_lag(quota, now_s) ? LAG_PAUSE_GROWTH : PAUSE_GROWTH) * quota->probe_pause_s;
     quota->probe_pause_s =
         CLAMP(fmax(pause_s, PAUSE_SHARE * quota->job_s), PROBE_PAUSE_S_MIN, PROBE_PAUSE_S_MAX);
     quota->probe_s = now_s + quota->probe_pause_s;

@@ -36,16 +36,17 @@ static void assert_full(const Spec *spec)
 static void test_a_file_and_flags_say_the_same(void)
 {
     g_autoptr(Spec) filed = must_load(
-        BACKEND(PLACES ", instance_type: [ml.g5.xlarge, ml.g6.xlarge], instance_count: 2,"
-                       " price_per_hour: [1.41, 1.13], tags: {Cost-Centre: 7, team: a=b},"
-                       " inputs: {train: 's3://bucket/data'}, keep_alive: 10m") "budget: {cost: 12.5}",
+        BACKEND(PLACES
+                ", instance_type: [ml.g5.xlarge, ml.g6.xlarge], instance_count: 2,"
+                " price_per_hour: [1.41, 1.13], tags: {Cost-Centre: 7, team: a=b},"
+                " inputs: {train: 's3://bucket/data'}, keep_alive: 10m") "budget: {cost: 12.5}",
         NULL);
-    g_autoptr(Spec) flagged = must_load(
-        BACKEND(PLACES),
-        "--cost 12.5 --backend-option instance_type=ml.g5.xlarge,ml.g6.xlarge"
-        " --backend-option instance_count=2 --backend-option price_per_hour=1.41,1.13"
-        " --backend-option tags=Cost-Centre=7,team=a=b --backend-option keep_alive=10m"
-        " --backend-option inputs=train=s3://bucket/data");
+    g_autoptr(Spec) flagged =
+        must_load(BACKEND(PLACES),
+                  "--cost 12.5 --backend-option instance_type=ml.g5.xlarge,ml.g6.xlarge"
+                  " --backend-option instance_count=2 --backend-option price_per_hour=1.41,1.13"
+                  " --backend-option tags=Cost-Centre=7,team=a=b --backend-option keep_alive=10m"
+                  " --backend-option inputs=train=s3://bucket/data");
     assert_full(filed);
     assert_full(flagged);
     g_autofree char *filed_yaml = spec_to_yaml(filed), *flagged_yaml = spec_to_yaml(flagged);

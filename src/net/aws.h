@@ -24,7 +24,15 @@ Aws *aws_new(struct event_base *loop, const AwsSettings *settings, GError **erro
 void aws_free(Aws *aws);
 const char *aws_region(const Aws *aws);
 
-typedef enum { AWS_SAGEMAKER, AWS_LOGS, AWS_QUOTAS, AWS_PRICING, AWS_S3 } AwsService;
+typedef enum {
+    AWS_SAGEMAKER,
+    AWS_LOGS,
+    AWS_QUOTAS,
+    AWS_PRICING,
+    AWS_S3,
+    AWS_EC2,
+    AWS_IAM,
+} AwsService;
 
 typedef enum {
     AWS_OK,
@@ -41,7 +49,7 @@ typedef struct {
     AwsVerdict verdict;
     const char *code, *message; /* the service's, such as "ResourceInUse"; or "" */
     const char *trouble;        /* NULL for AWS_OK, else one line for people, with any fix */
-    json_t *json;               /* from a JSON service, for AWS_OK */
+    json_t *json;               /* for AWS_OK; XML is as aws/xml.h has it */
     const char *body;           /* followed by a 0; empty unless AWS_OK */
     size_t size;
     bool follows_lost_reply; /* an earlier try may have been acted on */
@@ -60,6 +68,17 @@ typedef void AwsDone(void *data, const AwsReply *reply);
 /* An operation of a JSON service, such as "StopTrainingJob". Takes over `input`. */
 void aws_ask(Aws *aws, AwsCall **call, AwsService service, const char *operation, json_t *input,
              AwsDone *done, void *data);
+
+/* An operation of EC2 or IAM. Takes over `input`, which is as boto3 takes it, though nothing is
+ * turned into base64. Of EC2's listings, `json` has the items of all pages. */
+void aws_query(Aws *aws, AwsCall **call, AwsService service, const char *operation, json_t *input,
+               AwsDone *done, void *data);
+
+/* Whether a code of EC2's means that it has no such machines now. Though its status is 500, that is
+ * AWS_REFUSED. */
+bool aws_is_stock_out(const char *code);
+/* The highest on-demand price of an item of GetProducts, in dollars; or NAN. */
+double aws_hourly_price(const json_t *product);
 
 /* `uri` is s3://BUCKET/KEY, with nothing escaped. */
 void s3_put(Aws *aws, AwsCall **call, const char *uri, GBytes *content, AwsDone *done, void *data);

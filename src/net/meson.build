@@ -5,5 +5,6 @@ net = declare_dependency(
   dependencies: net_uses,
   link_with: static_library('net', 'authorities.c', 'http.c', 'libcurl.c',
     'aws/calls.c', 'aws/credentials.c', 'aws/endpoints.c', 'aws/json.c', 'aws/pace.c',
-    'aws/profile.c', 'aws/role.c', 'aws/s3.c', 'aws/source.c', 'aws/verdict.c', 'aws/xml.c',
+    'aws/price.c', 'aws/profile.c', 'aws/query.c', 'aws/role.c', 'aws/s3.c', 'aws/source.c',
+    'aws/verdict.c', 'aws/xml.c',
     dependencies: net_uses))

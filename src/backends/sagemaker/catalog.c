@@ -30,21 +30,6 @@ static double read_number(const json_t *object, const char *path)
     return g_ascii_isdigit(*text->str) ? g_ascii_strtod(text->str, NULL) : NAN;
 }
 
-static double highest_hourly_price(json_t *terms)
-{
-    double highest = NAN;
-    const char *key = NULL, *inner_key = NULL;
-    json_t *term = NULL, *dimension = NULL;
-    json_object_foreach(terms, key, term)
-    {
-        json_object_foreach(field(term, "priceDimensions"), inner_key, dimension)
-        {
-            highest = fmax(highest, read_number(dimension, "pricePerUnit.USD"));
-        }
-    }
-    return highest > 0 ? highest : NAN;
-}
-
 static void product_cb(void *data, const json_t *text)
 {
     Catalog *catalog = data;
@@ -56,8 +41,7 @@ static void product_cb(void *data, const json_t *text)
     product->gpus = fmax(product->gpus,
                          field_is(attributes, "gpu", "N/A") ? 0 : read_number(attributes, "gpu"));
     if (!catalog->backend->prices)
-        product->rate =
-            fmax(product->rate, highest_hourly_price(field(item, "terms.OnDemand")) / HOUR_S);
+        product->rate = fmax(product->rate, aws_hourly_price(item) / HOUR_S);
 }
 
 static void ask(Catalog *catalog);

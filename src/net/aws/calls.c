@@ -158,12 +158,13 @@ static void send_try(AwsCall *call, AwsKeys *keys)
         keys->token ? g_strconcat("X-Amz-Security-Token: ", keys->token, NULL) : NULL;
     HttpSigner signer = {endpoint->region, aws_services[request->service].name, keys->id,
                          keys->secret};
+    const char *headers[] = {request->header, token, NULL};
     HttpRequest http = {
         .method = request->method,
         .path = request->path,
         .body = request->body,
         .content_type = request->content_type,
-        .headers = (const char *[]){request->header, token, NULL},
+        .headers = request->header ? headers : headers + 1,
         .signer = &signer,
         .stall_s = request->stall_s,
         .timeout_s = request->timeout_s,

@@ -1,4 +1,5 @@
-/* What a protocol (json.c, s3.c) hands to the client, which signs, paces and retries it. */
+/* What a protocol (json.c, query.c, s3.c) hands to the client, which signs, paces and retries it.
+ */
 #pragma once
 
 #include "net/aws/endpoints.h"
@@ -20,7 +21,7 @@ struct AwsRequest {
     char *url;       /* NULL is the service's endpoint */
     const char *method, *content_type;
     char *path;
-    char *header; /* that its protocol needs */
+    char *header; /* that its protocol needs, or NULL */
     GBytes *body;
     double timeout_s, stall_s; /* as for HttpRequest */
     size_t reply_bytes_max;

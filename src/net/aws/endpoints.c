@@ -12,25 +12,28 @@ const AwsServiceNames aws_services[AWS_SERVICE_COUNT] = {
                     "ServiceQuotasV20190624"},
     [AWS_PRICING] = {"AWS Pricing", "pricing", "api.pricing", "pricing", "AWSPriceListService"},
     [AWS_S3] = {"S3", "s3", "s3", "s3", NULL},
+    [AWS_EC2] = {"EC2", "ec2", "ec2", "ec2", .version = "2016-11-15"},
+    [AWS_IAM] = {"IAM", "iam", "iam", "iam", .version = "2010-05-08"},
 };
 
 /* The first whose prefix fits is the region's. Each Pricing endpoint has its whole partition's
- * prices. */
+ * prices, and a partition has one IAM. */
 typedef struct {
-    const char *prefix, *domain, *pricing_region;
+    const char *prefix, *domain, *pricing_region, *iam_region;
+    const char *iam_host; /* where it does not bear the name of its region */
 } Area;
 
 static const Area areas[] = {
-    {"cn-", "amazonaws.com.cn", "cn-northwest-1"},
-    {"us-gov-", "amazonaws.com", NULL},
-    {"eusc-", "amazonaws.eu", "eusc-de-east-1"},
-    {"us-iso-", "c2s.ic.gov", "us-iso-east-1"},
-    {"us-isob-", "sc2s.sgov.gov", "us-isob-east-1"},
-    {"us-isof-", "csp.hci.ic.gov", "us-isof-south-1"},
-    {"eu-isoe-", "cloud.adc-e.uk", "eu-isoe-west-1"},
-    {"eu-", "amazonaws.com", "eu-central-1"},
-    {"ap-", "amazonaws.com", "ap-south-1"},
-    {"", "amazonaws.com", "us-east-1"},
+    {"cn-", "amazonaws.com.cn", "cn-northwest-1", "cn-north-1", NULL},
+    {"us-gov-", "amazonaws.com", NULL, "us-gov-west-1", "iam.us-gov"},
+    {"eusc-", "amazonaws.eu", "eusc-de-east-1", "eusc-de-east-1", NULL},
+    {"us-iso-", "c2s.ic.gov", "us-iso-east-1", "us-iso-east-1", NULL},
+    {"us-isob-", "sc2s.sgov.gov", "us-isob-east-1", "us-isob-east-1", NULL},
+    {"us-isof-", "csp.hci.ic.gov", "us-isof-south-1", "us-isof-south-1", NULL},
+    {"eu-isoe-", "cloud.adc-e.uk", "eu-isoe-west-1", "eu-isoe-west-1", NULL},
+    {"eu-", "amazonaws.com", "eu-central-1", "us-east-1", "iam"},
+    {"ap-", "amazonaws.com", "ap-south-1", "us-east-1", "iam"},
+    {"", "amazonaws.com", "us-east-1", "us-east-1", "iam"},
 };
 
 static char *find_region(const AwsProfile *profile, const char *region, GError **error)
@@ -97,9 +100,13 @@ AwsEndpoints *aws_endpoints_find(const AwsProfile *profile, const char *region, 
         area++;
     for (int service = 0; service < AWS_SERVICE_COUNT; service++) {
         AwsEndpoint *endpoint = &endpoints->of[service];
-        const char *home = service == AWS_PRICING ? area->pricing_region : endpoints->region;
+        const char *home = service == AWS_PRICING ? area->pricing_region
+                           : service == AWS_IAM   ? area->iam_region
+                                                  : endpoints->region;
         endpoint->region = home ? home : endpoints->region;
         find_configured(endpoint, profile, aws_services[service].id);
+        if (!endpoint->url && service == AWS_IAM && area->iam_host)
+            endpoint->url = g_strdup_printf("https://%s.%s", area->iam_host, area->domain);
         if (!endpoint->url && home)
             endpoint->url =
                 g_strdup_printf("https://%s.%s.%s", aws_services[service].host, home, area->domain);

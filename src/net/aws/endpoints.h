@@ -4,14 +4,15 @@
 #include "net/aws.h"
 #include "net/aws/profile.h"
 
-enum { AWS_SERVICE_COUNT = AWS_S3 + 1 };
+enum { AWS_SERVICE_COUNT = AWS_IAM + 1 };
 
 typedef struct {
     const char *title; /* for people */
     const char *id;    /* in AWS_ENDPOINT_URL_ID and the config file */
     const char *host;
-    const char *name;   /* in signatures and permissions */
-    const char *target; /* of a JSON service */
+    const char *name;    /* in signatures and permissions */
+    const char *target;  /* of a JSON service */
+    const char *version; /* of one that takes forms */
 } AwsServiceNames;
 
 extern const AwsServiceNames aws_services[AWS_SERVICE_COUNT];

@@ -18,10 +18,12 @@ typedef struct {
     const char *bucket_region; /* or NULL */
 } Case;
 
-/* A complaint about a signature quotes the whole request, session token and all. */
+/* A complaint about a signature quotes the whole request, session token and all. EC2 ends a
+ * denial with a page of ciphertext. */
 static char *without_secrets(const char *said, const AwsKeys *keys)
 {
     const char *quote = strstr(said, "The Canonical String");
+    quote = quote ? quote : strstr(said, "Encoded authorization failure");
     g_autoptr(GString) text = g_string_new_len(said, quote ? quote - said : (gssize)strlen(said));
     for (const char *const *secret = (const char *[]){keys->secret, keys->token, NULL}; *secret;
          secret++) {
@@ -52,16 +54,21 @@ static bool is_throttled(const Case *c)
                      "RequestThrottledException", "SlowDown");
 }
 
+static bool has_expired(const Case *c)
+{
+    /* EC2 has one word for an old request and for an old session token. */
+    if (c->request->service == AWS_EC2 && c->keys->token && g_str_equal(c->code, "RequestExpired"))
+        return true;
+    return IS_ONE_OF(c->code, "ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired");
+}
+
 static bool is_clock_wrong(const Case *c)
 {
+    if (has_expired(c))
+        return false;
     return IS_ONE_OF(c->code, "RequestTimeTooSkewed", "RequestInTheFuture", "RequestExpired") ||
            g_str_has_prefix(c->message, "Signature expired") ||
            g_str_has_prefix(c->message, "Signature not yet current");
-}
-
-static bool has_expired(const Case *c)
-{
-    return IS_ONE_OF(c->code, "ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired");
 }
 
 static bool is_rejected(const Case *c)
@@ -70,6 +77,12 @@ static bool is_rejected(const Case *c)
            IS_ONE_OF(c->code, "UnrecognizedClientException", "InvalidClientTokenId",
                      "InvalidAccessKeyId", "InvalidToken", "InvalidSignatureException",
                      "SignatureDoesNotMatch", "AuthFailure");
+}
+
+bool aws_is_stock_out(const char *code)
+{
+    return g_pattern_match_simple("Insufficient*Capacity*", code) ||
+           g_str_equal(code, "UnfulfillableCapacity");
 }
 
 static AwsVerdict decide(const Case *c)
@@ -81,6 +94,8 @@ static AwsVerdict decide(const Case *c)
         return AWS_LOGGED_OUT;
     if (IS_ONE_OF(c->code, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation"))
         return AWS_DENIED;
+    if (aws_is_stock_out(c->code))
+        return AWS_REFUSED;
     if (c->reply->trouble || status < 300 || status >= 500 || status == 408 ||
         IS_ONE_OF(c->code, "RequestTimeout", "RequestTimeoutException", "OperationAborted"))
         return AWS_UNSURE;
@@ -108,7 +123,7 @@ static char *describe_logout(const Case *c)
 static char *describe_denial(const Case *c)
 {
     const AwsRequest *request = c->request;
-    if (strstr(c->message, "not authorized to perform"))
+    if (strstr(c->message, "not authorized to perform:"))
         return g_strdup_printf("a permission is missing: %s", c->message);
     bool says_more = *c->message && !g_str_has_prefix(c->message, "Access Denied");
     return g_strdup_printf(

@@ -69,3 +69,13 @@ const char *xml_text(const json_t *element, const char *name)
     const char *text = json_string_value(xml_child(element, name));
     return text && *text ? text : NULL;
 }
+
+json_t *xml_items(const json_t *element, const char *name)
+{
+    return json_object_get(xml_child(element, name), "item");
+}
+
+bool xml_is(const json_t *element, const char *name, const char *text)
+{
+    return text && g_strcmp0(xml_text(element, name), text) == 0;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 /* The root element, or NULL if it is not XML. */
 json_t *xml_read(const char *text, size_t size);
@@ -10,3 +11,7 @@ json_t *xml_read(const char *text, size_t size);
 const char *xml_text(const json_t *element, const char *name);
 /* The first child called `name`, or NULL. */
 json_t *xml_child(const json_t *element, const char *name);
+/* The array of `item`s in the child called `name`, which is how EC2 writes a list; or NULL. */
+json_t *xml_items(const json_t *element, const char *name);
+/* Whether the first child called `name` has that text. */
+bool xml_is(const json_t *element, const char *name, const char *text);

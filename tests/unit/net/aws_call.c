@@ -37,10 +37,10 @@ static void start(Aws *aws, AwsCall **call, char **words, Order *order)
     } else if (g_str_equal(words[0], "list")) {
         s3_list(aws, call, words[1], print_reply, order);
     }
-    for (AwsService service = 0; service < AWS_S3; service++)
+    for (AwsService service = 0; service <= AWS_IAM; service++)
         if (g_str_equal(words[0], aws_services[service].name))
-            aws_ask(aws, call, service, words[1], json_loads(words[2], 0, NULL), print_reply,
-                    order);
+            (aws_services[service].version ? aws_query : aws_ask)(
+                aws, call, service, words[1], json_loads(words[2], 0, NULL), print_reply, order);
 }
 
 int main(int argc, char **argv)

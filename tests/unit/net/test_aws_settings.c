@@ -48,6 +48,10 @@ static void test_partitions(Rig *rig G_GNUC_UNUSED)
     assert_url("cn-north-1", AWS_PRICING, "https://api.pricing.cn-northwest-1.amazonaws.com.cn");
     assert_url("eu-west-3", AWS_PRICING, "https://api.pricing.eu-central-1.amazonaws.com");
     assert_url("us-gov-west-1", AWS_PRICING, NULL);
+    assert_url(NULL, AWS_EC2, "https://ec2.us-west-2.amazonaws.com");
+    assert_url("eu-west-3", AWS_IAM, "https://iam.amazonaws.com");
+    assert_url("cn-northwest-1", AWS_IAM, "https://iam.cn-north-1.amazonaws.com.cn");
+    assert_url("us-gov-east-1", AWS_IAM, "https://iam.us-gov.amazonaws.com");
 }
 
 static void test_own_endpoints(Rig *rig)

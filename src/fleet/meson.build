@@ -1,5 +1,8 @@
 fleet_uses = [spec, net]
 fleet_sources = [
+  'ec2/configs.c', 'ec2/group.c', 'ec2/job.c', 'ec2/machines.c', 'ec2/provider.c',
+  'ec2/request.c', 'ec2/role.c', 'ec2/subnets.c', 'ec2/survey.c',
+  'exposure.c',
   'provider.c',
 
   'supply.c',

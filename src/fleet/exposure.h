@@ -1,0 +1,9 @@
+/* Whether a firewall's rule lets the world reach Ray, which runs any command that it is sent. */
+#pragma once
+
+#include "spec/cluster.h"
+
+/* Whether a range such as "0.0.0.0/0" or "2000::/3" is more than one organisation's. */
+bool exposure_is_world(const char *range);
+/* A TCP port from `first` to `last` on which the cluster's Ray may listen, or 0. */
+int exposure_find_port(const Cluster *cluster, int first, int last);

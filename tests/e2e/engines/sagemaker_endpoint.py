@@ -1,50 +1,21 @@
 """The one address of all the services: signatures, permissions, throttling and lost replies."""
 
 import collections
-import dataclasses
-import datetime
 import hashlib
 import http.server
-import json
-import re
-import secrets
 import threading
 import time
 import traceback
 from xml.sax.saxutils import escape
 
 from botocore import xform_name
-from botocore.auth import S3SigV4Auth, SigV4Auth
-from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
 
 from engines import sagemaker_s3
+from engines.aws_endpoint import JSON, Handler, Key, as_json, check_signature, read_signature
 from engines.sagemaker_account import ACCOUNT, REGION
 from engines.sagemaker_model import SERVICES, Invalid, Refusal, check_reply, demand, read_request
 
-JSON = "application/x-amz-json-1.1"
-PRICING_REGIONS = ("us-east-1", "eu-central-1", "ap-south-1")
 ROLE_PATH = "/role-credentials"
-AUTHORIZATION = re.compile(
-    r"AWS4-HMAC-SHA256 Credential=(?P<key>\w+)/\d{8}/(?P<region>[\w-]+)/(?P<service>\w+)"
-    r"/aws4_request, ?SignedHeaders=(?P<headers>[\w;-]+), ?Signature=(?P<signature>\w+)"
-)
-
-
-@dataclasses.dataclass
-class Key:
-    id: str = dataclasses.field(default_factory=lambda: f"ASIA{secrets.token_hex(8).upper()}")
-    secret: str = dataclasses.field(default_factory=lambda: secrets.token_hex(20))
-    token: str = dataclasses.field(default_factory=lambda: secrets.token_hex(40))
-    is_expired: bool = False
-
-    @property
-    def env(self):
-        return {
-            "AWS_ACCESS_KEY_ID": self.id,
-            "AWS_SECRET_ACCESS_KEY": self.secret,
-            "AWS_SESSION_TOKEN": self.token,
-        }
 
 
 class Endpoint(http.server.ThreadingHTTPServer):
@@ -75,20 +46,8 @@ class Endpoint(http.server.ThreadingHTTPServer):
         self.keys[key.id] = key
         return key
 
-    def role_credentials(self):
-        expiry = datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(hours=1)
-        return {
-            "AccessKeyId": self.role_key.id,
-            "SecretAccessKey": self.role_key.secret,
-            "Token": self.role_key.token,
-            "Expiration": expiry.strftime("%Y-%m-%dT%H:%M:%SZ"),
-        }
-
     def authenticate(self, call, service):
-        signed = AUTHORIZATION.fullmatch(call.headers.get("Authorization", ""))
-        demand(signed, "the request is not signed")
-        regions = PRICING_REGIONS if service == "pricing" else [REGION]
-        demand(signed["region"] in regions, f"{service} is not served in {signed['region']}")
+        signed = read_signature(call, service, REGION)
         key, is_s3 = self.keys.get(signed["key"]), service == "s3"
         if not key or call.headers["X-Amz-Security-Token"] != key.token:
             if is_s3:
@@ -105,14 +64,7 @@ class Endpoint(http.server.ThreadingHTTPServer):
         if is_s3:
             hashes = (hashlib.sha256(call.body).hexdigest(), "UNSIGNED-PAYLOAD")
             demand(call.headers["X-Amz-Content-SHA256"] in hashes, "the body's hash is wrong")
-        headers = {name: call.headers[name] for name in signed["headers"].split(";")}
-        request = AWSRequest(call.command, self.url + call.path, headers, call.body)
-        request.context["timestamp"] = call.headers["X-Amz-Date"]
-        credentials = Credentials(key.id, key.secret)
-        signer = (S3SigV4Auth if is_s3 else SigV4Auth)(credentials, service, signed["region"])
-        text = signer.string_to_sign(request, signer.canonical_request(request))
-        if signer.signature(text, request) != signed["signature"]:
-            raise Invalid("the signature is wrong", "InvalidSignatureException")
+        check_signature(call, self.url, signed, key)
 
     def authorize(self, permission):
         self.permissions.add(permission)
@@ -180,7 +132,7 @@ class Endpoint(http.server.ThreadingHTTPServer):
     def answer(self, call):
         """The status, the headers and the body; or None to hang up."""
         if call.path == ROLE_PATH:
-            return as_json(200, self.role_credentials())
+            return as_json(200, self.role_key.as_role)
         if self.settings.is_down:
             return None
         target = call.headers["X-Amz-Target"]
@@ -201,34 +153,3 @@ class Endpoint(http.server.ThreadingHTTPServer):
         inner = f"<Code>{refusal.code}</Code><Message>{escape(refusal.message)}</Message>"
         body = f'<?xml version="1.0" encoding="UTF-8"?>\n<Error>{inner}</Error>'
         return refusal.status, {"Content-Type": "application/xml"}, body.encode()
-
-
-def as_json(status, value):
-    return status, {"Content-Type": JSON}, json.dumps(value).encode()
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def respond(self):
-        size = int(self.headers.get("Content-Length", 0))
-        self.body = self.rfile.read(size)
-        reply = self.server.answer(self) if len(self.body) == size else None
-        if not reply:
-            self.close_connection = True
-            return
-        status, headers, body = reply
-        if self.command != "HEAD":
-            headers = headers | {"Content-Length": len(body)}
-        self.send_response_only(status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(body)
-
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = respond
-
-    def log_message(self, *_):
-        pass

@@ -37,7 +37,7 @@ endif
 
 subdir('rules')
 subdir('src')
-besom = executable('besom', cli_sources, dependencies: runner, install: true)
+besom = executable('besom', cli_sources, dependencies: outpost, install: true)
 
 subdir('tests')
 subdir('bench')

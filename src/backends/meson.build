@@ -19,7 +19,7 @@ backends = declare_dependency(
     'sagemaker/account.c', 'sagemaker/bill.c', 'sagemaker/catalog.c', 'sagemaker/census.c',
     'sagemaker/pages.c', 'sagemaker/quota.c', 'sagemaker/request.c', 'sagemaker/sagemaker.c',
     'sagemaker/submit.c', 'sagemaker/tail.c', 'sagemaker/training.c', 'sagemaker/uploads.c',
-    'sagemaker/description.c',
+    'sagemaker/aboard.c', 'sagemaker/description.c',
     'slurm/commands.c', 'slurm/follow.c', 'slurm/partition.c', 'slurm/queue.c',
     'slurm/request.c', 'slurm/signals.c', 'slurm/slurm.c', 'slurm/spool.c', 'slurm/verdicts.c',
     'kubernetes/api.c', 'kubernetes/quantity.c', 'kubernetes/kubeconfig.c', 'kubernetes/kubernetes.c',

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/show/style.h"
+#include "outpost/outpost.h"
 #include "store/home.h"
 
 #include <getopt.h>
@@ -195,6 +196,8 @@ Spec *call_load_spec(const Call *call, GError **error)
 Experiment *call_open_experiment(const char *name, GError **error)
 {
     g_autofree char *folder = home_find(name, error);
+    if (folder)
+        outpost_refresh(folder);
     return folder ? experiment_open(folder, error) : NULL;
 }
 

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/show/style.h"
 #include "keeper/keeper.h"
+#include "outpost/outpost.h"
 
 #include <stdio.h>
 
@@ -72,6 +73,8 @@ int main(int argc, char **argv)
         return argc == 4 && g_str_equal(argv[1], REMOTE_BROKER_ROLE)
                    ? remote_broker_main(argv[2], argv[3])
                    : local_slot_main();
+    if (argc == 2 && g_str_equal(argv[1], OUTPOST_SAGEMAKER_ROLE))
+        return outpost_sagemaker_main();
 
     g_autoptr(GError) error = NULL;
     int status = dispatch(argc - 1, argv + 1, &error);

@@ -1,5 +1,5 @@
 cli_sources = files(
-  'command.c', 'detach.c', 'drive.c', 'main.c', 'steering.c',
+  'command.c', 'detach.c', 'drive.c', 'main.c', 'sending.c', 'steering.c',
   'commands/best.c', 'commands/clean.c', 'commands/gpu.c', 'commands/importance.c',
   'commands/list.c', 'commands/logs.c', 'commands/plan.c',
   'commands/resume.c', 'commands/run.c', 'commands/set.c', 'commands/status.c', 'commands/stop.c',

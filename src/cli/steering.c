@@ -1,6 +1,6 @@
 #include "cli/steering.h"
 
-#include "runner/control.h"
+#include "outpost/outpost.h"
 #include "store/home.h"
 
 #include <stdio.h>
@@ -15,6 +15,7 @@ static char *find_only_running(GError **error)
     const char *running = NULL;
     guint count = 0;
     for (guint i = 0; i < folders->len; i++) {
+        outpost_refresh(folders->pdata[i]);
         if (!claim_driver(folders->pdata[i]).is_alive)
             continue;
         running = folders->pdata[i];
@@ -35,6 +36,8 @@ Tuner *tuner_find(const char *name, GError **error)
     tuner->folder = name ? home_find(name, error) : find_only_running(error);
     if (!tuner->folder)
         return NULL;
+    if (name)
+        outpost_refresh(tuner->folder);
     tuner->name = strrchr(tuner->folder, '/') + 1;
     tuner->driver = claim_driver(tuner->folder);
     if (tuner->driver.is_alive)
@@ -54,7 +57,7 @@ void tuner_free(Tuner *tuner)
 
 json_t *tuner_ask(const Tuner *tuner, json_t *request, GError **error)
 {
-    json_t *reply = control_call(&tuner->driver, request, error);
+    json_t *reply = outpost_ask(tuner->folder, &tuner->driver, request, error);
     if (!reply)
         g_prefix_error(error, "%s: ", tuner->name);
     return reply;
@@ -63,8 +66,10 @@ json_t *tuner_ask(const Tuner *tuner, json_t *request, GError **error)
 bool tuner_is_still_running(const Tuner *tuner)
 {
     g_usleep(POLL_US);
+    outpost_refresh(tuner->folder);
     Driver driver = claim_driver(tuner->folder);
-    return driver.is_alive && g_str_equal(driver.token, tuner->driver.token);
+    return driver.is_alive && g_str_equal(driver.token, tuner->driver.token) &&
+           g_str_equal(driver.host, tuner->driver.host);
 }
 
 void json_print_lines(const json_t *array)

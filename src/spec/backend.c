@@ -78,6 +78,9 @@ static const struct {
     {"volume_gb", SAGEMAKER, TYPE_COUNT, offsetof(BackendSpec, volume_gb)},
     {"price_per_hour", SAGEMAKER, TYPE_NAMES, offsetof(BackendSpec, prices)},
     {"stop_allowance", SAGEMAKER, TYPE_TIME, offsetof(BackendSpec, stop_allowance_s)},
+    {"tuner_instance_type", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, tuner_instance_type)},
+    {"tuner_image", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, tuner_image)},
+    {"tuner_price_per_hour", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, tuner_price)},
 };
 
 bool backend_is_option(const char *name)

@@ -9,6 +9,7 @@ enum {
     RUNTIME_S_MAX = 28 * 86400
 };
 
+#define INSTANCE_TYPE "ml\\.[a-z0-9-]+\\.[a-z0-9]+"
 #define S3_URI "s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/.{0,800})?"
 
 typedef struct {
@@ -25,8 +26,9 @@ static const Form
             "the ARN of the role that jobs run as, like arn:aws:iam::123456789012:role/NAME"},
     S3 = {"s3", 1, S3_URI, NULL, "a place for the code and the results, like s3://BUCKET/runs"},
     IMAGE = {"image", 1, "\\S{1,255}", NULL, "the address of an image in ECR"},
-    TYPES = {"instance_type", 16, "ml\\.[a-z0-9-]+\\.[a-z0-9]+", NULL,
-             "one or more types like ml.g5.xlarge"},
+    TYPES = {"instance_type", 16, INSTANCE_TYPE, NULL, "one or more types like ml.g5.xlarge"},
+    TUNER_TYPE = {"tuner_instance_type", 1, INSTANCE_TYPE, NULL, "one type like ml.m5.large"},
+    TUNER_IMAGE = {"tuner_image", 1, "\\S{1,255}", NULL, "the address of an image in ECR"},
     CREDENTIALS = {"credentials", 1, "instance", NULL, "instance, or no such key"},
     SUBNETS = {"subnets", 16, "subnet-\\w{1,25}", NULL, "up to 16 ids like subnet-0a1b2c3d"},
     GROUPS = {"security_groups", 5, "sg-\\w{1,29}", NULL, "up to 5 ids like sg-0a1b2c3d"},
@@ -91,6 +93,16 @@ static bool check_instances(const BackendSpec *backend, const Node *node, GError
                          "US dollars for one instance, such as 1.41, once for each instance_type");
 }
 
+static bool check_tuner(const BackendSpec *backend, const Node *node, GError **error)
+{
+    double price = 0;
+    if (backend->tuner_price && !(value_parse_number(backend->tuner_price, &price) && price > 0))
+        return fail_expected(error, place_of(node, "tuner_price_per_hour"),
+                             "US dollars, such as 0.115");
+    return check_form(node, &TUNER_TYPE, (char *[]){backend->tuner_instance_type, NULL}, error) &&
+           check_form(node, &TUNER_IMAGE, (char *[]){backend->tuner_image, NULL}, error);
+}
+
 static bool check_combination(const Spec *spec, const Node *node, GError **error)
 {
     const BackendSpec *backend = &spec->backend;
@@ -132,5 +144,6 @@ bool sagemaker_check(const Spec *spec, const Node *node, GError **error)
            check_form(node, &INPUTS, backend->inputs, error) &&
            check_form(node, &TAGS, backend->tags, error) &&
            check_form(node, &HYPERPARAMETERS, backend->hyperparameters, error) &&
-           check_instances(backend, node, error) && check_combination(spec, node, error);
+           check_instances(backend, node, error) && check_tuner(backend, node, error) &&
+           check_combination(spec, node, error);
 }

@@ -46,7 +46,8 @@ typedef struct {
     bool is_script_mode, is_spot;
     double keep_alive_s, stop_allowance_s;
     char **subnets, **security_groups;
-    char **inputs, **tags, **hyperparameters; /* name, value, name, value, ... */
+    char **inputs, **tags, **hyperparameters;              /* name, value, name, value, ... */
+    char *tuner_instance_type, *tuner_image, *tuner_price; /* for `run --remote` */
 } BackendSpec;
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "store/claim.h"
 
 #include "base/clock.h"
+#include "store/away.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,10 +73,16 @@ static Driver read_driver(int fd)
 Driver claim_driver(const char *folder)
 {
     int fd = open_lock(folder, O_RDONLY);
-    if (fd < 0)
-        return (Driver){0};
-    Driver driver = read_driver(fd);
-    close(fd);
+    Driver driver = fd < 0 ? (Driver){0} : read_driver(fd);
+    if (fd >= 0)
+        close(fd);
+    g_autoptr(Away) away = driver.is_alive ? NULL : away_read(folder);
+    if (away && away->stage != AWAY_RECALLED) {
+        driver = (Driver){.is_alive = away->stage == AWAY_ALIVE,
+                          .is_away = true,
+                          .last_beat = away->heard_unix_s};
+        g_strlcpy(driver.host, away->name, sizeof driver.host);
+    }
     return driver;
 }
 
@@ -120,6 +127,11 @@ static bool take(Claim *claim, const char *folder, GError **error)
                     "again in %.0f s",
                     folder, last.pid, last.host,
                     last.last_beat + SILENCE_MAX_S + 1 - clock_unix_s());
+
+    g_autoptr(Away) away = away_read(folder);
+    if (away && away->stage == AWAY_ALIVE)
+        return fail(error, ERROR_MISTAKE, "%s is being run by %s; watch it with `besom status`",
+                    folder, away->name);
 
     claim->has_earlier = pread(claim->tuner_fd, &claim->earlier, sizeof claim->earlier, 0) > 0;
     claim->has_moved = !last.is_here;

@@ -14,6 +14,7 @@ enum { CLAIM_BEAT_S = 2 };
 typedef struct {
     bool is_alive;
     bool is_here; /* it shares this kernel and mount, and so can share memory through a file */
+    bool is_away; /* as store/away.h has it; `host` then names the place, and there is no `pid` */
     int pid;
     char host[65];
     char token[17];   /* names its control socket */

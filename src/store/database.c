@@ -192,6 +192,19 @@ bool database_publish(sqlite3 *live, const char *folder, GError **error)
     return copy_to(live, folder, RESULTS_NAME, error);
 }
 
+GBytes *database_image(sqlite3 *db, GError **error)
+{
+    enum { WRITE_VERSION_AT = 18, READ_VERSION_AT, VERSION_WITHOUT_LOG = 1 };
+    sqlite3_int64 size = 0;
+    unsigned char *image = sqlite3_serialize(db, "main", &size, 0);
+    if (!image) {
+        database_fail(db, error);
+        return NULL;
+    }
+    image[WRITE_VERSION_AT] = image[READ_VERSION_AT] = VERSION_WITHOUT_LOG;
+    return g_bytes_new_with_free_func(image, size, sqlite3_free, image);
+}
+
 void database_remove_live(const char *folder)
 {
     discard(folder, LIVE_NAME);

@@ -5,12 +5,11 @@
  * is replaced whole and never changed. When a run ends, results.db alone is left. */
 #pragma once
 
-#include "base/error.h"
+#include "store/home.h"
 
 #include <sqlite3.h>
 
 #define LIVE_NAME "live.db"
-#define RESULTS_NAME "results.db"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close_v2)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
@@ -24,6 +23,9 @@ void database_remove_live(const char *folder);
 /* The freshest view that is safe from here, within one read transaction. */
 sqlite3 *database_open_to_read(const char *folder, bool is_driven, bool is_driven_here,
                                GError **error);
+
+/* What `db` sees, as a file that needs no log. */
+GBytes *database_image(sqlite3 *db, GError **error);
 
 bool database_run(sqlite3 *db, const char *sql, GError **error);
 sqlite3_stmt *database_prepare(sqlite3 *db, const char *sql, GError **error);

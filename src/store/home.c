@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "store/database.h"
 #include "trial/log.h"
 
 #include <errno.h>
@@ -10,8 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Holds the time of creation, so the newest is found without opening every store. */
-#define CREATED_NAME "created"
 #define TRIALS_NAME "trials"
 
 static const char *chosen_home(void)
@@ -120,6 +119,12 @@ void home_unmake(const char *folder)
 {
     remove_entries(folder, NULL);
     rmdir(folder);
+}
+
+bool home_is_published(const char *folder)
+{
+    g_autofree char *live = g_build_filename(folder, LIVE_NAME, NULL);
+    return access(live, F_OK) != 0;
 }
 
 typedef struct {

@@ -4,6 +4,12 @@
 
 #include "base/error.h"
 
+/* Within an experiment's folder: the published store, and what a tuner with no terminal prints. */
+#define RESULTS_NAME "results.db"
+#define TUNER_LOG_NAME "besom.log"
+/* Holds the time of creation, so the newest is found without opening every store. */
+#define CREATED_NAME "created"
+
 char *home_path(void);
 
 /* Makes the folder of a new experiment. A name that is taken is a mistake, unless `may_number`
@@ -16,6 +22,8 @@ bool home_clear(const char *folder, GError **error);
 bool home_announce(const char *folder, GError **error);
 /* Takes back home_make, for a run that could not begin. */
 void home_unmake(const char *folder);
+/* Whether results.db is the whole store. */
+bool home_is_published(const char *folder);
 
 /* The folder of an experiment; of the newest when `name` is NULL. */
 char *home_find(const char *name, GError **error);

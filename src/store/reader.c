@@ -1,6 +1,7 @@
 #include "store/reader.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "store/database.h"
 #include "trial/statement.h"
 
@@ -16,6 +17,19 @@ static double column_number(sqlite3_stmt *row, int column)
 {
     return sqlite3_column_type(row, column) == SQLITE_NULL ? NAN
                                                            : sqlite3_column_double(row, column);
+}
+
+/* A tuner elsewhere may have yet to open the store, or have ended without doing so. */
+static void heed_away(Experiment *experiment)
+{
+    const Away *away = experiment->away;
+    text_set(&experiment->directory, away->directory);
+    if (away->stage == AWAY_ALIVE && (away->delay || experiment->state != RUN_RUNNING))
+        text_set(&experiment->note, away->delay);
+    if (away->stage == AWAY_ALIVE)
+        experiment->state = RUN_RUNNING;
+    else if (experiment->state == RUN_CRASHED)
+        experiment->state = away->unstored_state;
 }
 
 static bool read_run(Experiment *experiment, GError **error)
@@ -46,6 +60,8 @@ static bool read_run(Experiment *experiment, GError **error)
             experiment->state = RUN_CRASHED;
     }
     experiment->note = g_strdup(experiment->state == RUN_CRASHED ? NULL : column_text(row, 6));
+    if (experiment->away)
+        heed_away(experiment);
 
     SpecSource source = {.path = experiment->folder, .text = experiment->spec_yaml};
     experiment->spec = spec_load(&source, error);
@@ -65,6 +81,9 @@ Experiment *experiment_open(const char *folder, GError **error)
     experiment->folder = g_strdup(folder);
     experiment->name = strrchr(experiment->folder, '/') + 1;
     experiment->driver = claim_driver(folder);
+    experiment->away = away_read(folder);
+    if (experiment->away && experiment->away->stage == AWAY_RECALLED)
+        g_clear_pointer(&experiment->away, away_free);
     experiment->cost = read_cost(experiment);
     experiment->db = database_open_to_read(folder, experiment->driver.is_alive,
                                            experiment->driver.is_here, error);
@@ -77,6 +96,7 @@ void experiment_free(Experiment *experiment)
         return;
     sqlite3_close_v2(experiment->db);
     spec_free(experiment->spec);
+    away_free(experiment->away);
     g_free(experiment->folder);
     g_free(experiment->spec_yaml);
     g_free(experiment->gpu_changes);
@@ -84,6 +104,11 @@ void experiment_free(Experiment *experiment)
     g_free(experiment->directory);
     g_free(experiment->note);
     g_free(experiment);
+}
+
+GBytes *experiment_snapshot(const Experiment *experiment, GError **error)
+{
+    return database_image(experiment->db, error);
 }
 
 TrialState experiment_shown_state(const Experiment *experiment, TrialState stored)

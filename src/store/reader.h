@@ -1,6 +1,7 @@
 /* One consistent view of an experiment, during its run or after it, from any host. */
 #pragma once
 
+#include "store/away.h"
 #include "store/claim.h"
 #include "store/run_state.h"
 #include "trial/course.h"
@@ -17,6 +18,7 @@ typedef struct {
     double created, elapsed_s;
     double cost; /* in US dollars; NAN where it is not known */
     Driver driver;
+    Away *away; /* NULL unless its latest tuner was sent to another machine */
 
     struct sqlite3 *db;
 } Experiment;
@@ -24,6 +26,9 @@ typedef struct {
 Experiment *experiment_open(const char *folder, GError **error);
 void experiment_free(Experiment *experiment);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Experiment, experiment_free)
+
+/* This view as the content of a results.db. */
+GBytes *experiment_snapshot(const Experiment *experiment, GError **error);
 
 typedef struct {
     guint counts[TRIAL_STATE_COUNT];

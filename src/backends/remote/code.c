@@ -93,6 +93,7 @@ typedef struct {
     GByteArray *bytes;
     size_t bytes_max;
     bool is_over;
+    bool is_hasty; /* it takes a third of the time, for a tenth more bytes */
 } Packer;
 
 /* Never fails, since libarchive leaks what it could not close. */
@@ -165,6 +166,8 @@ static bool open_archive(Packer *packer, CodeFormat format)
         lib.write_set_format_gnutar(archive);
         lib.write_add_filter_gzip(archive);
         lib.write_set_options(archive, "gzip:!timestamp");
+        if (packer->is_hasty)
+            lib.write_set_options(archive, "gzip:compression-level=1");
     }
     lib.write_set_bytes_in_last_block(archive, 1);
     return lib.write_open(archive, packer, NULL, take_bytes, NULL) >= ARCHIVE_WARN;
@@ -209,6 +212,17 @@ static GBytes *archive_texts(const char *const *files, CodeFormat format, GError
 GBytes *code_zip_texts(const char *const *files, GError **error)
 {
     return archive_texts(files, CODE_ZIP, error);
+}
+
+GBytes *code_tar_folder(const char *folder, const char *experiment, GError **error)
+{
+    g_auto(Manifest) manifest = {0};
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    Packer packer = {.bytes = bytes, .bytes_max = G_MAXINT, .is_hasty = true};
+    return manifest_make(&manifest, folder, (char *[]){"!*", NULL}, experiment, error) &&
+                   load_library(error) && pack(&packer, folder, &manifest, NULL, CODE_TAR_GZ, error)
+               ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes))
+               : NULL;
 }
 
 static bool fail_too_large(const char *folder, const Manifest *manifest, size_t bytes_max,

@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define BILL_NAME "bill"
-
 struct Bill {
     char *path;
     char **types;

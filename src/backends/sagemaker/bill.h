@@ -4,6 +4,8 @@
 
 #include "spec/spec.h"
 
+#define BILL_NAME "bill"
+
 typedef struct Bill Bill;
 
 Bill *bill_open(const Spec *spec, const char *folder);

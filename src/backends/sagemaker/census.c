@@ -128,9 +128,9 @@ bool census_is_described(const SageMaker *sagemaker)
     return !g_hash_table_find(sagemaker->trainings, is_unaccounted, NULL);
 }
 
-Statement census_statement(const SageMaker *sagemaker)
+static Statement statement_without_own_instance(const SageMaker *sagemaker)
 {
-    Statement statement = {.is_broke = sagemaker->is_broke};
+    Statement statement = {.spent = sagemaker->fare.earlier, .is_broke = sagemaker->is_broke};
     for (guint type = 0; type < sagemaker->n_types; type++)
         statement.spent += bill_instance_s(sagemaker->bill, type) *
                            catalog_product(sagemaker->catalog, type)->rate;
@@ -149,10 +149,21 @@ Statement census_statement(const SageMaker *sagemaker)
     return statement;
 }
 
+Statement census_statement(const SageMaker *sagemaker)
+{
+    const Fare *fare = &sagemaker->fare;
+    Statement statement = statement_without_own_instance(sagemaker);
+    statement.spent += fare->rate * fmax(clock_unix_s() - fare->since_unix_s, 0);
+    statement.rate += fare->rate;
+    return statement;
+}
+
 /* Until earlier tuners' jobs are described, the sum would be too low. */
 void census_send_statement(SageMaker *sagemaker)
 {
     Statement statement = census_statement(sagemaker);
     statement.spent = census_is_described(sagemaker) ? statement.spent : NAN;
+    if (aboard_is() && !isnan(statement.spent))
+        aboard_note_cost(sagemaker->setup.folder, statement_without_own_instance(sagemaker).spent);
     jobs_on_statement(sagemaker->setup.jobs, &statement);
 }

@@ -12,9 +12,8 @@ static const double LOOK_S_MIN = 0.4, LOOK_S_MAX = 3, SETTLE_S = 10, CLOSING_PAU
 Aws *sagemaker_connect(const Spec *spec, struct event_base *loop, GError **error)
 {
     const BackendSpec *backend = &spec->backend;
-    return aws_new(loop,
-                   &(AwsSettings){backend->profile, backend->region, backend->credentials != NULL},
-                   error);
+    AwsSettings users = {backend->profile, backend->region, backend->credentials != NULL};
+    return aws_new(loop, aboard_is() ? &(AwsSettings){.region = backend->region} : &users, error);
 }
 
 void sagemaker_heed_denial(const SageMaker *sagemaker, const AwsReply *reply)
@@ -153,6 +152,7 @@ Engine *sagemaker_engine_new(const EngineSetup *setup, GError **error)
         .catalog = catalog_new(setup->spec, aws, catalog_read_cb, sagemaker),
         .account = account_new(setup, aws),
         .bill = bill_open(setup->spec, setup->folder),
+        .fare = fare_read(setup->folder),
         .uploads = uploads,
         .tails = {&sagemaker->setup, aws, 0},
         .trainings =

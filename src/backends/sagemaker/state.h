@@ -1,6 +1,7 @@
 /* The driver's insides, shared by its files and by nothing else. */
 #pragma once
 
+#include "backends/sagemaker/aboard.h"
 #include "backends/sagemaker/account.h"
 #include "backends/sagemaker/bill.h"
 #include "backends/sagemaker/catalog.h"
@@ -30,6 +31,7 @@ typedef struct {
     char *heir; /* the job that is counted in place of its pool, being sent to take it; or NULL */
 
     AwsCall *sending, *describing, *ending; /* the last stops it, or releases its pool */
+    double offered_s;                       /* when it was first submitted; or 0 */
     double sent_s, ending_s;
     bool must_stop, is_releasing;
 
@@ -54,6 +56,7 @@ struct SageMaker {
     Catalog *catalog;
     Account *account;
     Bill *bill;
+    Fare fare;
     Uploads *uploads;
     Tails tails;
     GHashTable *trainings; /* by name */

@@ -262,6 +262,10 @@ static bool place(Training *training)
         answer(training, fit == FIT_NEVER ? ANSWER_NEVER : ANSWER_HELD, reasons->str);
         return false;
     }
+    if (!aboard_is_saved(sagemaker->setup.folder, training->offered_s)) {
+        answer(training, ANSWER_HELD, "its record is being saved in S3");
+        return false;
+    }
     Training *pool =
         g_hash_table_find(sagemaker->trainings, is_free_pool, GUINT_TO_POINTER(training->type));
     if (pool)
@@ -275,6 +279,7 @@ void submit_job(Engine *engine, Job *job)
     SageMaker *sagemaker = (SageMaker *)engine;
     Training *training = training_of(sagemaker, job->name);
     training_attach(training, job);
+    training->offered_s = training->offered_s ? training->offered_s : clock_steady_s();
     if (training->phase >= PHASE_LIVE) {
         training->is_stale = true;
         answer(training, ANSWER_ACCEPTED, NULL);

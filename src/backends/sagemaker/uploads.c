@@ -1,8 +1,10 @@
 #include "backends/sagemaker/uploads.h"
 
 #include "backends/remote/code.h"
+#include "backends/sagemaker/aboard.h"
 #include "backends/sagemaker/request.h"
 #include "base/fields.h"
+#include "base/text.h"
 
 enum { CODE_BYTES_MAX = 500 << 20 };
 
@@ -55,20 +57,23 @@ Uploads *uploads_new(const EngineSetup *setup, Aws *aws, GError **error)
     const Spec *spec = setup->spec;
     g_auto(Code) code = {0};
     const char *const *files = spec->backend.is_script_mode ? request_script_mode_files() : NULL;
-    if (!setup->only_cleans &&
+    bool has_own = !setup->only_cleans && !aboard_is();
+    if (has_own &&
         !code_pack_with(&code, spec, setup->folder, CODE_TAR_GZ, CODE_BYTES_MAX, files, error))
         return NULL;
-    if (code.remark)
+    if (code.remark && setup->jobs)
         jobs_remark(setup->jobs, code.remark);
+    else if (code.remark)
+        g_printerr("besom: %s\n", code.remark);
     Uploads *uploads = g_new(Uploads, 1);
     /* An earlier tuner's jobs may have yet to fetch what it uploaded. */
     *uploads =
         (Uploads){aws, request_uri(spec, setup->prefix, UPLOADS_FOLDER),
                   .uri = request_uri(spec, setup->prefix, UPLOADS_FOLDER "%08x/", g_random_int())};
     add(uploads, REQUEST_CODE_NAME, g_steal_pointer(&code.archive));
-    add(uploads, REQUEST_ENV_NAME, setup->only_cleans ? NULL : uploads_env_script(spec));
+    add(uploads, REQUEST_ENV_NAME, has_own ? uploads_env_script(spec) : NULL);
     if (uploads_are_sent(uploads))
-        g_clear_pointer(&uploads->uri, g_free);
+        text_set(&uploads->uri, aboard_supplies_uri());
     return uploads;
 }
 

@@ -9,7 +9,7 @@
 
 typedef struct Uploads Uploads;
 
-/* It blocks while the code is packed. */
+/* It blocks while the code is packed. `setup` may lack `jobs`. */
 Uploads *uploads_new(const EngineSetup *setup, Aws *aws, GError **error);
 void uploads_free(Uploads *uploads);
 

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/show/describe.h"
 #include "keeper/keeper.h"
+#include "outpost/outpost.h"
 #include "store/home.h"
 
 #include <sys/stat.h>
@@ -55,6 +56,9 @@ static bool clean_machine(const Experiment *experiment, Claim *claim, char **rem
 /* Adds to `n_cleaned`. A run that ended well is looked into only if it was named. */
 static bool clean_one(const char *folder, bool is_named, guint *n_cleaned, GError **error)
 {
+    if (!outpost_refresh(folder))
+        return fail(error, ERROR_FAILED,
+                    "there is no telling whether %s has left anything; try again", folder);
     g_autoptr(Experiment) experiment = experiment_open(folder, error);
     if (!experiment)
         return false;

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/show/json_view.h"
 #include "cli/show/table.h"
+#include "outpost/outpost.h"
 #include "store/home.h"
 
 enum { NAME, STATE, TRIALS, BEST, STARTED, TOOK, COLUMNS };
@@ -9,6 +10,7 @@ enum { NAME, STATE, TRIALS, BEST, STARTED, TOOK, COLUMNS };
 /* The cells of its row; a JSON line instead when `as_json`. */
 static char **describe_row(const char *folder, bool as_json, GError **error)
 {
+    outpost_refresh(folder);
     g_autoptr(Experiment) experiment = experiment_open(folder, error);
     if (experiment && as_json) {
         g_autoptr(GString) out = g_string_new(NULL);

@@ -1,10 +1,12 @@
 #include "base/json.h"
 #include "cli/command.h"
+#include "outpost/outpost.h"
 #include "store/home.h"
 #include "trial/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,7 +15,7 @@
 enum { POLL_US = 100000, POLLS_A_LOOK = 3, READ_BYTES = 65536 };
 
 typedef struct {
-    guint trial;
+    guint trial; /* 0 for the tuner */
     char *path;
     LogCursor cursor;
     GString *unfinished_line; /* NULL unless it is printed as JSON */
@@ -22,7 +24,7 @@ typedef struct {
 static void print_json_line(Tail *tail)
 {
     g_autoptr(GString) out = g_string_new("{");
-    json_put_number_at(out, "trial", tail->trial);
+    json_put_number_at(out, "trial", tail->trial ? tail->trial : (double)NAN);
     json_put_text_at(out, "line", tail->unfinished_line->str);
     printf("%s}\n", out->str);
     g_string_truncate(tail->unfinished_line, 0);
@@ -58,10 +60,11 @@ static bool print_new_output(Tail *tail, GError **error)
 
 static bool may_print_more(const char *folder, guint trial)
 {
+    outpost_refresh(folder);
     g_autoptr(Experiment) experiment = experiment_open(folder, NULL);
     if (!experiment || experiment->state != RUN_RUNNING)
         return false;
-    g_autoptr(TrialRecord) record = experiment_trial(experiment, trial, NULL);
+    g_autoptr(TrialRecord) record = trial ? experiment_trial(experiment, trial, NULL) : NULL;
     return !record || !trial_state_is_over(record->state);
 }
 
@@ -74,8 +77,8 @@ static char *find_trial(const Call *call, guint *trial, GError **error)
         error_set(error, ERROR_MISTAKE, "which trial? Give its number, or `best`: besom logs 7");
         return NULL;
     }
-    bool wants_best = g_str_equal(which, "best");
-    if (!wants_best && !call_count(which, "", trial, NULL)) {
+    bool wants_best = g_str_equal(which, "best"), wants_tuner = g_str_equal(which, "tuner");
+    if (!wants_best && !wants_tuner && !call_count(which, "", trial, NULL)) {
         error_set(error, ERROR_MISTAKE,
                   "'%s' is no trial; give its number or `best` last: besom logs [NAME] TRIAL",
                   which);
@@ -85,6 +88,8 @@ static char *find_trial(const Call *call, guint *trial, GError **error)
     g_autoptr(GArray) front = experiment && wants_best ? call_front(experiment, error) : NULL;
     if (!experiment || (wants_best && !front))
         return NULL;
+    if (wants_tuner)
+        return g_strdup(experiment->folder);
     if (front)
         *trial = point_first_trial(experiment->spec, g_array_index(front, PointResult, 0).point);
 
@@ -102,7 +107,8 @@ static int logs(const Call *call, GError **error)
     if (!folder)
         return ERROR_MISTAKE;
     g_autofree char *trial_folder = home_trial_folder(folder, trial);
-    g_autofree char *path = trial_log_path(trial_folder);
+    g_autofree char *path =
+        trial ? trial_log_path(trial_folder) : g_build_filename(folder, TUNER_LOG_NAME, NULL);
     g_autoptr(GString) line = call_flag(call, "json") ? g_string_new(NULL) : NULL;
     Tail tail = {.trial = trial, .path = path, .unfinished_line = line};
 
@@ -111,6 +117,8 @@ static int logs(const Call *call, GError **error)
     for (guint polls = 0;; polls++, g_usleep(POLL_US)) {
         if (is_following && polls % POLLS_A_LOOK == 0)
             is_following = may_print_more(folder, trial);
+        if (polls % POLLS_A_LOOK == 0)
+            outpost_fetch_log(folder, trial);
         if (!print_new_output(&tail, error) || !is_following)
             break;
     }
@@ -125,7 +133,8 @@ const Command command_logs = {
     .summary = "Print a trial's output",
     .examples = "  besom logs 7\n"
                 "  besom logs -f 7           and go on until it ends\n"
-                "  besom logs digits best\n",
+                "  besom logs digits best\n"
+                "  besom logs -f tuner       what a run with --remote or --detach prints\n",
     .flags = (const Flag[]){{"follow", 'f', NULL, "Keep printing until the trial is over"},
                             {"json", 0, NULL, "Print one JSON object for each line"},
                             {0}},

@@ -3,10 +3,12 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/drive.h"
+#include "cli/sending.h"
 #include "cli/show/describe.h"
 #include "cli/show/json_view.h"
 #include "cli/show/needs_view.h"
 #include "core/shortage.h"
+#include "outpost/outpost.h"
 #include "runner/lessons.h"
 #include "spec/render.h"
 #include "store/home.h"
@@ -24,6 +26,7 @@ typedef struct {
     bool fits;
     double rate;      /* of the dearest trial, in dollars a second; NAN where it is not known */
     GError *unpriced; /* why not */
+    char *outpost;    /* a line on where the tuner runs; NULL for here */
     guint n_samples;
     double *points[SAMPLES];
     char **commands[SAMPLES];
@@ -39,6 +42,7 @@ static void plan_clear(Plan *plan)
     g_clear_pointer(&plan->lessons, g_ptr_array_unref);
     g_clear_error(&plan->unpriced);
     g_free(plan->name);
+    g_free(plan->outpost);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
 
@@ -117,6 +121,8 @@ static void print_text(const Plan *plan)
         puts("nothing limits how long it takes; --time or --trial-timeout would");
     if (spec_is_billed(plan->spec))
         print_cost(plan);
+    if (plan->outpost)
+        printf("%s%s\n", plan->outpost, plan->spec->budget.cost ? "" : "; that comes on top");
     const Offer *offer = &plan->capacity->offer;
     if (plan->spec->reuses && plan->n_samples > 0) {
         g_autofree char *line = text_shell_line((const char *const *)plan->commands[0]);
@@ -180,7 +186,7 @@ static int show_plan(const Call *call, GError **error)
         return ERROR_MISTAKE;
     if (spec_is_billed(spec))
         plan.rate = sagemaker_highest_rate(spec, spec->budget.cost ? error : &plan.unpriced);
-    if (*error)
+    if (*error || (call_flag(call, "remote") && !(plan.outpost = outpost_check(spec, error))))
         return ERROR_MISTAKE;
     /* A program may want the needs even so, to look for a machine that they fit. */
     plan.fits = capacity_size(plan.capacity, error);
@@ -201,7 +207,7 @@ const Command command_plan = {
     .examples =
         "  besom plan digits.yaml\n"
         "  besom plan --minimize loss --trials 20 -p lr=log:1e-4..1e-1 -- python train.py\n",
-    .flags = (const Flag[]){FLAG_JSON, FLAG_DETACH, FLAG_QUIET, {0}},
+    .flags = (const Flag[]){FLAG_JSON, FLAG_DETACH, FLAG_REMOTE, FLAG_QUIET, {0}},
     .arguments_max = 1,
     .defines_experiment = true,
     .run = show_plan,

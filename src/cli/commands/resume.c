@@ -1,4 +1,6 @@
 #include "cli/drive.h"
+#include "cli/sending.h"
+#include "outpost/outpost.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -60,8 +62,10 @@ static int resume(const Call *call, GError **error)
         call, experiment, reruns_failed ? 0 : tally.spent + tally.counts[TRIAL_PAUSED], error);
     if (!spec || !enter_directory(experiment, error) || !spec_check_command(spec, error))
         return ERROR_MISTAKE;
+    if (call_flag(call, "remote") || (experiment->away && !call_flag(call, "local")))
+        return sending_resume(call, experiment, spec, error);
     g_autoptr(GPtrArray) lessons = experiment_lessons(experiment, error);
-    if (!lessons)
+    if (!lessons || (experiment->away && !outpost_recall(experiment, error)))
         return ERROR_FAILED;
     g_autofree char *folder = g_strdup(experiment->folder);
     g_autofree char *gpu_changes = names_gpus(call) ? NULL : g_strdup(experiment->gpu_changes);
@@ -85,7 +89,11 @@ const Command command_resume = {
     .summary = "Go on after a stop or a crash, or extend a finished run",
     .examples = "  besom resume                        the newest experiment, where it left off\n"
                 "  besom resume digits --trials 100    on to 100 trials in all\n",
-    .flags = (const Flag[]){FLAG_DETACH, FLAG_QUIET, {0}},
+    .flags = (const Flag[]){FLAG_DETACH,
+                            FLAG_REMOTE,
+                            {"local", 0, NULL, "Run the tuner here, though the last was remote"},
+                            FLAG_QUIET,
+                            {0}},
     .arguments_max = 1,
     .settings =
         (const char *const[]){"trials", "time", "cost", "target", "parallel", "cpus", "gpus",

@@ -2,6 +2,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/sending.h"
 #include "cli/show/describe.h"
 #include "cli/show/json_view.h"
 #include "cli/show/results.h"
@@ -21,7 +22,8 @@ static void print_active_cb(const TrialRecord *record, const char *json G_GNUC_U
     struct stat log = {0};
     stat(path, &log);
     double silent_s = clock_unix_s() - fmax((double)log.st_mtime + 1, record->started);
-    g_autofree char *line = describe_active(experiment->spec, record, silent_s, style_for(stdout));
+    g_autofree char *line = describe_active(experiment->spec, record,
+                                            experiment->away ? 0 : silent_s, style_for(stdout));
     puts(line);
 }
 
@@ -40,6 +42,8 @@ static bool print_status(Experiment *experiment, GError **error)
         g_autofree char *line = describe_best(experiment->spec, 0, best, style_for(stdout));
         puts(line);
     }
+    if (experiment->away)
+        sending_print_standing(experiment);
     g_autofree char *resume = describe_call("resume", experiment);
     if (experiment->state == RUN_STOPPED || experiment->state == RUN_INTERRUPTED ||
         experiment->state == RUN_CRASHED)
@@ -48,7 +52,8 @@ static bool print_status(Experiment *experiment, GError **error)
         return true;
 
     g_autofree char *host = text_printable(experiment->driver.host);
-    printf("tuner: process %d on %s\n", experiment->driver.pid, host);
+    if (!experiment->away)
+        printf("tuner: process %d on %s\n", experiment->driver.pid, host);
     TrialQuery active = {
         .state_mask = 1U << TRIAL_STARTING | 1U << TRIAL_RUNNING | 1U << TRIAL_STOPPING,
         .limit = ACTIVE_SHOWN_MAX,

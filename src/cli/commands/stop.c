@@ -1,4 +1,5 @@
 #include "cli/steering.h"
+#include "outpost/outpost.h"
 
 #include <stdio.h>
 
@@ -21,8 +22,12 @@ static int stop(const Call *call, GError **error)
               : NULL;
     if (!reply)
         return ERROR_FAILED;
+    if (tuner->driver.is_away)
+        fputs("besom: waiting for the jobs to end, which can take minutes\n", stderr);
     while (tuner_is_still_running(tuner) && !(trial && is_over(tuner, trial)))
         continue;
+    if (!outpost_sweep(tuner->folder, error))
+        return ERROR_FAILED;
     if (trial)
         printf("trial %u of %s has stopped\n", trial, tuner->name);
     else

@@ -2,7 +2,7 @@
 #include "cli/show/describe.h"
 #include "cli/show/results.h"
 #include "cli/steering.h"
-#include "runner/control.h"
+#include "outpost/outpost.h"
 
 /* From the store alone: for a run that is over, or is on another host or another user's. */
 static json_t *stored_waits(const Experiment *experiment, const Tally *tally)
@@ -56,10 +56,10 @@ static int why(const Call *call, GError **error)
     Tally tally;
     if (!experiment || !experiment_tally(experiment, &tally, error))
         return ERROR_MISTAKE;
-    json_auto_t *reply =
-        experiment->state == RUN_RUNNING
-            ? control_call(&experiment->driver, json_pack("{ss}", "do", "why"), NULL)
-            : NULL;
+    json_auto_t *reply = experiment->state == RUN_RUNNING
+                             ? outpost_ask(experiment->folder, &experiment->driver,
+                                           json_pack("{ss}", "do", "why"), NULL)
+                             : NULL;
     if (!reply)
         reply = stored_waits(experiment, &tally);
     if (call_flag(call, "json")) {

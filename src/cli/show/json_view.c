@@ -79,6 +79,18 @@ void json_view_aims(GString *out, const Spec *spec)
     g_string_append_printf(out, ", \"seed\": %" G_GUINT64_FORMAT, spec->seed);
 }
 
+static void put_away(GString *out, const Away *away)
+{
+    json_put_key(out, "remote");
+    g_string_append(out, away ? "{" : "null");
+    if (!away)
+        return;
+    json_put_text_at(out, "name", away->name);
+    json_put_number_at(out, "status", away->status < 0 ? (double)NAN : away->status);
+    json_put_text_at(out, "reason", away->reason);
+    g_string_append_c(out, '}');
+}
+
 bool json_view_experiment(GString *out, const Experiment *experiment, GError **error)
 {
     Tally tally;
@@ -99,7 +111,9 @@ bool json_view_experiment(GString *out, const Experiment *experiment, GError **e
     json_put_text_at(out, "folder", experiment->folder);
     bool is_running = experiment->state == RUN_RUNNING;
     json_put_text_at(out, "host", is_running ? experiment->driver.host : NULL);
-    json_put_number_at(out, "pid", is_running ? experiment->driver.pid : (double)NAN);
+    json_put_number_at(out, "pid",
+                       is_running && !experiment->away ? experiment->driver.pid : (double)NAN);
+    put_away(out, experiment->away);
     json_put_key(out, "best");
     bool is_read = json_view_result(out, experiment, &tally.best, error);
     g_string_append_c(out, '}');

@@ -1,4 +1,5 @@
 #include "cli/show/progress.h"
+#include "store/home.h"
 
 #include "base/clock.h"
 #include "base/number.h"
@@ -335,7 +336,7 @@ Progress *progress_new(const Spec *spec, const char *folder, bool is_quiet)
     double now_s = clock_steady_s();
     *progress = (Progress){
         .spec = spec,
-        .log_path = g_build_filename(folder, "besom.log", NULL),
+        .log_path = g_build_filename(folder, TUNER_LOG_NAME, NULL),
         .is_quiet = is_quiet,
         .was_terminal = {[STDOUT_FILENO] = isatty(STDOUT_FILENO), isatty(STDERR_FILENO)},
         .is_live = style_is_terminal(stderr),

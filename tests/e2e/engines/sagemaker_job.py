@@ -57,6 +57,7 @@ class Job:
         self.stop_asked = None
         self.interruption = None  # for how many seconds, once one is due
         self.breakdown = None  # a FailureReason for it, even if its command succeeds
+        self.is_lost = False  # its instances vanish, and nothing on them has time to act
         self.was_killed = False  # it outlasted the grace after SIGTERM
 
         self.is_warm = False  # it runs on another job's pool
@@ -251,7 +252,7 @@ class Job:
                 for container in containers:
                     container.sync_checkpoints()
             statuses = [container.status for container in containers]
-            return any(statuses) or None not in statuses
+            return any(statuses) or None not in statuses or self.is_lost
 
         def must_end():
             return self.stop_reason or self.interruption is not None
@@ -270,6 +271,9 @@ class Job:
             if container.status:
                 return f"AlgorithmError: {container.failure()}, exit code: {container.status}"
         return self.breakdown
+
+    def lose(self, reason):
+        self.breakdown, self.is_lost = reason, True
 
     def interrupt(self, for_s):
         """Takes the spot instances away, and gives new ones after so long."""

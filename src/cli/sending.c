@@ -1,0 +1,110 @@
+#include "cli/sending.h"
+
+#include "backends/remote/remote.h"
+#include "base/text.h"
+#include "cli/drive.h"
+#include "cli/show/describe.h"
+#include "outpost/outpost.h"
+#include "store/home.h"
+
+#include <unistd.h>
+
+typedef struct {
+    Capacity *capacity;
+    char *place;
+} Prospect;
+
+static void prospect_clear(Prospect *prospect)
+{
+    capacity_free(prospect->capacity);
+    g_free(prospect->place);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Prospect, prospect_clear)
+
+static bool check(Prospect *prospect, const Spec *spec, GError **error)
+{
+    return (prospect->place = outpost_check(spec, error)) &&
+           (prospect->capacity = drive_open_capacity(spec, NULL, error)) &&
+           capacity_size(prospect->capacity, error);
+}
+
+static void introduce(const Call *call, const Prospect *prospect, const char *folder)
+{
+    g_autofree char *name = g_path_get_basename(folder);
+    if (call_flag(call, "quiet"))
+        return;
+    describe_experiment(stderr, name, prospect->capacity);
+    fprintf(stderr, "%s\nuploading besom and the experiment\n", prospect->place);
+}
+
+static int print_next_steps(const Call *call, const char *folder, GError **error)
+{
+    g_autoptr(Experiment) experiment = experiment_open(folder, error);
+    if (!experiment)
+        return ERROR_FAILED;
+    g_autofree char *status = describe_call("status", experiment);
+    g_autofree char *logs = describe_call("logs", experiment);
+    g_autofree char *stop = describe_call("stop", experiment);
+    if (!call_flag(call, "quiet"))
+        fprintf(stderr,
+                "started %s; this machine is no longer needed\n\n"
+                "To see how it stands: %s\nTo watch it:          %s tuner -f\n"
+                "To end it:            %s\n",
+                experiment->driver.host, status, logs, stop);
+    puts(experiment->name);
+    return 0;
+}
+
+int sending_run(const Call *call, Spec *spec, const GPtrArray *lessons, GError **error)
+{
+    g_auto(Prospect) prospect = {0};
+    g_autofree char *name = call_experiment_name(call, spec);
+    g_autofree char *folder =
+        check(&prospect, spec, error) ? home_make(name, !spec->name, error) : NULL;
+    if (!folder)
+        return ERROR_MISTAKE;
+    introduce(call, &prospect, folder);
+    return outpost_begin(folder, spec, lessons, error) ? print_next_steps(call, folder, error)
+                                                       : ERROR_FAILED;
+}
+
+int sending_resume(const Call *call, const Experiment *experiment, Spec *spec, GError **error)
+{
+    g_auto(Prospect) prospect = {0};
+    if (call_flag(call, "local"))
+        error_set(error, ERROR_MISTAKE, "give --remote or --local, not both");
+    else if (experiment->state == RUN_RUNNING)
+        error_set(error, ERROR_MISTAKE, "%s is being run by %s; watch it with `besom status`",
+                  experiment->name, experiment->driver.host);
+    if (*error || !check(&prospect, spec, error))
+        return ERROR_MISTAKE;
+    introduce(call, &prospect, experiment->folder);
+    return outpost_resume(experiment, spec, error)
+               ? print_next_steps(call, experiment->folder, error)
+               : ERROR_FAILED;
+}
+
+void sending_print_standing(const Experiment *experiment)
+{
+    const Away *away = experiment->away;
+    g_autoptr(GString) line = g_string_new(away->name);
+    g_string_append_printf(line, " on %s", away->kind);
+    if (away->stage == AWAY_ENDED)
+        g_string_append(line, " ended");
+    if (away->status >= 0)
+        g_string_append_printf(line, " with status %d", away->status);
+    if (away->reason && g_strcmp0(away->reason, experiment->note) != 0)
+        g_string_append_printf(line, ": %s", away->reason);
+    g_autofree char *shown = text_printable(line->str);
+    printf("tuner: %s\n", shown);
+    if (away->stage != AWAY_ENDED)
+        return;
+
+    g_autofree char *logs = describe_call("logs", experiment);
+    g_autofree char *clean = describe_call("clean", experiment);
+    g_autofree char *mark = g_build_filename(experiment->folder, REMOTE_MARK_NAME, NULL);
+    if (away->status >= 0)
+        printf("for all that it printed: %s tuner\n", logs);
+    if (access(mark, F_OK) == 0)
+        printf("it may have left jobs that are still billed; to end them: %s\n", clean);
+}

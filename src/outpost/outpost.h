@@ -1,0 +1,33 @@
+/* Sends an experiment's tuner to another machine, so that this one may go away. The folder here is
+ * then a copy, and store/away.h says how that tuner stands. All of this blocks. */
+#pragma once
+
+#include "store/reader.h"
+
+/* Finds the mistakes that can be found here, and makes nothing. Returns a line for people on where
+ * the tuner would run, which the caller frees. */
+char *outpost_check(const Spec *spec, GError **error);
+/* For a folder from home_make, which is gone again if no tuner can have started. */
+bool outpost_begin(const char *folder, const Spec *spec, const GPtrArray *lessons, GError **error);
+/* Another tuner there, under `spec`. The code is taken from the current folder. */
+bool outpost_resume(const Experiment *experiment, const Spec *spec, GError **error);
+/* Fetches all that a tuner here needs in order to go on after one elsewhere. */
+bool outpost_recall(const Experiment *experiment, GError **error);
+
+/* These two do nothing for an experiment that runs here. When the other side cannot be reached
+ * they warn, and leave the last copy. */
+
+/* Fetches the store. Calls for one folder are spaced out, so that a loop need not pause. False
+ * after such a warning. */
+bool outpost_refresh(const char *folder);
+/* Trial 0 is the tuner. */
+void outpost_fetch_log(const char *folder, guint trial);
+
+/* As control_call, wherever the tuner is. */
+json_t *outpost_ask(const char *folder, const Driver *driver, json_t *request, GError **error);
+/* Ends what a tuner elsewhere could not, when it had too little time or never began. */
+bool outpost_sweep(const char *folder, GError **error);
+
+/* The first argument of the besom that runs as a SageMaker job, and its main function. */
+#define OUTPOST_SAGEMAKER_ROLE "--sagemaker-job"
+int outpost_sagemaker_main(void);

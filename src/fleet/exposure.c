@@ -4,12 +4,12 @@
 
 bool exposure_is_world(const char *range)
 {
-    enum { V4_BITS_MIN = 8, V6_BITS_MIN = 16 };
+    enum { V4_BITS_MAX = 8, V6_BITS_MAX = 16 };
     const char *slash = strchr(range, '/');
     bool is_v6 = strchr(range, ':') != NULL;
-    bool is_private = is_v6 && g_regex_match_simple("^f[cde]..:", range, G_REGEX_CASELESS, 0);
+    bool is_private = g_regex_match_simple("^(10\\..*/8$|f[cde]..:)", range, G_REGEX_CASELESS, 0);
     return slash && !is_private &&
-           g_ascii_strtoll(slash + 1, NULL, 10) < (is_v6 ? V6_BITS_MIN : V4_BITS_MIN);
+           g_ascii_strtoll(slash + 1, NULL, 10) <= (is_v6 ? V6_BITS_MAX : V4_BITS_MAX);
 }
 
 static int find_chosen_port(const NodeType *type, int first, int last)

@@ -6,12 +6,14 @@
 #include <string.h>
 
 const AwsServiceNames aws_services[AWS_SERVICE_COUNT] = {
-    [AWS_SAGEMAKER] = {"SageMaker", "sagemaker", "api.sagemaker", "sagemaker", "SageMaker"},
-    [AWS_LOGS] = {"CloudWatch Logs", "cloudwatch_logs", "logs", "logs", "Logs_20140328"},
+    [AWS_SAGEMAKER] = {"SageMaker", "sagemaker", "api.sagemaker", "sagemaker",
+                       .target = "SageMaker"},
+    [AWS_LOGS] = {"CloudWatch Logs", "cloudwatch_logs", "logs", "logs", .target = "Logs_20140328"},
     [AWS_QUOTAS] = {"Service Quotas", "service_quotas", "servicequotas", "servicequotas",
-                    "ServiceQuotasV20190624"},
-    [AWS_PRICING] = {"AWS Pricing", "pricing", "api.pricing", "pricing", "AWSPriceListService"},
-    [AWS_S3] = {"S3", "s3", "s3", "s3", NULL},
+                    .target = "ServiceQuotasV20190624"},
+    [AWS_PRICING] = {"AWS Pricing", "pricing", "api.pricing", "pricing",
+                     .target = "AWSPriceListService"},
+    [AWS_S3] = {"S3", "s3", "s3", .name = "s3"},
     [AWS_EC2] = {"EC2", "ec2", "ec2", "ec2", .version = "2016-11-15"},
     [AWS_IAM] = {"IAM", "iam", "iam", "iam", .version = "2010-05-08"},
 };

@@ -71,6 +71,7 @@ struct SageMaker {
     bool is_closing;
 
     double *shunned_s; /* for each type, until when it is a last resort */
+    bool spurns_pools; /* the budget would allow no job even in an idle one */
     bool is_broke, has_taken, has_trained;
 };
 

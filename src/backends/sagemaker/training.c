@@ -210,17 +210,14 @@ static void described_cb(void *data, const AwsReply *reply)
     sagemaker_heed_denial(sagemaker, reply);
     bool is_unknown = g_str_equal(reply->code, "ValidationException") ||
                       g_str_equal(reply->code, "ResourceNotFound");
-    if (reply->verdict == AWS_OK) {
-        take_description(training, reply->json);
-    } else if (is_unknown && !training->is_listed &&
-               clock_steady_s() > training->sent_s + UNKNOWN_S_MAX) {
-        take_description(training, NULL);
-    } else if (reply->verdict == AWS_DENIED && training->has_listed_end) {
-        take_description(training, NULL);
-    } else {
+    bool is_gone = (is_unknown && !training->is_listed &&
+                    clock_steady_s() > training->sent_s + UNKNOWN_S_MAX) ||
+                   (reply->verdict == AWS_DENIED && training->has_listed_end);
+    if (reply->verdict != AWS_OK && !is_gone) {
         training->is_stale = true;
         return;
     }
+    take_description(training, is_gone ? NULL : reply->json);
     training_tend(training);
     training_settle(training);
     census_send_statement(sagemaker);
@@ -259,7 +256,8 @@ void training_tend(Training *training)
     bool is_stopping = field_is(training->description, "TrainingJobStatus", "Stopping");
     if (may_ask && training->must_stop && training->phase == PHASE_LIVE && !is_stopping)
         ask_to_end(training, "StopTrainingJob", NULL);
-    if (training_has_idle_pool(training) && jobs_are_winding_up(sagemaker->setup.jobs) &&
+    bool is_pool_useless = sagemaker->spurns_pools || jobs_are_winding_up(sagemaker->setup.jobs);
+    if (training_has_idle_pool(training) && (is_pool_useless || training->is_releasing) &&
         !training->ending && (may_ask || !training->is_releasing)) {
         training->is_releasing = true;
         ask_to_end(training, "UpdateTrainingJob", json_pack("{si}", "KeepAlivePeriodInSeconds", 0));

@@ -36,7 +36,8 @@ typedef struct {
 typedef struct {
     const PlanDemand *demands; /* where not all can be served, the earlier go first */
     guint n_demands;
-    const Shape *rooms; /* what is free on each machine that runs or is on its way */
+    /* What is free on each machine that runs or is on its way. 2.5 GPUs are two and half of one. */
+    const Shape *rooms;
     guint n_rooms;
     const PlanType *types;
     guint n_types;
@@ -56,3 +57,14 @@ typedef struct {
 FleetPlan fleet_plan(const PlanInput *input);
 void fleet_plan_clear(FleetPlan *plan);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FleetPlan, fleet_plan_clear)
+
+/* `count` processes of one shape on one machine. */
+typedef struct {
+    guint machine; /* a room's index, or for a new machine a number of its own above those */
+    int type;      /* of a new machine; else -1 */
+    guint count;
+    const Shape *each;
+} PlanPlacement;
+
+/* The same plan, with the proof that it holds: adds to `placements` where each process would go. */
+FleetPlan fleet_plan_placed(const PlanInput *input, GArray *placements);

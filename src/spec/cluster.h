@@ -17,13 +17,15 @@ typedef struct {
 
     /* All that apply to such a machine, in order. */
     char **initialization_commands, **setup_commands, **start_commands;
-    char *docker_image; /* NULL without Docker */
-    char **docker_options;
+    char *docker_image;    /* NULL without Docker */
+    char **docker_options; /* each is one or more words for a shell */
+    bool pulls_image;      /* even if it is there: its own pull_before_run, or else the cluster's */
+    json_t *labels;        /* Ray's; maybe empty */
 } NodeType;
 
 typedef struct {
     char *name;
-    char *text; /* the file's, which loads to the same on the head */
+    char *text; /* the file written again, which loads to the same on the head */
     Cloud cloud;
     char *region;
     char **zones;     /* in order of preference; none stands for all of the region's */
@@ -41,7 +43,9 @@ typedef struct {
 
     char *container_name;
     bool pulls_before_run;
-    char **mounts; /* a path on the machines, a path here, and so on */
+    bool uses_podman, detects_gpus, sizes_shm;
+    /* A path on the machines, which starts with / or ~/, then a full path here, and so on. */
+    char **mounts;
     char **excludes, **filters;
 
     char **notes; /* for the user: one line for each key that has no meaning any more */

@@ -1,5 +1,7 @@
 #include "spec/document.h"
 
+#include "spec/indentation.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -55,6 +57,9 @@ static char *syntax_advice(const Reader *reader)
         return g_strdup_printf("close the bracket of line %zu, and quote items that hold any of "
                                "{ } [ ] , :",
                                parser->context_mark.line + 1);
+    char *shift = indentation_advice(reader->bytes, parser->problem_mark.line);
+    if (shift)
+        return shift;
     return g_strdup("write 'key: value' with even indentation, and quote a value that holds ': ' "
                     "or starts with punctuation");
 }
@@ -268,7 +273,7 @@ static bool read_stream(Reader *reader, Node **root)
             continue;
         if (*root)
             return fail_at(reader->error, node,
-                           "a second YAML document; a file holds one experiment, so remove the "
+                           "a second YAML document; a file holds only one, so remove the "
                            "'---' before this");
         *root = g_steal_pointer(&node);
     }
@@ -279,8 +284,7 @@ bool document_check_size(const char *source, const char *bytes, size_t size, GEr
 {
     Place place = {source, 0, 0};
     if (size > FILE_BYTES_MAX) {
-        place_error(error, place, "larger than %d MB, which is the limit for an experiment file",
-                    FILE_BYTES_MAX >> 20);
+        place_error(error, place, "larger than %d MB, which is the limit", FILE_BYTES_MAX >> 20);
         return false;
     }
     place.line = 1;
@@ -306,8 +310,7 @@ static char *read_file(const char *path, size_t *size, GError **error)
     bytes[*size] = '\0';
     bool failed = !file || ferror(file);
     if (failed)
-        place_error(error, (Place){path, 0, 0}, "cannot read this experiment file: %s",
-                    g_strerror(errno));
+        place_error(error, (Place){path, 0, 0}, "cannot read this file: %s", g_strerror(errno));
     if (file)
         fclose(file);
     return failed ? NULL : g_steal_pointer(&bytes);

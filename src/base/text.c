@@ -99,3 +99,14 @@ void text_set(char **text, const char *with)
 {
     text_take(text, g_strdup(with));
 }
+
+bool text_is_secret(const char *given, const char *secret)
+{
+    size_t size = strlen(secret);
+    if (!given || strlen(given) != size)
+        return false;
+    volatile int difference = 0;
+    for (size_t i = 0; i < size; i++)
+        difference |= given[i] ^ secret[i];
+    return difference == 0;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* The one of `known` (NULL-terminated) that `word` is plainly a slip for, or NULL. Letter case,
  * and '-' against '_', count for nothing. */
@@ -23,3 +24,6 @@ const char *text_plural(double count);
 /* Frees `*text`, and puts `with` or a copy of it there. Either may be NULL. */
 void text_take(char **text, char *with);
 void text_set(char **text, const char *with);
+
+/* Whether `given`, which may be NULL, is `secret`. The time taken tells nothing of the secret. */
+bool text_is_secret(const char *given, const char *secret);

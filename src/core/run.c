@@ -160,7 +160,7 @@ bool run_is_open(const Core *core)
  * chosen later profit from more results. */
 static bool awaits_quota(const Core *core)
 {
-    return spec_is_billed(core->spec) && core->active.length > core->statement.n_jobs;
+    return spec_has_quota(core->spec) && core->active.length > core->statement.n_jobs;
 }
 
 bool run_may_start(const Core *core)

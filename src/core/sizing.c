@@ -9,7 +9,7 @@
 enum { LEARNING_ROUNDS_MIN = 5, LEARNING_PARALLEL_MIN = 2, LOOKAHEAD_MIN = 4, LOOKAHEAD_MAX = 48 };
 enum { SAMPLES_MAX = 200, REMOTE_PARALLEL = 8, BILLED_PARALLEL = 4 };
 
-static void bound(Sizing *sizing, double most, const char *why)
+void sizing_bound(Sizing *sizing, double most, const char *why)
 {
     if (most >= sizing->parallel)
         return;
@@ -110,32 +110,32 @@ static void decide_parallel(Sizing *sizing, const GArray *demands)
     double cpus = (double)sizing->best.pools[POOL_CPUS] / AMOUNT_WHOLE;
     const Resources *resources = sizing->offer.resources;
     bool uses_gpus = sizing->offer.is_remote && !resources->wants_no_gpu &&
-                     (resources->gives_gpus || resources->gives_gpu_memory || spec_is_billed(spec));
+                     (resources->gives_gpus || resources->gives_gpu_memory || spec_has_quota(spec));
     for (guint i = 0; i < demands->len; i++)
         uses_gpus |= demand_gpus(&g_array_index(demands, Demand, i)) > 0;
     guint trials = spec->budget.trials;
 
     sizing->parallel = G_MAXUINT;
     if (spec->parallel && spec->parallel != PARALLEL_WHAT_FITS)
-        bound(sizing, spec->parallel, "as asked");
-    else if (sizing->offer.is_remote && spec->parallel)
-        bound(sizing, PARALLEL_MAX, "the most there can be");
+        sizing_bound(sizing, spec->parallel, "as asked");
+    else if (sizing->offer.is_remote && (spec->parallel || spec->backend.cluster))
+        sizing_bound(sizing, PARALLEL_MAX, "the most there can be");
     else if (sizing->offer.is_remote)
-        bound(sizing, spec_is_billed(spec) ? BILLED_PARALLEL : REMOTE_PARALLEL,
-              "a modest share of the engine; -j raises it");
+        sizing_bound(sizing, spec_has_quota(spec) ? BILLED_PARALLEL : REMOTE_PARALLEL,
+                     "a modest share of the engine; -j raises it");
     else if (demand_gpus(smallest) == 0 && demand_total(smallest, POOL_CPUS) == 0)
-        bound(sizing, fmax(floor(cpus), uses_gpus ? gpu_set_count(sizing->offer.gpus) : 1),
-              "one a CPU");
+        sizing_bound(sizing, fmax(floor(cpus), uses_gpus ? gpu_set_count(sizing->offer.gpus) : 1),
+                     "one a CPU");
     guint fit = 0;
     for (guint i = 0; i < sizing->n_smallest; i++)
         fit = (guint)fmax(fit, count_that_fit(sizing, sizing->smallest[i]));
-    bound(sizing, fit, "as many as fit");
+    sizing_bound(sizing, fit, "as many as fit");
     if (!spec->parallel && search_learns(spec) && trials && !uses_gpus)
-        bound(sizing, MAX(trials / LEARNING_ROUNDS_MIN, LEARNING_PARALLEL_MIN),
-              "a fifth of the budget, so that the search can learn; -j raises it");
+        sizing_bound(sizing, MAX(trials / LEARNING_ROUNDS_MIN, LEARNING_PARALLEL_MIN),
+                     "a fifth of the budget, so that the search can learn; -j raises it");
     if (trials)
-        bound(sizing, trials, "the whole budget");
-    bound(sizing, space_size(&spec->space) * spec->repeats, "the whole space");
+        sizing_bound(sizing, trials, "the whole budget");
+    sizing_bound(sizing, space_size(&spec->space) * spec->repeats, "the whole space");
     sizing->threads = sizing->offer.is_remote ? 1 : (guint)fmax(floor(cpus / sizing->parallel), 1);
 }
 

@@ -23,6 +23,8 @@ typedef struct {
 
 /* Fails, leaving `sizing` as it was, when no point can run. */
 bool sizing_decide(Sizing *sizing, const Spec *spec, const Offer *offer, GError **error);
+/* Lowers `parallel` to `most`, for that reason. */
+void sizing_bound(Sizing *sizing, double most, const char *why);
 /* A PointFilter, whose data is the Sizing. */
 bool sizing_fits(const double *point, void *data);
 /* Has the searcher pass over the points that cannot fit, as `sizing` stands at each suggestion. */

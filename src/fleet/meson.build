@@ -1,4 +1,4 @@
-fleet_uses = [spec, net]
+fleet_uses = [trial, net, dependency('libevent_extra')]
 fleet_sources = [
   'ec2/configs.c', 'ec2/group.c', 'ec2/job.c', 'ec2/machines.c', 'ec2/provider.c',
   'ec2/request.c', 'ec2/role.c', 'ec2/subnets.c', 'ec2/survey.c',
@@ -6,7 +6,9 @@ fleet_sources = [
   'plan.c', 'plan/exact.c', 'plan/greedy.c', 'plan/packing.c', 'plan/repack.c', 'plan/space.c',
   'provider.c',
 
-  'supply.c',
+  'head.c', 'supply.c',
+  'scaler/decide.c', 'scaler/nodes.c', 'scaler/orders.c', 'scaler/returns.c', 'scaler/scaler.c',
+  'scaler/service.c', 'scaler/status.c', 'scaler/workers.c',
 ]
 fleet = declare_dependency(
   dependencies: fleet_uses,

@@ -1,16 +1,9 @@
 /* The one process on a cluster's head that launches and removes its workers. */
 #pragma once
 
-#include "base/error.h"
+#include "fleet/head.h"
 
 #include <jansson.h>
-
-/* In the home folder of `ssh_user` on the head. */
-#define HEAD_FOLDER "besom"
-/* In that, put there before the scaler starts: */
-#define HEAD_CLUSTER_NAME "cluster.yaml"
-#define HEAD_FACTS_NAME "facts.json" /* of the provider's `prepare` */
-#define HEAD_FILES_NAME "files.tar.gz"
 
 /* Runs until it has stopped the idle head, or gets SIGTERM, which leaves the workers to the next.
  * It fails at once when another runs. It tells what it does on standard error. */

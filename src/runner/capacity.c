@@ -1,5 +1,7 @@
 #include "runner/capacity.h"
 
+#include "backends/ray/ray.h"
+
 #include <string.h>
 
 static void apply_gpu_changes(Capacity *capacity, const char *changes)
@@ -91,11 +93,29 @@ void capacity_free(Capacity *capacity)
     g_free(capacity);
 }
 
+static bool fit_cluster(Capacity *capacity, GError **error)
+{
+    Sizing *sizing = &capacity->sizing;
+    guint most = 0;
+    g_autoptr(GError) misfit = NULL;
+    for (guint i = 0; i < sizing->n_smallest; i++) {
+        Needs needs = sizing->smallest[i].needs;
+        needs_imply_gpus(capacity->spec, &needs);
+        guint count =
+            ray_count_fitting(capacity->spec, capacity->supply, &needs, i ? NULL : &misfit);
+        most = MAX(most, count);
+    }
+    if (most == 0)
+        return fail(error, ERROR_CAPACITY, "no trial can run on this cluster: %s", misfit->message);
+    sizing_bound(sizing, most, "as many as the cluster's max_workers hold");
+    return !capacity->spec->budget.cost || supply_check_prices(capacity->supply, error);
+}
+
 bool capacity_size(Capacity *capacity, GError **error)
 {
     g_autoptr(GError) unfit = NULL;
     if (sizing_decide(&capacity->sizing, capacity->spec, &capacity->offer, &unfit))
-        return true;
+        return !capacity->supply || fit_cluster(capacity, error);
     bool lacks_gpus =
         capacity->devices && capacity->offer.machine->n_gpus == 0 && strstr(unfit->message, "GPU");
     g_autofree char *why = lacks_gpus ? explain_no_gpus(capacity) : g_strdup("");

@@ -4,6 +4,7 @@
 #include "backends/container/runtime.h"
 #include "core/sizing.h"
 #include "devices/devices.h"
+#include "fleet/supply.h"
 
 typedef struct {
     const Spec *spec;
@@ -11,6 +12,8 @@ typedef struct {
     Runtime *runtime; /* for containers on this machine, once a run is about to begin; else NULL */
     GpuSet given;     /* by the spec, before any `besom gpu add` */
     GString *changes_unseen; /* to GPUs that this tuner cannot see, kept for one that can */
+    const Supply
+        *supply; /* of the spec's `cluster`; whoever knows it sets it before capacity_size */
     Offer offer;
     Sizing sizing;
 } Capacity;

@@ -1,4 +1,4 @@
-runner_uses = [core, search, store, backends, devices, fleet]
+runner_uses = [core, search, store, backends, devices]
 runner = declare_dependency(
   dependencies: runner_uses,
   link_with: static_library('runner',

@@ -77,7 +77,7 @@ static const struct {
     {"tags", SAGEMAKER, TYPE_PAIRS, offsetof(BackendSpec, tags)},
     {"volume_gb", SAGEMAKER, TYPE_COUNT, offsetof(BackendSpec, volume_gb)},
     {"price_per_hour", SAGEMAKER, TYPE_NAMES, offsetof(BackendSpec, prices)},
-    {"stop_allowance", SAGEMAKER, TYPE_TIME, offsetof(BackendSpec, stop_allowance_s)},
+    {"stop_allowance", RAY | SAGEMAKER, TYPE_TIME, offsetof(BackendSpec, stop_allowance_s)},
     {"tuner_instance_type", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, tuner_instance_type)},
     {"tuner_image", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, tuner_image)},
     {"tuner_price_per_hour", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, tuner_price)},
@@ -229,6 +229,20 @@ bool backend_read_image(Spec *spec, const Node *node, GError **error)
     return read_name(node, &spec->backend.image, error);
 }
 
+bool backend_read_cluster(Spec *spec, const Node *node, GError **error)
+{
+    BackendSpec *backend = &spec->backend;
+    if (node_get(spec->document, "backend") && (backend->kind != BACKEND_RAY || backend->address))
+        return fail_at(error, node,
+                       "a cluster's trials run through the Ray on its head; leave out the back "
+                       "end, or give it 'type: ray' and no address");
+    backend->is_shared &= backend->kind == BACKEND_RAY;
+    backend->kind = BACKEND_RAY;
+    backend->stop_allowance_s =
+        backend->stop_allowance_s ? backend->stop_allowance_s : STOP_ALLOWANCE_S;
+    return read_name(node, &backend->cluster, error);
+}
+
 bool backend_read_code(Spec *spec, const Node *node, GError **error)
 {
     return read_name(node, &spec->backend.code, error);
@@ -255,7 +269,7 @@ bool backend_read_env(Spec *spec, const Node *node, GError **error)
 
 bool backend_read_cost(Spec *spec, const Node *node, GError **error)
 {
-    if (!spec_is_billed(spec))
+    if (spec->backend.kind != BACKEND_SAGEMAKER && !spec->backend.cluster)
         return fail_at(error, node,
                        "besom knows no prices for the back end %s; give trials or time instead",
                        kind_names[spec->backend.kind]);
@@ -273,6 +287,7 @@ void backend_clear(BackendSpec *backend)
                  options[i].type == TYPE_PAIRS)
             g_strfreev(*(char ***)field);
     }
+    g_free(backend->cluster);
     g_free(backend->code);
     g_strfreev(backend->exclude);
     g_strfreev(backend->env);
@@ -331,9 +346,9 @@ bool backend_check(const Spec *spec, GError **error)
     if (backend->kind == BACKEND_SAGEMAKER && !sagemaker_check(spec, node, error))
         return false;
     if (!backend->is_shared && backend->kind != BACKEND_SAGEMAKER &&
-        (spec->has_checkpoints || spec->keep_checkpoints >= 0))
+        (spec->has_checkpoints || (spec->keep_checkpoints >= 0 && !backend->cluster)))
         return fail_at(
-            error, node,
+            error, node ? node : node_get(root, "cluster"),
             "checkpoints need a folder that all machines share. Put BESOM_HOME on one, have %s "
             "mount it at the same path, and add 'shared_storage: true' to the back end",
             name);
@@ -351,7 +366,7 @@ bool spec_is_remote(const Spec *spec)
     return spec->backend.kind != BACKEND_LOCAL;
 }
 
-bool spec_is_billed(const Spec *spec)
+bool spec_has_quota(const Spec *spec)
 {
     return spec->backend.kind == BACKEND_SAGEMAKER;
 }

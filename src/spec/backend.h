@@ -5,6 +5,7 @@
 
 bool backend_read(Spec *spec, const Node *node, GError **error);
 bool backend_read_image(Spec *spec, const Node *node, GError **error);
+bool backend_read_cluster(Spec *spec, const Node *node, GError **error);
 bool backend_read_code(Spec *spec, const Node *node, GError **error);
 bool backend_read_exclude(Spec *spec, const Node *node, GError **error);
 bool backend_read_env(Spec *spec, const Node *node, GError **error);

@@ -4,7 +4,7 @@
 
 enum {
     VOLUME_GB = 30,
-    STOP_ALLOWANCE_S = 300,
+
     KEEP_ALIVE_S_MAX = 3600,
     RUNTIME_S_MAX = 28 * 86400
 };

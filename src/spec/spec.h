@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "spec/space.h"
 
-enum { OBJECTIVES_MAX = 8 };
+enum { OBJECTIVES_MAX = 8, STOP_ALLOWANCE_S = 300 };
 
 typedef enum {
     SEARCH_AUTO,
@@ -39,6 +39,7 @@ typedef struct {
     char *partition, *account, *gpu_type;
     char *context, *namespace, *queue, *pod_json;
     char *address;
+    char *cluster; /* the path of a cluster file, for Ray on machines that besom launches */
 
     char *region, *profile, *credentials, *role, *s3;
     char **instance_types, **prices; /* the second by the hour, one for each of the first */
@@ -162,8 +163,8 @@ char *spec_to_yaml(const Spec *spec);
 double spec_trials_max(const Spec *spec);
 
 bool spec_is_remote(const Spec *spec);
-/* Whether the back end charges by the time, and holds the account to a quota. */
-bool spec_is_billed(const Spec *spec);
+/* Whether the back end holds the account to a quota, which has no autoscaler behind it. */
+bool spec_has_quota(const Spec *spec);
 /* Whether besom sees the checkpoints, which it must to pause a trial. */
 bool spec_may_pause(const Spec *spec);
 /* Whether trials get all of the tuner's environment, and not just `env`. */

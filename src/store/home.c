@@ -11,7 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define TRIALS_NAME "trials"
 
 static const char *chosen_home(void)
 {
@@ -189,7 +188,7 @@ char *home_find(const char *name, GError **error)
 
 char *home_trial_folder(const char *folder, guint trial)
 {
-    return g_strdup_printf("%s/" TRIALS_NAME "/%u", folder, trial);
+    return trial_folder_path(folder, trial);
 }
 
 char *home_checkpoint_folder(const char *folder, guint trial)

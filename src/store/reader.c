@@ -68,13 +68,6 @@ static bool read_run(Experiment *experiment, GError **error)
     return experiment->spec;
 }
 
-static double read_cost(const Experiment *experiment)
-{
-    g_autofree char *path = g_build_filename(experiment->folder, STATEMENT_COST_NAME, NULL),
-                    *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtod(text, NULL) : NAN;
-}
-
 Experiment *experiment_open(const char *folder, GError **error)
 {
     g_autoptr(Experiment) experiment = g_new0(Experiment, 1);
@@ -84,7 +77,7 @@ Experiment *experiment_open(const char *folder, GError **error)
     experiment->away = away_read(folder);
     if (experiment->away && experiment->away->stage == AWAY_RECALLED)
         g_clear_pointer(&experiment->away, away_free);
-    experiment->cost = read_cost(experiment);
+    experiment->cost = statement_read_cost(folder);
     experiment->db = database_open_to_read(folder, experiment->driver.is_alive,
                                            experiment->driver.is_here, error);
     return experiment->db && read_run(experiment, error) ? g_steal_pointer(&experiment) : NULL;

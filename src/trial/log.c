@@ -18,6 +18,11 @@ enum {
     LAST_LINES_BYTES = 16384,
 };
 
+char *trial_folder_path(const char *folder, guint trial)
+{
+    return g_strdup_printf("%s/" TRIALS_NAME "/%u", folder, trial);
+}
+
 char *trial_log_path(const char *trial_folder)
 {
     return g_strconcat(trial_folder, "/output.log", NULL);

@@ -14,6 +14,9 @@ typedef struct {
     gint64 size;
 } TrialLog;
 
+#define TRIALS_NAME "trials"
+/* Within an experiment's folder. The caller frees it. */
+char *trial_folder_path(const char *folder, guint trial);
 /* Within a trial's folder. The caller frees each. */
 char *trial_log_path(const char *trial_folder);
 char *trial_checkpoint_path(const char *trial_folder);

@@ -34,9 +34,18 @@ static inline double statement_lasts_s(const Statement *statement, const Spec *s
            statement_reserve_s(statement, spec);
 }
 
-/* A job is worth starting if it could run for as long as it may take to stop. */
-static inline bool statement_affords(Statement statement, const Spec *spec, double more_rate)
+/* The highest `rate` at which anything more is started: a job is worth that if it could run for as
+ * long as it may take to stop. */
+static inline double statement_rate_max(const Statement *statement, const Spec *spec)
 {
-    statement.rate += more_rate;
-    return statement_lasts_s(&statement, spec) >= spec->backend.stop_allowance_s;
+    return spec->budget.cost
+               ? (spec->budget.cost - statement->spent) / (2 * spec->backend.stop_allowance_s)
+               : INFINITY;
+}
+
+/* NAN where the experiment in that folder has none. */
+static inline double statement_read_cost(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, STATEMENT_COST_NAME, NULL), *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtod(text, NULL) : NAN;
 }

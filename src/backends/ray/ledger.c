@@ -1,8 +1,8 @@
 #include "backends/ray/ledger.h"
 
-#include "backends/ray/api.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "net/ray.h"
 
 #include <math.h>
 #include <string.h>
@@ -19,6 +19,7 @@ struct Ledger {
     const Resources *resources;
     GPtrArray *nodes; /* every one that was seen alive */
     GHashTable *indices;
+    Room expected; /* 1 for each such resource */
 };
 
 static void node_free(void *node)
@@ -30,7 +31,7 @@ static void node_free(void *node)
 Ledger *ledger_new(const Resources *resources)
 {
     Ledger ledger = {resources, g_ptr_array_new_with_free_func(node_free),
-                     g_hash_table_new(g_str_hash, g_str_equal)};
+                     .indices = g_hash_table_new(g_str_hash, g_str_equal)};
     return g_memdup2(&ledger, sizeof ledger);
 }
 
@@ -48,6 +49,12 @@ static const char *ray_name(const Ledger *ledger, guint kind)
            : kind == ROOM_GPUS                 ? "GPU"
            : kind < ledger->resources->n_pools ? ledger->resources->pool_names[kind]
                                                : NULL;
+}
+
+void ledger_expect(Ledger *ledger, const char *name)
+{
+    for (guint kind = 0; kind < ROOM_KINDS; kind++)
+        ledger->expected.of[kind] |= g_strcmp0(ray_name(ledger, kind), name) == 0;
 }
 
 static double unit_of(guint kind)
@@ -84,7 +91,7 @@ bool ledger_set_nodes(Ledger *ledger, const json_t *nodes)
     g_autofree bool *is_listed = g_new0(bool, ledger->nodes->len + json_array_size(nodes) + 1);
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
-        const char *id = api_text(node, "node_id");
+        const char *id = field_text_or(node, "node_id", "");
         if (index_of(ledger, id) < 0)
             add_node(ledger, id, json_object_get(node, "resources_total"));
         is_listed[index_of(ledger, id)] = true;
@@ -100,7 +107,7 @@ bool ledger_set_nodes(Ledger *ledger, const json_t *nodes)
 
 static Room largest_of_each(const Ledger *ledger)
 {
-    Room most = {0};
+    Room most = ledger->expected;
     for (guint i = 0; i < ledger->nodes->len; i++)
         for (guint kind = 0; kind < ROOM_KINDS; kind++)
             most.of[kind] = MAX(most.of[kind], node_at(ledger, i)->total.of[kind]);
@@ -348,4 +355,13 @@ json_t *ledger_to_json(const Ledger *ledger, const Room *room)
                                     ? json_integer(room->of[kind])
                                     : json_real((double)room->of[kind] / AMOUNT_WHOLE));
     return object;
+}
+
+json_t *ledger_claim_to_json(const Ledger *ledger, const Claim *claim)
+{
+    json_t *bundles = json_array();
+    for (guint i = 0; i < claim->n_bundles; i++)
+        json_array_append_new(bundles, json_pack("[io]", (int)claim->bundles[i].count,
+                                                 ledger_to_json(ledger, &claim->bundles[i].each)));
+    return bundles;
 }

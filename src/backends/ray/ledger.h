@@ -28,11 +28,13 @@ typedef struct Ledger Ledger;
 
 Ledger *ledger_new(const Resources *resources);
 void ledger_free(Ledger *ledger);
+/* Some node that may yet come has the resource of that name. */
+void ledger_expect(Ledger *ledger, const char *name);
 /* The nodes that are alive, as /api/v0/nodes lists them. Returns whether they have changed. */
 bool ledger_set_nodes(Ledger *ledger, const json_t *nodes);
 
 /* It always asks for something, since Ray puts a job that does not on the head. A custom resource
- * is left out unless a node has it. */
+ * is left out unless a node has it, or is expected to. */
 Claim ledger_claim(const Ledger *ledger, const Needs *needs);
 
 /* NULL if it would fit on the nodes, were they empty. Else why not, which the caller frees.
@@ -51,3 +53,5 @@ bool ledger_can_serve(const Ledger *ledger, const char *selector);
 char *ledger_describe(const Ledger *ledger, const Claim *claim, bool with_workers);
 /* {"CPU": 1, "GPU": 0.5}, by Ray's names and without zeros. */
 json_t *ledger_to_json(const Ledger *ledger, const Room *room);
+/* [[COUNT, RESOURCES], ...], the main process first. */
+json_t *ledger_claim_to_json(const Ledger *ledger, const Claim *claim);

@@ -54,8 +54,9 @@ bool leftovers_sight(Ray *ray, const char *name, const json_t *details)
     if (leftover->phase != PHASE_OVER)
         leftover->over_s = leftover->seen_s;
     leftover->phase = ray_phase(details);
-    if (leftover->kind == LEFTOVER_DEMAND && g_str_equal(api_text(details, "status"), "FAILED")) {
-        g_autofree char *gist = api_gist(&ray->api, api_text(details, "message"));
+    if (leftover->kind == LEFTOVER_DEMAND &&
+        g_str_equal(field_text_or(details, "status", ""), "FAILED")) {
+        g_autofree char *gist = ray_api_gist(&ray->api, field_text_or(details, "message", ""));
         g_autofree char *text = g_strdup_printf(
             "the autoscaler cannot be shown the waiting trials, which takes a `python` with Ray "
             "on the head's PATH: %s",
@@ -77,7 +78,7 @@ static void ask_away(Ray *ray, const char *name, Leftover *leftover)
         return;
     leftover->asked_in = leftover->phase;
     leftover->asked_s = now_s;
-    g_autofree char *path = g_strconcat(JOBS_PATH, name, is_over ? "" : "/stop", NULL);
+    g_autofree char *path = g_strconcat(RAY_JOBS_PATH, name, is_over ? "" : "/stop", NULL);
     http_send(ray->api.client, &(HttpRequest){is_over ? "DELETE" : "POST", .path = path});
 }
 
@@ -112,29 +113,23 @@ static json_t *list_held(const Ray *ray)
     json_t *trials = json_array();
     void *key;
     GHashTableIter iter;
-    for (g_hash_table_iter_init(&iter, ray->held); json_array_size(trials) < DEMAND_TRIALS_MAX &&
-                                                   g_hash_table_iter_next(&iter, &key, NULL);) {
-        const Claim *claim = &((RayJob *)key)->claim;
-        json_t *bundles = json_array();
-        for (guint i = 0; i < claim->n_bundles; i++)
-            json_array_append_new(bundles,
-                                  json_pack("[io]", (int)claim->bundles[i].count,
-                                            ledger_to_json(ray->ledger, &claim->bundles[i].each)));
-        json_array_append_new(trials, bundles);
-    }
+    for (g_hash_table_iter_init(&iter, ray->held);
+         json_array_size(trials) < DEMAND_TRIALS_MAX && g_hash_table_iter_next(&iter, &key, NULL);)
+        json_array_append_new(trials, ledger_claim_to_json(ray->ledger, &((RayJob *)key)->claim));
     return trials;
 }
 
 GBytes *leftovers_begin_demand(Ray *ray)
 {
     double now_s = clock_steady_s();
-    if (!ray->setup.spec->backend.is_autoscaling || g_hash_table_size(ray->held) == 0 ||
-        leftovers_have(ray, LEFTOVER_DEMAND) || now_s < ray->demand_due_s)
+    if (!ray->setup.spec->backend.is_autoscaling || ray->demand ||
+        g_hash_table_size(ray->held) == 0 || leftovers_have(ray, LEFTOVER_DEMAND) ||
+        now_s < ray->demand_due_s)
         return NULL;
     ray->demand_due_s = now_s + DEMAND_AGAIN_S;
     ray->demand_at = ray->n_admitted;
     g_autofree char *name = g_strdup_printf("%s-demand-%08x", ray->setup.prefix, g_random_int());
     leftovers_add(ray, name, LEFTOVER_DEMAND);
-    g_autoptr(json_t) trials = list_held(ray);
+    json_auto_t *trials = list_held(ray);
     return ticket_demand(name, trials, DEMAND_S);
 }

@@ -6,11 +6,9 @@
 #include "backends/ray/ticket.h"
 #include "base/clock.h"
 #include "base/timer.h"
+#include "fleet/head.h"
 
 #include <string.h>
-
-#define NODES_PATH                                                                                 \
-    "/api/v0/nodes?limit=10000&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
 
 enum { CODE_BYTES_MAX = 100 << 20, UPLOAD_S_MAX = 600, SUBMITS_MAX = 8 };
 static const double NODES_EVERY_S = 3, CLOSE_PAUSE_S = 0.1;
@@ -22,8 +20,8 @@ typedef void Step(void *ray, const HttpReply *reply);
 
 char *ray_trouble(Ray *ray, const HttpReply *reply)
 {
-    char *trouble = api_describe(&ray->api, reply);
-    if (api_is_refusal(reply))
+    char *trouble = ray_api_describe(&ray->api, reply);
+    if (ray_api_is_refusal(reply))
         jobs_on_fatal(ray->setup.jobs, ERROR_FAILED, trouble);
     return trouble;
 }
@@ -35,7 +33,7 @@ bool ray_has_secrets(const Ray *ray)
 
 Phase ray_phase(const json_t *details)
 {
-    const char *status = api_text(details, "status");
+    const char *status = field_text_or(details, "status", "");
     return g_strv_contains((const char *[]){"SUCCEEDED", "FAILED", "STOPPED", NULL}, status)
                ? PHASE_OVER
            : g_str_equal(status, "RUNNING") ? PHASE_RUNNING
@@ -51,21 +49,13 @@ static void give_up(Ray *ray, const HttpReply *reply)
         jobs_on_looked(ray->setup.jobs, false, trouble);
 }
 
-static json_t *parse(const HttpReply *reply)
-{
-    return http_is_success(reply) ? json_loadb(reply->body, reply->size, JSON_ALLOW_NUL, NULL)
-                                  : NULL;
-}
-
 static void go_on(Ray *ray);
 
 static void on_nodes(void *data, const HttpReply *reply)
 {
     Ray *ray = data;
-    g_autoptr(json_t) body = parse(reply);
-    json_t *nodes = NULL;
-    if (json_unpack(body, "{s{s{so}}}", "data", "result", "result", &nodes) != 0 ||
-        json_array_size(nodes) == 0) {
+    json_auto_t *nodes = ray_api_parse_nodes(reply);
+    if (!nodes) {
         give_up(ray, reply);
         return;
     }
@@ -129,7 +119,7 @@ static void pace_looks(Ray *ray)
 static void on_list(void *data, const HttpReply *reply)
 {
     Ray *ray = data;
-    g_autoptr(json_t) list = parse(reply);
+    json_auto_t *list = ray_api_parse(reply);
     if (!json_is_array(list)) {
         give_up(ray, reply);
         return;
@@ -137,7 +127,7 @@ static void on_list(void *data, const HttpReply *reply)
     pace_looks(ray);
     for (size_t i = 0; i < json_array_size(list); i++) {
         json_t *details = json_array_get(list, i);
-        const char *name = api_text(details, "submission_id");
+        const char *name = field_text_or(details, "submission_id", "");
         Job *job = leftovers_sight(ray, name, details) || ray->is_closing
                        ? NULL
                        : jobs_sight(ray->setup.jobs, name);
@@ -151,6 +141,8 @@ static void on_list(void *data, const HttpReply *reply)
         jobs_on_looked(ray->setup.jobs, true, NULL);
     else if (must_wait)
         timer_set(ray->timer, clock_steady_s() + CLOSE_PAUSE_S);
+    else if (ray->demand)
+        demand_withdraw(ray->demand);
     else
         jobs_on_closed(ray->setup.jobs, NULL);
 }
@@ -159,15 +151,16 @@ static void go_on(Ray *ray)
 {
     double now_s = clock_steady_s();
     bool may_submit = !ray->is_closing && !ray->setup.only_cleans;
-    HttpRequest request = {.path = JOBS_PATH, .on_reply = on_list, .user = ray};
+    HttpRequest request = {.path = RAY_JOBS_PATH, .on_reply = on_list, .user = ray};
     g_autoptr(GBytes) demand = NULL;
     if (may_submit && now_s >= ray->nodes_due_s) {
-        request = (HttpRequest){.path = NODES_PATH, .on_reply = on_nodes, .user = ray};
+        request = (HttpRequest){.path = RAY_NODES_PATH, .on_reply = on_nodes, .user = ray};
     } else if (may_submit && ray->code_name && now_s >= ray->code_due_s) {
         send_about_code(ray, NULL, on_code_asked);
         return;
     } else if (may_submit && (demand = leftovers_begin_demand(ray))) {
-        request = (HttpRequest){"POST", JOBS_PATH, demand, .on_reply = on_demand_sent, .user = ray};
+        request =
+            (HttpRequest){"POST", RAY_JOBS_PATH, demand, .on_reply = on_demand_sent, .user = ray};
     }
     ray->list_began_s = now_s;
     http_send(ray->api.client, &request);
@@ -189,7 +182,8 @@ static void close_engine(Engine *engine)
 static void free_engine(Engine *engine)
 {
     Ray *ray = (Ray *)engine;
-    api_clear(&ray->api);
+    demand_free(ray->demand);
+    ray_api_clear(&ray->api);
     event_free(ray->timer);
     ledger_free(ray->ledger);
     code_clear(&ray->code);
@@ -209,6 +203,8 @@ static bool prepare_trials(Ray *ray, GError **error)
     g_autoptr(GBytes) proof_of_libarchive = ticket_pack_blank(error);
     if (!proof_of_libarchive ||
         !code_pack(&ray->code, setup->spec, setup->folder, CODE_ZIP, CODE_BYTES_MAX, error))
+        return false;
+    if (setup->spec->backend.cluster && !(ray->demand = demand_new(ray, error)))
         return false;
     if (ray->code.archive) { /* nodes keep a package by its name */
         g_autofree char *sum = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, ray->code.archive);
@@ -234,7 +230,9 @@ Engine *ray_engine_new(const EngineSetup *setup, GError **error)
         .leftovers = leftovers_new(),
         .erasures = erasures_new(),
     };
-    if (api_open(&ray->api, setup->spec, setup->loop, error) &&
+    const BackendSpec *backend = &setup->spec->backend;
+    if (ray_api_open(&ray->api, backend->cluster ? HEAD_RAY_ADDRESS : backend->address,
+                     backend->env, setup->loop, error) &&
         (setup->only_cleans || prepare_trials(ray, error)))
         return &ray->engine;
     free_engine(&ray->engine);

@@ -2,5 +2,9 @@
 #pragma once
 
 #include "backends/remote/engine.h"
+#include "fleet/supply.h"
 
 Engine *ray_engine_new(const EngineSetup *setup, GError **error);
+
+/* How many trials with these needs a cluster could hold at its largest. Fails for none. */
+guint ray_count_fitting(const Spec *spec, const Supply *supply, const Needs *needs, GError **error);

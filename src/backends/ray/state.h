@@ -1,13 +1,11 @@
 /* The insides of the Ray driver, shared by its files and by nothing else. */
 #pragma once
 
-#include "backends/ray/api.h"
 #include "backends/ray/excerpt.h"
 #include "backends/ray/ledger.h"
 #include "backends/remote/code.h"
 #include "backends/remote/engine.h"
-
-#define JOBS_PATH "/api/jobs/"
+#include "net/ray.h"
 
 typedef enum {
     LEFTOVER_SPENT,
@@ -19,11 +17,14 @@ typedef enum {
 /* For so long after a submission or a job's last word, Ray is looked at as often as may be. */
 enum { BRISK_S = 3 };
 
+typedef struct RayDemand RayDemand;
+
 typedef struct {
     Engine engine; /* first, so that an Engine is a Ray */
     EngineSetup setup;
-    Api api;
+    RayApi api;
     Ledger *ledger;
+    RayDemand *demand; /* NULL unless besom scales the cluster */
     Code code;
     char *code_name; /* of its package; NULL without code */
 
@@ -94,6 +95,20 @@ GHashTable *erasures_new(void);
 void erasures_add(RayJob *self);
 /* After a whole list. Returns whether any must still be waited for before closing. */
 bool erasures_sweep(Ray *ray);
+
+/* demand.c: keeps the cluster's scaler told of the trials, and hears what they cost. */
+RayDemand *demand_new(Ray *ray, GError **error);
+void demand_free(RayDemand *demand);
+/* A trial has come, gone, or found its node. This and the next accept NULL. */
+void demand_on_change(RayDemand *demand);
+/* Takes over `reason`, and adds what the scaler says of its machines. */
+char *demand_explain(const RayDemand *demand, char *reason);
+/* As ledger_explain_misfit, for the cluster at its largest. */
+char *demand_explain_misfit(const RayDemand *demand, const Claim *claim);
+/* Where a job is to send its trial's folder. The caller frees it. */
+char *demand_return_path(const RayDemand *demand, guint trial);
+/* Lets the workers go, and then ends with jobs_on_closed. */
+void demand_withdraw(RayDemand *demand);
 
 /* watch.c */
 /* `details` are the job's in a list. */

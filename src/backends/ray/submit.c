@@ -39,6 +39,8 @@ void rayjob_set_live(RayJob *self, bool is_live)
         g_ptr_array_add(ray->live, &self->claim);
     else if (!is_live && self->is_live && g_ptr_array_remove(ray->live, &self->claim))
         g_hash_table_remove_all(ray->holds);
+    if (self->is_live != is_live)
+        demand_on_change(ray->demand);
     self->is_live = is_live;
 }
 
@@ -92,11 +94,11 @@ static void on_ticket_sent(void *data, const HttpReply *reply)
         answer_trouble(self, ANSWER_LATER, reply);
         return;
     }
-    g_autoptr(json_t) resources = ledger_to_json(ray->ledger, &self->claim.bundles[0].each);
+    json_auto_t *resources = ledger_to_json(ray->ledger, &self->claim.bundles[0].each);
     g_autoptr(GBytes) body = ticket_submission(self->job, ray->setup.spec, resources,
                                                ray->code_name, self->node_selector);
     self->may_exist = true;
-    ask(self, (HttpRequest){"POST", JOBS_PATH, body, .on_reply = on_submitted});
+    ask(self, (HttpRequest){"POST", RAY_JOBS_PATH, body, .on_reply = on_submitted});
 }
 
 static char *explain_hold(const Ray *ray, const Claim *claim)
@@ -124,25 +126,36 @@ static const char *find_reason_to_hold(RayJob *self)
     return reason;
 }
 
+static char *explain_misfit(const Ray *ray, const Claim *claim)
+{
+    if (ray->demand)
+        return demand_explain_misfit(ray->demand, claim);
+    g_autofree char *misfit = ray->setup.spec->backend.is_autoscaling
+                                  ? NULL
+                                  : ledger_explain_misfit(ray->ledger, claim, true);
+    return misfit ? g_strconcat(
+                        misfit,
+                        "; ask for less, or add 'autoscaling: true' to the back end if it can grow",
+                        NULL)
+                  : NULL;
+}
+
 /* Answers unless it may go to Ray now. */
 static bool admit(RayJob *self)
 {
     Ray *ray = self->ray;
     g_autofree char *misfit =
-        ray->setup.spec->backend.is_autoscaling || g_hash_table_contains(ray->held, self)
-            ? NULL
-            : ledger_explain_misfit(ray->ledger, &self->claim, true);
+        g_hash_table_contains(ray->held, self) ? NULL : explain_misfit(ray, &self->claim);
     if (misfit) {
-        g_autofree char *reason = g_strconcat(
-            misfit, "; ask for less, or add 'autoscaling: true' to the back end if it can grow",
-            NULL);
-        job_on_answer(self->job, ANSWER_NEVER, reason);
+        job_on_answer(self->job, ANSWER_NEVER, misfit);
         return false;
     }
     const char *reason = find_reason_to_hold(self);
     if (reason) {
-        g_hash_table_add(ray->held, self);
-        job_on_answer(self->job, ANSWER_HELD, reason);
+        g_autofree char *whole = demand_explain(ray->demand, g_strdup(reason));
+        if (g_hash_table_add(ray->held, self))
+            demand_on_change(ray->demand);
+        job_on_answer(self->job, ANSWER_HELD, whole);
     }
     return !reason;
 }
@@ -165,8 +178,10 @@ void rayjob_submit(Engine *engine, Job *job)
     make_remarks(ray);
     double stand_aside_s = fmin(STAND_ASIDE_S_MIN * exp2(ray->n_occupied), STAND_ASIDE_S_MAX);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) zip =
-        ticket_pack(job, ray->setup.spec, ray->code_name != NULL, stand_aside_s, &error);
+    g_autofree char *return_path =
+        ray->demand ? demand_return_path(ray->demand, job->launch.trial) : NULL;
+    g_autoptr(GBytes) zip = ticket_pack(job, ray->setup.spec, ray->code_name != NULL, stand_aside_s,
+                                        return_path, &error);
     if (!zip) {
         job_on_answer(job, ANSWER_LATER, error->message);
         return;
@@ -187,7 +202,7 @@ static void on_stopped(void *data, const HttpReply *reply)
 
 static void send_stop(RayJob *self)
 {
-    g_autofree char *path = g_strconcat(JOBS_PATH, self->job->name, "/stop", NULL);
+    g_autofree char *path = g_strconcat(RAY_JOBS_PATH, self->job->name, "/stop", NULL);
     ask(self, (HttpRequest){"POST", path, .on_reply = on_stopped});
 }
 

@@ -3,12 +3,14 @@
 #include "backends/remote/code.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "fleet/head.h"
 
 #include <math.h>
 #include <string.h>
 
 /* From embed.sh. */
-extern const char besom_job_py[], besom_env_py[], besom_gpus_py[], besom_demand_py[];
+extern const char besom_job_py[], besom_env_py[], besom_gpus_py[], besom_demand_py[],
+    besom_return_py[];
 
 /* The one Python that a node is sure to have is that of the job's supervisor. */
 #define ENTRY_POINT "exec \"$(readlink /proc/$PPID/exe)\" -S -B -m besom_job"
@@ -58,7 +60,7 @@ static void put_secrets(GString *out, const Spec *spec)
 }
 
 GBytes *ticket_pack(const Job *job, const Spec *spec, bool has_code, double stand_aside_s,
-                    GError **error)
+                    const char *return_path, GError **error)
 {
     g_autofree char *prologue = job_prologue(job, spec), *here = g_get_current_dir();
     g_autofree char *script = g_strconcat(prologue, "exec \"$@\"", NULL);
@@ -73,12 +75,16 @@ GBytes *ticket_pack(const Job *job, const Spec *spec, bool has_code, double stan
     put_bytes(text, ", script=", script);
     put_bytes(text, ", scratch=", scratch_folder(job, spec));
     put_bytes(text, ", folder=", spec->backend.is_shared && !has_code ? here : "");
+    return_path = spec->backend.is_shared ? NULL : return_path;
+    g_string_append_printf(text, ", return_port=%d, return_path='%s'", SCALER_PORT,
+                           return_path ? return_path : "");
     put_secrets(text, spec);
     for (char **word = job->launch.command; *word; word++)
         put_bytes(text, word == job->launch.command ? ", command=[" : ", ", *word);
     g_string_append(text, "])\n");
     return code_zip_texts((const char *[]){"besom_job.py", besom_job_py, "besom_ticket.py",
                                            text->str, "besom_env.py", besom_env_py,
+                                           "besom_return.py", return_path ? besom_return_py : "",
                                            gpus ? "besom_gpus.py" : NULL, besom_gpus_py, NULL},
                           error);
 }
@@ -114,7 +120,7 @@ GBytes *ticket_submission(const Job *job, const Spec *spec, const json_t *resour
                                                 {"GPU", "entrypoint_num_gpus"},
                                                 {"memory", "entrypoint_memory"}};
     json_t *custom = json_deep_copy(resources);
-    g_autoptr(json_t) body =
+    json_auto_t *body =
         json_pack("{ss ss so so}", "submission_id", job->name, "entrypoint", ENTRY_POINT,
                   "runtime_env", runtime_env(job, spec, code_name), "entrypoint_resources", custom);
     for (size_t i = 0; i < G_N_ELEMENTS(own_fields); i++) {
@@ -132,7 +138,7 @@ GBytes *ticket_demand(const char *name, const json_t *trials, double seconds)
     g_autofree char *listed = json_dumps(trials, JSON_COMPACT | JSON_REAL_PRECISION(15));
     g_autofree char *arguments = text_shell_line(
         (const char *[]){"-c", besom_demand_py, number_exact(seconds).text, listed, NULL});
-    g_autoptr(json_t) body =
+    json_auto_t *body =
         json_pack("{ss ss+}", "submission_id", name, "entrypoint",
                   "exec \"$(command -v python || command -v python3)\" ", arguments);
     return to_bytes(body);

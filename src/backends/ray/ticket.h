@@ -7,8 +7,8 @@
  * The values of `env` are in the ticket too, since Ray lists and logs all of a submission. */
 #pragma once
 
-#include "backends/ray/api.h"
 #include "backends/remote/engine.h"
+#include "net/ray.h"
 
 #define PACKAGES_PATH "/api/packages/gcs/"
 
@@ -17,9 +17,10 @@ enum { TICKET_TIME_LIMIT_S = 86400 };
 double ticket_time_limit_s(const Spec *spec);
 
 /* A zip, to be uploaded as NAME.zip. `stand_aside_s`: how long the job keeps an occupied GPU from
- * being given to the next. */
+ * being given to the next. `return_path`: where the head's scaler takes the trial's folder; or
+ * NULL. */
 GBytes *ticket_pack(const Job *job, const Spec *spec, bool has_code, double stand_aside_s,
-                    GError **error);
+                    const char *return_path, GError **error);
 GBytes *ticket_pack_blank(GError **error);
 
 /* The body of the submission. `resources` are by Ray's names. The last two may be NULL. */

@@ -19,7 +19,7 @@ static const double USUAL_START_S = 2.5; /* which is not worth a word */
 
 static bool has_error(const RayJob *self, const char *type)
 {
-    return g_str_equal(api_text(self->ending, "error_type"), type);
+    return g_str_equal(field_text_or(self->ending, "error_type", ""), type);
 }
 
 static bool has_died(const RayJob *self)
@@ -30,7 +30,7 @@ static bool has_died(const RayJob *self)
 
 static bool has_lost_node(const RayJob *self)
 {
-    return has_died(self) && strstr(api_text(self->ending, "message"), "node has died");
+    return has_died(self) && strstr(field_text_or(self->ending, "message", ""), "node has died");
 }
 
 static void end_as(RayJob *self, OutcomeKind kind, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -66,8 +66,8 @@ static bool end_by_verdict(RayJob *self)
 /* OUTCOME_LOST is for what may well happen again, since only a few of those are free. */
 static void end_by_ray(RayJob *self)
 {
-    const char *message = api_text(self->ending, "message");
-    g_autofree char *gist = api_gist(&self->ray->api, message);
+    const char *message = field_text_or(self->ending, "message", "");
+    g_autofree char *gist = ray_api_gist(&self->ray->api, message);
     if (has_died(self) && strstr(message, "running low on memory")) {
         end_as(self, OUTCOME_KILLED,
                "Ray killed it because its node ran out of memory; give `memory`, so that fewer "
@@ -78,7 +78,7 @@ static void end_by_ray(RayJob *self)
     } else if (has_error(self, "JOB_SUPERVISOR_ACTOR_START_TIMEOUT") ||
                has_error(self, "JOB_SUPERVISOR_ACTOR_UNSCHEDULABLE")) {
         end_as(self, OUTCOME_PREEMPTED, "Ray gave up waiting for room for it, so it is sent again");
-    } else if (g_str_equal(api_text(self->ending, "status"), "STOPPED")) {
+    } else if (g_str_equal(field_text_or(self->ending, "status", ""), "STOPPED")) {
         end_as(self, OUTCOME_LOST, "someone else stopped its Ray job");
     } else if (!g_strcmp0(self->excerpt.verdict, "terminated")) {
         end_as(self, OUTCOME_PREEMPTED, "its job was sent SIGTERM on its node");
@@ -230,7 +230,7 @@ static void on_pending(RayJob *self)
     } else if (self->node_selector && !ledger_can_serve(ray->ledger, self->node_selector)) {
         rayjob_cancel(&ray->engine, self->job, 0);
     } else if (self->job->launch.command && clock_steady_s() > self->sent_s + USUAL_START_S) {
-        g_autofree char *reason = explain_pending(self);
+        g_autofree char *reason = demand_explain(ray->demand, explain_pending(self));
         job_on_pending(self->job, reason);
     }
 }
@@ -252,12 +252,13 @@ static void on_over(RayJob *self, json_t *details)
 
 void rayjob_on_sighted(RayJob *self, json_t *details)
 {
-    const char *node = api_text(details, "driver_node_id");
+    const char *node = field_text_or(details, "driver_node_id", "");
     self->may_exist = true;
     self->phase = ray_phase(details);
     if (*node && !self->claim.node) {
         self->claim.node = g_uri_escape_string(node, NULL, FALSE);
         g_hash_table_remove_all(self->ray->holds);
+        demand_on_change(self->ray->demand);
     }
     if (self->phase >= PHASE_RUNNING)
         erasures_add(self);

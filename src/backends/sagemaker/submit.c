@@ -191,7 +191,7 @@ static Fit judge_type(SageMaker *sagemaker, guint type, const Job *job, const St
     Fit fit = has_pool ? FIT_POOL : judge_quotas(sagemaker, type, reason);
     double rate =
         has_pool ? 0 : catalog_product(sagemaker->catalog, type)->rate * instances_of(sagemaker);
-    if (fit <= FIT_FULL || statement_affords(*statement, spec, rate))
+    if (fit <= FIT_FULL || !(statement->rate + rate > statement_rate_max(statement, spec)))
         return fit;
     *reason =
         g_strdup_printf("the cost budget of %s has no room for another job on %s",

@@ -119,7 +119,7 @@ static void print_text(const Plan *plan)
         printf("it takes at most %s\n", number_duration(longest_run_s(plan)).text);
     else
         puts("nothing limits how long it takes; --time or --trial-timeout would");
-    if (spec_is_billed(plan->spec))
+    if (spec_has_quota(plan->spec))
         print_cost(plan);
     if (plan->outpost)
         printf("%s%s\n", plan->outpost, plan->spec->budget.cost ? "" : "; that comes on top");
@@ -184,7 +184,7 @@ static int show_plan(const Call *call, GError **error)
     if (!spec || !(plan.lessons = lessons_gather(spec, error)) ||
         !(plan.capacity = drive_open_capacity(spec, NULL, error)))
         return ERROR_MISTAKE;
-    if (spec_is_billed(spec))
+    if (spec_has_quota(spec))
         plan.rate = sagemaker_highest_rate(spec, spec->budget.cost ? error : &plan.unpriced);
     if (*error || (call_flag(call, "remote") && !(plan.outpost = outpost_check(spec, error))))
         return ERROR_MISTAKE;

@@ -185,7 +185,7 @@ static void describe_needs(FILE *out, const Capacity *capacity)
         g_autofree char *file = text_printable(*used);
         fprintf(out, "using the rules in %s\n", file);
     }
-    if (spec_is_billed(capacity->spec)) {
+    if (spec_has_quota(capacity->spec)) {
         describe_instances(out, capacity->spec);
         return;
     }
@@ -257,11 +257,11 @@ void describe_experiment(FILE *out, const char *name, const Capacity *capacity)
                                                     : "");
     describe_needs(out, capacity);
     const Sizing *sizing = &capacity->sizing;
-    if (spec_is_billed(spec) && spec->parallel == PARALLEL_WHAT_FITS)
+    if (spec_has_quota(spec) && spec->parallel == PARALLEL_WHAT_FITS)
         fputs("as many at once as the quota allows", out);
     else
         fprintf(out, "%s%u at once (%s)",
-                capacity->offer.resources->varies || spec_is_billed(spec) ? "up to " : "",
+                capacity->offer.resources->varies || spec_has_quota(spec) ? "up to " : "",
                 sizing->parallel, sizing->reason);
     if (!capacity->offer.resources->gives_cpus && !capacity->offer.is_remote)
         fprintf(out, ", with %u thread%s each", sizing->threads, text_plural(sizing->threads));

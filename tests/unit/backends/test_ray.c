@@ -1,6 +1,6 @@
-#include "backends/ray/api.h"
 #include "backends/ray/excerpt.h"
 #include "backends/ray/ledger.h"
+#include "net/ray.h"
 
 #include <string.h>
 
@@ -87,7 +87,7 @@ static const Resources resources = {
 static void set_nodes(Ledger *ledger, const char *listed)
 {
     g_autofree char *text = g_strdelimit(g_strdup(listed), "'", '"');
-    g_autoptr(json_t) totals = json_loads(text, 0, NULL), nodes = json_array();
+    json_auto_t *totals = json_loads(text, 0, NULL), nodes = json_array();
     for (size_t i = 0; i < json_array_size(totals); i++)
         json_array_append_new(nodes, json_pack("{ss sO}", "node_id", (char[]){(char)('a' + i), 0},
                                                "resources_total", json_array_get(totals, i)));
@@ -173,11 +173,11 @@ static void test_any_of_the_heads_addresses_leads_to_its_dashboard(void)
     g_unsetenv("RAY_API_SERVER_ADDRESS");
     g_setenv("RAY_AUTH_TOKEN", "abc", TRUE);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        Api api = {0};
+        RayApi api = {0};
         g_setenv("RAY_ADDRESS", cases[i][0], TRUE);
-        g_assert_true(api_open(&api, &(Spec){0}, loop, NULL)); /* which sends nothing */
+        g_assert_true(ray_api_open(&api, &(Spec){0}, loop, NULL)); /* which sends nothing */
         g_assert_cmpstr(api.url, ==, cases[i][1]);
-        api_clear(&api);
+        ray_api_clear(&api);
     }
     event_base_free(loop);
 }

@@ -249,6 +249,11 @@ def main() -> None:
         stand_aside_for_strangers()
     try:
         verdict = Trial().run()
+        if verdict == "exit 0" and TICKET["return_path"]:
+            from besom_return import send_folder
+
+            if trouble := send_folder(TICKET["scratch"], TICKET["return_port"], TICKET["return_path"]):
+                write(f"\n[besom: its folder did not reach the head: {trouble}]\n".encode())
     finally:
         remove_tree(HERE)
         if TICKET["scratch"]:

@@ -1,4 +1,4 @@
-#include "backends/ray/api.h"
+#include "net/ray.h"
 
 #include "base/text.h"
 
@@ -31,7 +31,7 @@ static char *dashboard_url(const char *address)
                       NULL);
 }
 
-static bool read_token(Api *api, char **token, GError **error)
+static bool read_token(RayApi *api, char **token, GError **error)
 {
     const char *given = variable("RAY_AUTH_TOKEN"), *path = variable("RAY_AUTH_TOKEN_PATH");
     g_autofree char *usual = g_build_filename(g_get_home_dir(), ".ray", "auth_token", NULL);
@@ -46,10 +46,10 @@ static bool read_token(Api *api, char **token, GError **error)
                 api->token_source);
 }
 
-bool api_open(Api *api, const Spec *spec, struct event_base *loop, GError **error)
+bool ray_api_open(RayApi *api, const char *address, char *const *env, struct event_base *loop,
+                  GError **error)
 {
-    api->env = spec->backend.env;
-    const char *address = spec->backend.address;
+    api->env = env;
     address = address ? address : variable("RAY_API_SERVER_ADDRESS");
     api->url = dashboard_url(address ? address : variable("RAY_ADDRESS"));
     if (strchr(api->url, '@'))
@@ -64,11 +64,24 @@ bool api_open(Api *api, const Spec *spec, struct event_base *loop, GError **erro
     return api->client != NULL;
 }
 
-void api_clear(Api *api)
+void ray_api_clear(RayApi *api)
 {
     g_clear_pointer(&api->client, http_client_free);
     g_clear_pointer(&api->url, g_free);
     g_clear_pointer(&api->token_source, g_free);
+}
+
+json_t *ray_api_parse(const HttpReply *reply)
+{
+    return http_is_success(reply) ? json_loadb(reply->body, reply->size, JSON_ALLOW_NUL, NULL)
+                                  : NULL;
+}
+
+json_t *ray_api_parse_nodes(const HttpReply *reply)
+{
+    json_auto_t *body = ray_api_parse(reply);
+    json_t *nodes = field(body, "data.result.result");
+    return json_array_size(nodes) > 0 ? json_incref(nodes) : NULL;
 }
 
 static bool is_unauthorised(const HttpReply *reply)
@@ -76,12 +89,12 @@ static bool is_unauthorised(const HttpReply *reply)
     return reply->status == 401 || reply->status == 403;
 }
 
-bool api_is_refusal(const HttpReply *reply)
+bool ray_api_is_refusal(const HttpReply *reply)
 {
     return reply->is_lasting || is_unauthorised(reply);
 }
 
-char *api_describe(const Api *api, const HttpReply *reply)
+char *ray_api_describe(const RayApi *api, const HttpReply *reply)
 {
     if (reply->trouble)
         return g_strdup_printf("Ray's dashboard at %s does not answer (%s); check `address`, and "
@@ -98,11 +111,11 @@ char *api_describe(const Api *api, const HttpReply *reply)
         return g_strdup_printf("%s does not answer as Ray's dashboard does (status %d); check "
                                "`address`, and that the cluster has ray[default]",
                                api->url, reply->status);
-    g_autofree char *gist = api_gist(api, reply->body);
+    g_autofree char *gist = ray_api_gist(api, reply->body);
     return g_strdup_printf("Ray at %s answers with status %d: %s", api->url, reply->status, gist);
 }
 
-char *api_gist(const Api *api, const char *message)
+char *ray_api_gist(const RayApi *api, const char *message)
 {
     g_autoptr(GString) hidden = g_string_new(message);
     for (char *const *name = api->env; name && *name; name++)
@@ -114,10 +127,4 @@ char *api_gist(const Api *api, const char *message)
     if (g_utf8_strlen(gist, -1) > GIST_CHARS_MAX)
         *g_utf8_offset_to_pointer(gist, GIST_CHARS_MAX) = '\0';
     return gist;
-}
-
-const char *api_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
 }

@@ -38,9 +38,8 @@ static inline double statement_lasts_s(const Statement *statement, const Spec *s
  * long as it may take to stop. */
 static inline double statement_rate_max(const Statement *statement, const Spec *spec)
 {
-    return spec->budget.cost
-               ? (spec->budget.cost - statement->spent) / (2 * spec->backend.stop_allowance_s)
-               : INFINITY;
+    double least_s = statement_reserve_s(statement, spec) + spec->backend.stop_allowance_s;
+    return spec->budget.cost ? (spec->budget.cost - statement->spent) / least_s : INFINITY;
 }
 
 /* NAN where the experiment in that folder has none. */

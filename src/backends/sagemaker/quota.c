@@ -45,17 +45,12 @@ static double lagging(const Quota *quota, double now_s)
     return instances;
 }
 
-static bool awaits_probe(const Quota *quota, double ours, double now_s)
-{
-    double early_s = ours > 0 ? 0 : fmax(quota->probe_pause_s - STARVED_PAUSE_S_MAX, 0);
-    return quota->doubt > 0 && now_s < quota->probe_s - early_s;
-}
-
 double quota_room(const Quota *quota, double ours, double now_s)
 {
     if (now_s >= quota->relearn_s)
         return INFINITY;
-    double doubt = awaits_probe(quota, ours, now_s) ? quota->doubt : 0;
+    double early_s = ours > 0 ? 0 : fmax(quota->probe_pause_s - STARVED_PAUSE_S_MAX, 0);
+    double doubt = now_s < quota->probe_s - early_s ? quota->doubt : 0;
     return quota->limit - ours - quota->others - lagging(quota, now_s) - doubt;
 }
 
@@ -139,7 +134,6 @@ bool quota_read_refusal(Refusal *refusal, const char *message)
 
 void quota_on_refused(Quota *quota, const Refusal *refusal, double ours, double now_s)
 {
-    bool was_probe = !awaits_probe(quota, ours, now_s);
     bool was_unknown = isinf(quota->limit) || now_s >= quota->relearn_s;
     if (was_unknown) {
         quota->relearn_pause_s = fmax(2 * quota->relearn_pause_s, RELEARN_S_MIN);
@@ -151,8 +145,6 @@ void quota_on_refused(Quota *quota, const Refusal *refusal, double ours, double 
     if (quota->doubt == 0)
         quota->suspect_s = fmin(now_s - quota->lag_s, quota->freed_s);
     quota->doubt = fmax(used - ours - quota->others - lagging(quota, now_s), 0);
-    if (!was_probe)
-        return;
     double pause_s =
         (may_be_lag(quota, now_s) ? LAG_PAUSE_GROWTH : PAUSE_GROWTH) * quota->probe_pause_s;
     quota->probe_pause_s =

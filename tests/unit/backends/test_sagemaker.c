@@ -80,10 +80,6 @@ static void test_hidden_use_is_probed_ever_more_seldom(void)
         g_assert_cmpfloat(next_room_s(&quota, 6, now_s), ==, now_s + pauses_s[i]);
         now_s += pauses_s[i];
     }
-    refuse(&quota, 6, now_s);
-    refuse(&quota, 5, now_s + 1000); /* which is no probe, and puts none off */
-    g_assert_cmpfloat(next_room_s(&quota, 5, now_s), ==, now_s + 3600);
-    now_s += 3600;
     refuse(&quota, 0, now_s);
     g_assert_cmpfloat(next_room_s(&quota, 0, now_s), ==, now_s + 60);
 }

@@ -5,3 +5,4 @@ simulator = declare_dependency(
     dependencies: [core, search], build_by_default: false))
 test('simulator', executable('test-sim', 'test_sim.c', dependencies: simulator,
   build_by_default: false), timeout: 900)
+subdir('sagemaker')

@@ -165,6 +165,7 @@ void census_send_statement(SageMaker *sagemaker)
     statement.spent = census_is_described(sagemaker) ? statement.spent : NAN;
     if (aboard_is() && !isnan(statement.spent))
         aboard_note_cost(sagemaker->setup.folder, statement_without_own_instance(sagemaker).spent);
-    sagemaker->spurns_pools = !statement_affords(statement, sagemaker->setup.spec, 0);
+    sagemaker->spurns_pools =
+        statement.rate > statement_rate_max(&statement, sagemaker->setup.spec);
     jobs_on_statement(sagemaker->setup.jobs, &statement);
 }

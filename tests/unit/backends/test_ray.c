@@ -87,7 +87,7 @@ static const Resources resources = {
 static void set_nodes(Ledger *ledger, const char *listed)
 {
     g_autofree char *text = g_strdelimit(g_strdup(listed), "'", '"');
-    json_auto_t *totals = json_loads(text, 0, NULL), nodes = json_array();
+    json_auto_t *totals = json_loads(text, 0, NULL), *nodes = json_array();
     for (size_t i = 0; i < json_array_size(totals); i++)
         json_array_append_new(nodes, json_pack("{ss sO}", "node_id", (char[]){(char)('a' + i), 0},
                                                "resources_total", json_array_get(totals, i)));
@@ -175,7 +175,7 @@ static void test_any_of_the_heads_addresses_leads_to_its_dashboard(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         RayApi api = {0};
         g_setenv("RAY_ADDRESS", cases[i][0], TRUE);
-        g_assert_true(ray_api_open(&api, &(Spec){0}, loop, NULL)); /* which sends nothing */
+        g_assert_true(ray_api_open(&api, NULL, NULL, loop, NULL)); /* which sends nothing */
         g_assert_cmpstr(api.url, ==, cases[i][1]);
         ray_api_clear(&api);
     }

@@ -18,7 +18,7 @@ static void test_defaults(void)
     g_assert_cmpuint(spec->backend.volume_gb, ==, 30);
     g_assert_cmpfloat(spec->backend.stop_allowance_s, ==, 300);
     g_assert_cmpfloat(spec->budget.cost, ==, 0);
-    g_assert_true(spec_is_billed(spec));
+    g_assert_true(spec_has_quota(spec));
 }
 
 static void assert_full(const Spec *spec)

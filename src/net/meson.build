@@ -7,4 +7,5 @@ net = declare_dependency(
     'aws/calls.c', 'aws/credentials.c', 'aws/endpoints.c', 'aws/json.c', 'aws/pace.c',
     'aws/price.c', 'aws/profile.c', 'aws/query.c', 'aws/role.c', 'aws/s3.c', 'aws/source.c',
     'aws/verdict.c', 'aws/xml.c',
+    'google/calls.c', 'google/tokens.c',
     dependencies: net_uses))

@@ -3,7 +3,13 @@
 
 #include "spec/cluster.h"
 
+typedef struct {
+    int first, last;
+} PortSpan;
+
 /* Whether a range such as "0.0.0.0/0" or "2000::/3" is more than one organisation's. */
 bool exposure_is_world(const char *range);
-/* A TCP port from `first` to `last` on which the cluster's Ray may listen, or 0. */
+/* Of PortSpan: the TCP ports on which the cluster's Ray may listen. */
+GArray *exposure_ports(const Cluster *cluster);
+/* One of those from `first` to `last`, or 0. */
 int exposure_find_port(const Cluster *cluster, int first, int last);

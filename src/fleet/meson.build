@@ -9,7 +9,6 @@ fleet_sources = [
   'head.c', 'supply.c',
   'scaler/decide.c', 'scaler/nodes.c', 'scaler/orders.c', 'scaler/returns.c', 'scaler/scaler.c',
   'scaler/service.c', 'scaler/status.c', 'scaler/workers.c',
-  'supply.c',
 
   'gce/firewall.c', 'gce/provider.c', 'gce/request.c', 'gce/rules.c', 'gce/survey.c', 'gce/task.c',
 ]

@@ -222,6 +222,15 @@ def test_only_the_rules_that_a_network_lacks_are_added(provider, gce, rules, add
     assert gce.project.rules == rules
 
 
+def test_with_internal_addresses_ssh_is_not_opened_to_the_world(provider, gce):
+    gce.project.rules = []
+    provider.describe({}, provider=gce.provider() | {"use_internal_ips": True})
+    provider.prepare()
+    provider.launch()
+    sources = ("192.168.1.5", "35.235.240.9", "198.51.100.7")
+    assert [gce.admits(gce.head(), 22, source) for source in sources] == [True, True, False]
+
+
 def test_the_shield_follows_the_files_ports_and_a_stronger_rule(provider, gce):
     provider.describe({}, head_start_ray_commands=["ray start --head --port=7001"])
     for priority in (1000, 3):

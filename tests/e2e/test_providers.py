@@ -178,7 +178,7 @@ def test_the_head_launches_with_its_own_credentials(provider, cloud):
 
 def test_a_provider_may_be_freed_with_calls_under_way(provider):
     calls = [{"do": "survey", "then": "go on"}, provider.order("cpu", 2, then="free")]
-    assert len(provider.answers({"do": "list"}, *calls)) == 1
+    assert provider.answers({"do": "list"}, *calls)[0]["verdict"] == "ok"  # and nothing leaks
 
 
 def test_on_real_machines_a_script_runs_once_and_a_worker_removes_itself(provider, cloud, besom):

@@ -31,9 +31,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
             super().handle()
 
     def answer(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        body = self.rfile.read(size := int(self.headers.get("Content-Length", 0)))
         with self.server.cloud.lock:
-            status, reply = self.server.cloud.answer(self, body)
+            is_whole = len(body) == size  # unless the client was killed
+            status, reply = self.server.cloud.answer(self, body.decode()) if is_whole else (0, "")
         if not status:
             self.close_connection = True
             return

@@ -311,9 +311,9 @@ def test_a_token_or_a_file_from_the_environment_is_named_when_it_is_wrong(provid
 def test_on_a_real_machine_the_users_script_runs_and_a_worker_without_rights_stops(provider, gce):
     own = {"items": [{"key": "startup-script", "value": "#!/bin/bash\necho 'their' script"}]}
     types = {"cpu": with_config(gce, metadata=own, serviceAccounts=[])}
-    provider.describe(types, auth={"ssh_user": "newcomer"})
+    provider.describe(types)
     removal = provider.prepare()["self_removal"]
-    provider.launch("cpu", script=f"set -e; su newcomer -c 'sudo echo ours'\n{removal}")
+    provider.launch("cpu", script=f"set -e; echo ours\n{removal}")
     (worker,) = gce.launches
     wait_until(lambda: worker.state == "stopped", "the worker to power off")
     assert "their script\nours\n" in worker.console

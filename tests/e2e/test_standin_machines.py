@@ -85,6 +85,16 @@ def test_the_disk_is_the_machines_own_and_survives_a_power_off(bare, laptop):
     assert not Path(name).exists()
 
 
+def test_a_container_sees_only_its_volumes_and_is_found_by_its_label(bare, laptop):
+    script = """set -e; mkdir in; echo seen >in/a; docker version >/dev/null
+        docker run --rm --net=host --entrypoint sh image -c 'echo $HOME'
+        docker run --detach --name c --label k=v --volume $PWD/in:/home/ray/in image bash
+        docker exec c sh -c 'cat in/a; ls /home'; docker stop c; docker ps --quiet
+        for value in v w; do docker ps --all --quiet --filter label=k=$value; done"""
+    printed = ssh(laptop, launch(bare, laptop, Hardware(2)), script)
+    assert printed.split() == ["/home/ray", "c", "seen", "ray", "c"]
+
+
 def test_machines_end_with_tests_that_are_killed(besom, tmp_path_factory):
     with machine.network(tmp_path_factory.mktemp("probe")):
         pass  # skips where there can be none

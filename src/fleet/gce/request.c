@@ -181,22 +181,13 @@ static void append_run(GString *out, const char *name, const char *script)
 
 /* Compute Engine runs it at every boot, which the user's own expects and ours does not. The mark
  * bears the machine's name, since an image may be made from this disk. */
-static char *start_up_script(const Gce *gce, const char *name, const char *users, const char *ours)
+static char *start_up_script(const char *name, const char *users, const char *ours)
 {
-    g_autofree char *user = g_shell_quote(gce->cluster->ssh_user);
     GString *out = g_string_new("#!/bin/bash\nkept=/var/lib/besom-start-up\n"
                                 "mkdir -p -m 700 $kept && cd $kept || exit\n");
     if (users)
         append_run(out, "users", users);
-    /* Only those who have an ssh key get an account from Google's agent. */
-    g_string_append_printf(out,
-                           "[ ! -e %s ] || exit 0\ntouch %s\nuser=%s\n"
-                           "if ! id \"$user\" >/dev/null 2>&1; then\n"
-                           "  useradd -m -s /bin/bash \"$user\"\n"
-                           "  echo \"$user ALL=(ALL) NOPASSWD: ALL\" >/etc/sudoers.d/besom\n"
-                           "  ! getent group docker >/dev/null || usermod -aG docker \"$user\"\n"
-                           "fi\n",
-                           name, name, user);
+    g_string_append_printf(out, "[ ! -e %s ] || exit 0\ntouch %s\n", name, name);
     if (ours)
         append_run(out, "first", ours);
     return g_string_free(out, FALSE);
@@ -213,7 +204,7 @@ static json_t *metadata_item(json_t *instance, const char *key)
 static void set_metadata(const Gce *gce, json_t *instance, const Order *order, const char *name)
 {
     json_t *item = metadata_item(instance, "startup-script");
-    g_autofree char *script = start_up_script(gce, name, field_text(item, "value"), order->script);
+    g_autofree char *script = start_up_script(name, field_text(item, "value"), order->script);
     json_object_set_new(item, "value", field_valid_text(script));
     if (!gce->public_key || order->type != &gce->cluster->head)
         return;

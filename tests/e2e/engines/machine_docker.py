@@ -93,7 +93,7 @@ def run(words):
             os.makedirs(source)
     (STORE / name / "spec").write_text(json.dumps(options | {"image": image}))
     if not is_detached(options):
-        enter(name, {}, command)
+        enter(name, {}, options.get("--entrypoint", []) + command)
     start([name])
 
 
@@ -142,6 +142,14 @@ def inspect(words):
     print(re.sub("{{ *(.*?) *}}", lambda field: fields[field[1]], options.get("--format", [""])[0]))
 
 
+def list_containers(words):
+    options, _ = parse(words)
+    for path in (STORE if "--all" in options else RUNNING).iterdir():
+        labels = {f"label={label}" for label in load(path.name).get("--label", [])}
+        if {*options.get("--filter", [])} <= labels | {f"name={path.name}"}:
+            print(path.name)
+
+
 def main(verb, *words):
     for folder in (STORE, RUNNING):
         folder.mkdir(parents=True, exist_ok=True)
@@ -153,7 +161,8 @@ def main(verb, *words):
         "pull": lambda words: print(f"Status: Image is up to date for {words[-1]}"),
         "image": lambda _: None,
         "info": lambda _: print("Runtimes: runc", "nvidia" if shutil.which("nvidia-smi") else ""),
-        "ps": lambda _: sys.stdout.writelines(f"{path.name}\n" for path in RUNNING.iterdir()),
+        "ps": list_containers,
+        "version": lambda _: print("Version: made up"),
         "run": run,
         "start": start,
         "exec": execute,

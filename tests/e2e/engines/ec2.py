@@ -54,13 +54,13 @@ class Ec2(Cloud):
 
     def __init__(self, folder, network=None):
         super().__init__(folder, network)
-        self.profile_delay_s = 0.3  # until a new instance profile can be used
+        self.spread_delay_s = 0.3  # until a new security group or instance profile can be used
         self.unoffered = set()  # each an instance type and a zone
-        self.denied = set()  # to the laptop, such as "iam:CreateRole"
+        self.granted, self.denied = set(), set()  # to the laptop, such as "iam:CreateRole"
         self.calls = []  # the operation of each request that was allowed
         self.lost = collections.Counter()  # how many of an operation's next replies are lost
         self.throttled = collections.Counter()  # and how many of its next requests are refused
-        self.calls_left = float("inf")  # after which all is refused, as if the client had died
+        self.changes_left = float("inf")  # after which they are refused, as if the client had died
         self.iam, self.region = Iam(), Region(self)
         self.instances = Instances(self)
         self.key = Key()
@@ -170,8 +170,10 @@ class Ec2(Cloud):
     def authorize(self, role, service, operation, request):
         policies = self.iam.policies.get(role, {}).values() if role else [documented_policy()]
         for action, resource, context in self.needs(service, operation, request):
-            is_denied = not role and action in self.denied
-            if is_denied or not allows(policies, action, resource, context):
+            is_allowed = allows(policies, action, resource, context)
+            if not role:
+                is_allowed = (is_allowed or action in self.granted) and action not in self.denied
+            if not is_allowed:
                 code = "UnauthorizedOperation" if service == "ec2" else "AccessDenied"
                 message = (
                     f"User: arn:aws:iam::{ACCOUNT}:{role or 'user/someone'} is not authorized to "
@@ -192,8 +194,8 @@ class Ec2(Cloud):
         if self.throttled[operation] > 0:
             self.throttled[operation] -= 1
             raise Refusal("RequestLimitExceeded", "Request limit exceeded.", 503)
-        self.calls_left -= 1
-        if self.calls_left < 0:
+        self.changes_left -= not operation.startswith(("Describe", "Get"))
+        if self.changes_left < 0:
             raise Refusal("Blocked", "This account is currently blocked.")
         self.authorize(role, service, operation, request)
         self.calls.append(operation)

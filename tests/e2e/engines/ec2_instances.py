@@ -125,7 +125,7 @@ class Instances:
 
     def role_of(self, request):
         given = self.with_template(request).get("IamInstanceProfile")
-        return given and self.cloud.iam.role_for_launch(given, self.cloud.profile_delay_s)
+        return given and self.cloud.iam.role_for_launch(given, self.cloud.spread_delay_s)
 
     def new_instance(self, request):
         kind, image = request.get("InstanceType"), request.get("ImageId")

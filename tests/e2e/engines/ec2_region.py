@@ -168,7 +168,7 @@ class Region:
         return self.listing(request, "Subnets", self.subnets.values())
 
     def known_groups(self):
-        ripe = time.time() - self.cloud.listing_delay_s
+        ripe = time.time() - self.cloud.spread_delay_s
         return {id: each for id, each in self.groups.items() if self.group_times.get(id, 0) <= ripe}
 
     def group(self, id):

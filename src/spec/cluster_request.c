@@ -58,6 +58,8 @@ static bool check_machine_is_named(Cloud cloud, const Node *config, GError **err
     const Node *named = node_get(config, names[0]);
     if (named)
         return value_name(named, error);
+    if (cloud == CLOUD_AWS && node_get(config, "LaunchTemplate"))
+        return true;
     for (guint i = 0; i < node_count(config); i++)
         if (text_nearest(node_at(config, i)->key->text, names))
             return fail_unknown_key(error, node_at(config, i)->key, names);

@@ -190,12 +190,7 @@ def test_a_machine_that_is_not_listed_yet_is_still_removed(provider, cloud):
     provider.prepare()
     cloud.listing_delay_s = 1000
     (machine,) = provider.launch("cpu")["machines"]
-    cloud.calls.clear()
-
-    def list_it_later(_):
-        return cloud.calls.count("DescribeInstances") > 2
-
-    cloud.is_listed = list_it_later
+    cloud.spread_delay_s = 0.7
     provider("remove", machine=machine)
     assert not cloud.machines()
 
@@ -225,12 +220,12 @@ def test_subnets_follow_the_file_and_stay_in_one_vpc(provider, cloud):
 
 def test_a_group_that_opens_ray_to_the_world_is_refused_however_it_is_named(provider, cloud):
     id = cloud.region.add_group("open", [rule(22), rule(8000, 9000)])
-    cloud.region.templates["t"] = [{"SecurityGroupIds": [id]}]
+    cloud.region.templates["base"] = [{"SecurityGroupIds": [id]}]
     for worker in (
         {"SecurityGroupIds": [id]},
         {"SecurityGroups": ["open"]},
         {"NetworkInterfaces": [{"DeviceIndex": 0, "Groups": [id]}]},
-        {"LaunchTemplate": {"LaunchTemplateName": "t"}},
+        {"LaunchTemplate": {"LaunchTemplateName": "base"}},
     ):
         configure(provider, worker)
         assert f"{id} (open) opens port 8265 to 0.0.0.0/0" in refusal(provider)
@@ -291,8 +286,8 @@ def test_a_launch_template_counts_as_the_file_and_keeps_its_version(provider, cl
     script = base64.b64encode(b"#!/bin/sh\necho template").decode()
     interface = {"DeviceIndex": 0, "Groups": [id], "AssociatePublicIpAddress": False}
     data = {"ImageId": "ami-0older", "UserData": script, "NetworkInterfaces": [interface]}
-    versions = cloud.region.templates["t"] = [{}, data | {"InstanceType": "cpus8.gpus1"}]
-    template = {"LaunchTemplateName": "t", "Version": "$Latest"}
+    versions = cloud.region.templates["base"] = [{}, data | {"InstanceType": "cpus8.gpus1"}]
+    template = {"LaunchTemplateName": "base", "Version": "$Latest"}
     configure(provider, {"LaunchTemplate": template, "ImageId": None, "InstanceType": None})
     assert provider.prepare()["facts"]["types"]["w"]["resources"]["GPU"] == 1
     versions.append({"KeyName": "later"})
@@ -383,9 +378,10 @@ def test_work_that_was_cut_short_anywhere_can_be_finished_or_undone(provider, cl
         assert not cloud.leftovers()
         count += 1
     assert count == 7
-    while cut("unprepare", 1):
-        count -= 1
-        assert count
+    for count in range(1, 5):
+        assert cut("unprepare", count)
+        assert column(provider.answers({"do": "unprepare"}, {"do": "prepare"}), "verdict") == ["ok"] * 2
+    provider("unprepare")
     assert not cloud.leftovers()
 
     for count in range(1, 7):

@@ -154,22 +154,26 @@ void ec2_launch(Job *job)
                  field_text(job->notes, "trouble"));
 }
 
+static bool is_young(const CloudMachine *machine)
+{
+    return clock_unix_s() < machine->launched_unix_s + YOUTH_S;
+}
+
 static void on_looked_up(Job *job, const AwsReply *reply)
 {
     if (!job_check(job, reply, NULL))
         return;
     json_auto_t *instances = instances_in(reply);
     const json_t *instance = ec2_find(instances, "instanceId", job->machine.id);
-    if (!instance && clock_unix_s() < job->machine.launched_unix_s + YOUTH_S) {
-        if (!job_wait(job, NULL))
-            job_fail(job, CLOUD_UNSURE, "EC2 does not list %s yet", job->machine.id);
-    } else if (instance && !ec2_owns(job->ec2, instance)) {
+    if (instance && !ec2_owns(job->ec2, instance)) {
         job_fail(job, CLOUD_REFUSED, "%s is not tagged as this cluster's", job->machine.id);
-    } else {
-        job->machine.state = read_state(instance);
-        json_object_set_new(job->notes, "is_listed", json_boolean(instance));
-        job_next(job);
+        return;
     }
+    /* While its tags cannot be seen, its order shows that it is ours. */
+    bool is_coming = !instance && job->machine.token && is_young(&job->machine);
+    job->machine.state = is_coming ? MACHINE_STARTING : read_state(instance);
+    json_object_set_new(job->notes, "is_listed", json_boolean(instance));
+    job_next(job);
 }
 
 void ec2_look_up(Job *job)

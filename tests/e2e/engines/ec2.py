@@ -54,7 +54,7 @@ class Ec2(Cloud):
 
     def __init__(self, folder, network=None):
         super().__init__(folder, network)
-        self.spread_delay_s = 0.3  # until a new security group or instance profile can be used
+        self.spread_delay_s = 0.3  # until a new instance, security group or profile can be used
         self.unoffered = set()  # each an instance type and a zone
         self.granted, self.denied = set(), set()  # to the laptop, such as "iam:CreateRole"
         self.calls = []  # the operation of each request that was allowed
@@ -92,7 +92,7 @@ class Ec2(Cloud):
         }
         with self.lock:
             instance = self.instances.new_instance(request)
-            instance.launched -= self.listing_delay_s
+            instance.launched -= max(self.listing_delay_s, self.spread_delay_s)
             return self.launch(instance)
 
     def leftovers(self):

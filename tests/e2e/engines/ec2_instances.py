@@ -176,7 +176,7 @@ class Instances:
     def named(self, request):
         (id,) = request.get("InstanceIds") or [request["InstanceId"]]
         for instance in self.cloud.launches:
-            if instance.id == id and self.cloud.is_listed(instance):
+            if instance.id == id and time.time() >= instance.launched + self.cloud.spread_delay_s:
                 return instance
         raise Refusal("InvalidInstanceID.NotFound", f"The instance ID '{id}' does not exist")
 

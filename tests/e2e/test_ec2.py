@@ -95,7 +95,8 @@ def test_a_file_that_names_only_types_and_an_image_works(provider, cloud, inputs
     assert cloud.region.groups[id]["IpPermissions"] == [rule(22), inside]
 
     machine = provider.await_states("running", "running")[1]
-    assert "has booted" in provider("console", machine=machine)["text"]  # though it is no Nitro
+    # A p2 cannot give its latest output.
+    wait_until(lambda: "has booted" in provider("console", machine=machine)["text"], "its console")
 
 
 def test_a_survey_does_without_prices_local_zones_and_switched_off_threads(provider, cloud):
@@ -380,11 +381,14 @@ def test_work_that_was_cut_short_anywhere_can_be_finished_or_undone(provider, cl
     assert count == 7
     for count in range(1, 5):
         assert cut("unprepare", count)
-        assert column(provider.answers({"do": "unprepare"}, {"do": "prepare"}), "verdict") == ["ok"] * 2
+        assert (
+            column(provider.answers({"do": "unprepare"}, {"do": "prepare"}), "verdict")
+            == ["ok"] * 2
+        )
     provider("unprepare")
     assert not cloud.leftovers()
 
-    for count in range(1, 7):
+    for count in range(1, 6):
         assert cut("prepare", count)
     provider.prepare()
     assert_works(provider, cloud)

@@ -29,9 +29,7 @@ class Moto:
 
     def attach(self, besom):
         keys = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret"}
-        # moto has no prices, and fails slowly when it is asked.
-        nowhere = f"{self.url}/moto-api/none"
-        return besom.but(**keys, AWS_ENDPOINT_URL=self.url, AWS_ENDPOINT_URL_PRICING=nowhere)
+        return besom.but(**keys, AWS_ENDPOINT_URL=self.url)
 
     def node_type(self, cpus, gpus, spot):
         config = {

@@ -13,7 +13,7 @@ from engines.machines import USER
 from providers import Provider
 from support import column, wait_until
 
-CLOUDS = ["gce"]
+CLOUDS = ["ec2", "gce"]
 pytestmark = [pytest.mark.heavy, pytest.mark.parametrize("name", CLOUDS)]
 
 

@@ -144,7 +144,8 @@ class Machine:
             files[f"etc/{name}"] = "\n".join(lines) + "\n"
         files["etc/shadow"] = "".join(f"{user}:*:19000::::::\n" for user in ["root", *keys])
         for user, lines in keys.items():
-            files[f"home/{user}/.ssh/authorized_keys"] = "".join(f"{key}\n" for key in lines)
+            if lines:  # else those on its disk stay
+                files[f"home/{user}/.ssh/authorized_keys"] = "".join(f"{key}\n" for key in lines)
             # Without this file, Ray asks each cloud's metadata address where it is.
             files[f"home/{user}/ray_bootstrap_config.yaml"] = "max_workers: 0\n"
         return files

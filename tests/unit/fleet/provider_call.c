@@ -72,6 +72,7 @@ static void make_call(Session *session, const json_t *call)
     CloudMachine machine = {.id = (char *)field_text(call, "machine.id"),
                             .zone = (char *)field_text(call, "machine.zone"),
                             .token = (char *)field_text(call, "machine.token"),
+                            .launched_unix_s = json_number_value(field(call, "machine.launched")),
                             .is_head = json_is_true(field(call, "machine.is_head"))};
     if (field_is(call, "do", "survey"))
         provider->survey(provider, on_answer, session);

@@ -1,10 +1,7 @@
-# Only the headers: code.c loads the library when it has something to pack.
-libarchive = dependency('libarchive').partial_dependency(compile_args: true)
-backends_uses = [trial, fleet, keeper, metrics, net, libevent, libarchive,
-  cc.find_library('dl', required: false)]
+backends_uses = [trial, fleet, keeper, metrics, net, libevent, pack]
 ray_programs = custom_target('ray-programs',
   output: 'ray_programs.c',
-  command: [find_program('sh'), files('ray/embed.sh', 'ray/node/besom_demand.py',
+  command: [embed, files('ray/node/besom_demand.py',
     'ray/node/besom_env.py', 'ray/node/besom_gpus.py', 'ray/node/besom_job.py', 'ray/node/besom_return.py')],
   capture: true)
 backends = declare_dependency(
@@ -13,7 +10,7 @@ backends = declare_dependency(
     'backend.c', 'keepers.c', 'listing.c', 'output.c', 'saves.c', 'wire.c',
     'remote/broker.c', 'remote/channel.c', 'remote/engine.c', 'remote/job.c', 'remote/jobs.c',
     'remote/remote.c',
-    'remote/code.c', 'remote/ignore.c', 'remote/manifest.c',
+    'remote/code.c',
     'ray/demand.c', 'ray/ledger.c', 'ray/leftovers.c', 'ray/ray.c', 'ray/submit.c', 'ray/erasures.c', 'ray/excerpt.c',
     'ray/ticket.c', 'ray/watch.c', ray_programs,
     'sagemaker/account.c', 'sagemaker/bill.c', 'sagemaker/catalog.c', 'sagemaker/census.c',

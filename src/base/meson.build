@@ -5,3 +5,6 @@ base = declare_dependency(
   link_with: static_library('base', 'dist.c', 'errand.c', 'error.c', 'fields.c', 'json.c',
     'number.c', 'text.c', 'tree.c',
     include_directories: src, dependencies: base_uses))
+
+# A command that prints files as C strings.
+embed = [find_program('sh'), files('embed.sh')]

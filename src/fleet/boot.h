@@ -28,5 +28,5 @@ char *boot_script(const Cluster *cluster, const NodeType *type, const char *head
  * found. */
 char **boot_head_command(const Cluster *cluster, const char *line);
 
-/* `file_mounts`, less what is excluded. It blocks. */
+/* `file_mounts`, less what is excluded, which may come to 512 MB. It blocks. */
 GBytes *boot_pack_files(const Cluster *cluster, GError **error);

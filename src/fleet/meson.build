@@ -1,5 +1,10 @@
-fleet_uses = [trial, net, dependency('libevent_extra')]
+boot_scripts = custom_target('boot-scripts',
+  output: 'boot_scripts.c',
+  command: [embed, files('boot/login.sh', 'boot/node.sh', 'boot/worker.sh')],
+  capture: true)
+fleet_uses = [trial, net, pack, dependency('libevent_extra')]
 fleet_sources = [
+  'boot.c', 'boot_files.c', boot_scripts,
   'ec2/configs.c', 'ec2/group.c', 'ec2/job.c', 'ec2/machines.c', 'ec2/provider.c',
   'ec2/request.c', 'ec2/role.c', 'ec2/subnets.c', 'ec2/survey.c',
   'exposure.c',

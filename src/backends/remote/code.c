@@ -1,59 +1,12 @@
 #include "backends/remote/code.h"
 
-#include "backends/remote/manifest.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "pack/pack.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-#include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <locale.h>
 #include <string.h>
-#include <unistd.h>
 
-#define LIBRARY "libarchive.so.13"
-
-enum {
-    WORTH_TRYING_BYTES = 32 << 20, /* so much is compressed in about a second */
-    FIXED_TIME = 1000000000,       /* a zip cannot hold one before 1980 */
-};
-
-/* Loaded only when needed: with libxml2, ICU and libstdc++ it would add 1.2 ms to every start. */
-#define CALLS(X)                                                                                   \
-    X(entry_free)                                                                                  \
-    X(entry_new)                                                                                   \
-    X(entry_set_mode)                                                                              \
-    X(entry_set_mtime)                                                                             \
-    X(entry_set_pathname)                                                                          \
-    X(entry_set_size)                                                                              \
-    X(error_string)                                                                                \
-    X(write_add_filter_gzip)                                                                       \
-    X(write_close)                                                                                 \
-    X(write_data)                                                                                  \
-    X(write_free)                                                                                  \
-    X(write_header)                                                                                \
-    X(write_new)                                                                                   \
-    X(write_open)                                                                                  \
-    X(write_set_bytes_in_last_block)                                                               \
-    X(write_set_format_gnutar)                                                                     \
-    X(write_set_format_zip)                                                                        \
-    X(write_set_options)
-
-#define DECLARE(name) __typeof__(archive_##name) *(name);
-static struct {
-    CALLS(DECLARE)
-} lib;
-
-static bool load_library(GError **error)
-{
-    void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-#define FIND(name) &&(lib.name = dlsym(library, "archive_" #name))
-    return (library CALLS(FIND)) ||
-           fail(error, ERROR_FAILED, "uploading the code needs libarchive; install it (%s)",
-                dlerror());
-}
+enum { WORTH_TRYING_BYTES = 32 << 20 }; /* so much is compressed in about a second */
 
 static bool is_inner_file(const char *path)
 {
@@ -88,125 +41,21 @@ static bool names_inner_file(char *const *command)
     return false;
 }
 
-typedef struct {
-    struct archive *archive;
-    GByteArray *bytes;
-    size_t bytes_max;
-    bool is_over;
-    bool is_hasty; /* it takes a third of the time, for a tenth more bytes */
-} Packer;
-
-/* Never fails, since libarchive leaks what it could not close. */
-static la_ssize_t take_bytes(struct archive *archive G_GNUC_UNUSED, void *data, const void *bytes,
-                             size_t size)
+static Packer *open_packer(CodeFormat format, size_t bytes_max, GError **error)
 {
-    Packer *packer = data;
-    packer->is_over |= packer->bytes->len + size > packer->bytes_max;
-    if (!packer->is_over)
-        g_byte_array_append(packer->bytes, bytes, size);
-    return (la_ssize_t)size;
-}
-
-static bool pack_content(Packer *packer, const char *path, gint64 size, GError **error)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    ssize_t count = fd < 0 ? -1 : 1;
-    for (char block[1 << 16]; count > 0 && size > 0 && !packer->is_over; size -= count)
-        if ((count = read(fd, block, MIN((gint64)sizeof block, size))) > 0)
-            lib.write_data(packer->archive, block, count);
-    const char *cause = count < 0 ? g_strerror(errno) : "it shrank meanwhile";
-    if (fd >= 0)
-        close(fd);
-    return count > 0 || fail(error, ERROR_MISTAKE,
-                             "code: cannot read %s (%s); name it in `exclude`", path, cause);
-}
-
-static bool pack_header(Packer *packer, const ManifestEntry *entry)
-{
-    struct archive_entry *header = lib.entry_new();
-    lib.entry_set_pathname(header, entry->path);
-    lib.entry_set_mode(header, entry->is_folder       ? AE_IFDIR | 0755
-                               : entry->is_executable ? AE_IFREG | 0755
-                                                      : AE_IFREG | 0644);
-    lib.entry_set_size(header, entry->size);
-    lib.entry_set_mtime(header, FIXED_TIME, 0);
-    int status = lib.write_header(packer->archive, header);
-    lib.entry_free(header);
-    return status >= ARCHIVE_WARN;
-}
-
-static bool pack_entry(Packer *packer, const char *folder, const ManifestEntry *entry,
-                       GError **error)
-{
-    g_autofree char *path =
-        g_build_filename(folder, entry->source ? entry->source : entry->path, NULL);
-    if (!pack_header(packer, entry))
-        return fail(error, ERROR_FAILED, "code: cannot pack %s (%s); name it in `exclude`", path,
-                    lib.error_string(packer->archive));
-    return entry->is_folder || pack_content(packer, path, entry->size, error);
-}
-
-static bool pack_texts(Packer *packer, const char *const *files)
-{
-    for (; files && *files; files += 2) {
-        ManifestEntry entry = {(char *)files[0], .size = (gint64)strlen(files[1])};
-        if (!pack_header(packer, &entry) ||
-            lib.write_data(packer->archive, files[1], entry.size) != entry.size)
-            return false;
-    }
-    return true;
-}
-
-static bool open_archive(Packer *packer, CodeFormat format)
-{
-    struct archive *archive = packer->archive = lib.write_new();
-    if (format == CODE_ZIP) {
-        lib.write_set_format_zip(archive);
-    } else {
-        lib.write_set_format_gnutar(archive);
-        lib.write_add_filter_gzip(archive);
-        lib.write_set_options(archive, "gzip:!timestamp");
-        if (packer->is_hasty)
-            lib.write_set_options(archive, "gzip:compression-level=1");
-    }
-    lib.write_set_bytes_in_last_block(archive, 1);
-    return lib.write_open(archive, packer, NULL, take_bytes, NULL) >= ARCHIVE_WARN;
-}
-
-/* `is_ok`: all has gone well so far. */
-static bool close_archive(Packer *packer, bool is_ok, GError **error)
-{
-    is_ok = is_ok && (packer->is_over || lib.write_close(packer->archive) >= ARCHIVE_WARN);
-    if (!is_ok && error && !*error)
-        error_set(error, ERROR_FAILED, "cannot make an archive: %s",
-                  lib.error_string(packer->archive));
-    lib.write_free(packer->archive);
-    return is_ok;
-}
-
-static bool pack(Packer *packer, const char *folder, const Manifest *manifest,
-                 const char *const *files, CodeFormat format, GError **error)
-{
-    /* libarchive marks a zip's names as UTF-8 only if the locale is. */
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
-    bool is_ok = open_archive(packer, format);
-    for (guint i = 0; is_ok && manifest && i < manifest->entries->len && !packer->is_over; i++)
-        is_ok =
-            pack_entry(packer, folder, &g_array_index(manifest->entries, ManifestEntry, i), error);
-    is_ok = close_archive(packer, is_ok && pack_texts(packer, files), error);
-    uselocale(before);
-    if (utf8)
-        freelocale(utf8);
-    return is_ok;
+    return packer_new(format == CODE_ZIP ? PACK_ZIP : PACK_TAR_GZ, bytes_max, error);
 }
 
 static GBytes *archive_texts(const char *const *files, CodeFormat format, GError **error)
 {
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-    Packer packer = {.bytes = bytes, .bytes_max = G_MAXINT};
-    return load_library(error) && pack(&packer, NULL, NULL, files, format, error)
-               ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes))
-               : NULL;
+    g_autoptr(Packer) packer = open_packer(format, G_MAXINT, error);
+    return packer && packer_add_texts(packer, files, error) ? packer_finish(packer, error) : NULL;
+}
+
+static ManifestRules code_rules(char *const *exclude, const char *experiment)
+{
+    static char *const filters[] = {".gitignore", NULL};
+    return (ManifestRules){"code", "exclude", exclude, filters, experiment, false};
 }
 
 GBytes *code_zip_texts(const char *const *files, GError **error)
@@ -216,12 +65,12 @@ GBytes *code_zip_texts(const char *const *files, GError **error)
 
 GBytes *code_tar_folder(const char *folder, const char *experiment, GError **error)
 {
+    ManifestRules rules = code_rules((char *[]){"!*", NULL}, experiment);
     g_auto(Manifest) manifest = {0};
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-    Packer packer = {.bytes = bytes, .bytes_max = G_MAXINT, .is_hasty = true};
-    return manifest_make(&manifest, folder, (char *[]){"!*", NULL}, experiment, error) &&
-                   load_library(error) && pack(&packer, folder, &manifest, NULL, CODE_TAR_GZ, error)
-               ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes))
+    g_autoptr(Packer) packer = packer_new(PACK_TAR_GZ_HASTY, G_MAXINT, error);
+    return packer && manifest_make(&manifest, folder, &rules, error) &&
+                   packer_add(packer, "", folder, &manifest, error)
+               ? packer_finish(packer, error)
                : NULL;
 }
 
@@ -265,20 +114,24 @@ bool code_pack_with(Code *code, const Spec *spec, const char *experiment, CodeFo
                     "code: there is no folder '%.200s', as seen from %s; correct the path", name,
                     here);
     }
+    ManifestRules rules = code_rules(spec->backend.exclude, experiment);
     g_auto(Manifest) manifest = {0};
-    if (!manifest_make(&manifest, folder, spec->backend.exclude, experiment, error))
+    if (!manifest_make(&manifest, folder, &rules, error))
         return false;
     if (manifest.entries->len > MANIFEST_ENTRIES_MAX ||
         (size_t)manifest.bytes > MAX(bytes_max, WORTH_TRYING_BYTES))
         return fail_too_large(folder, &manifest, bytes_max, error);
 
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-    Packer packer = {.bytes = bytes, .bytes_max = bytes_max};
-    if (!load_library(error) || !pack(&packer, folder, &manifest, files, format, error))
+    g_autoptr(Packer) packer = open_packer(format, bytes_max, error);
+    if (!packer || !packer_add(packer, "", folder, &manifest, error) ||
+        !packer_add_texts(packer, files, error))
         return false;
-    if (packer.is_over)
+    g_autoptr(GBytes) archive = packer_finish(packer, error);
+    if (!archive)
+        return false;
+    if (packer_is_over(packer))
         return fail_too_large(folder, &manifest, bytes_max, error);
-    code->archive = g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
+    code->archive = g_steal_pointer(&archive);
     code->remark = describe_lost(manifest.lost_links);
     return true;
 }

@@ -1,18 +1,18 @@
-#include "backends/remote/manifest.h"
+#include "pack/manifest.h"
 
-#include "backends/remote/ignore.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "pack/ignore.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { PATTERNS_BYTES_MAX = 1 << 20, NAMED_MAX = 3 };
 
 typedef struct {
     Manifest *manifest;
+    const ManifestRules *rules;
     const char *folder;
     char *experiment, *home;
     /* Paths are judged from the top of the repository, so that its outer patterns hold too. */
@@ -36,6 +36,16 @@ static void add_entry(Manifest *manifest, ManifestEntry entry)
     manifest->bytes += entry.size;
 }
 
+static void add_found(Manifest *manifest, const char *path, const struct stat *status)
+{
+    guint mode = status->st_mode | (S_ISDIR(status->st_mode) ? S_IRWXU : 0);
+    if (!manifest->rules->is_like_rsync)
+        mode = (mode & S_IFMT) | (mode & S_IXUSR ? 0755 : 0644);
+    add_entry(manifest, (ManifestEntry){.path = g_strdup(path),
+                                        .size = S_ISREG(mode) ? status->st_size : 0,
+                                        .mode = mode});
+}
+
 /* Patterns that cannot be read are an error, since they may be what keeps a secret at home. */
 static bool read_patterns(Walk *walk, const char *folder, const char *name, GError **error)
 {
@@ -44,10 +54,11 @@ static bool read_patterns(Walk *walk, const char *folder, const char *name, GErr
     if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return true;
     if (status.st_size > PATTERNS_BYTES_MAX)
-        return fail(error, ERROR_MISTAKE, "code: %s is over %s; shorten it", path,
+        return fail(error, ERROR_MISTAKE, "%s: %s is over %s; shorten it", walk->rules->key, path,
                     number_bytes(PATTERNS_BYTES_MAX).text);
     if (!g_file_get_contents(path, &text, NULL, NULL))
-        return fail(error, ERROR_MISTAKE, "code: cannot read %s; make it readable", path);
+        return fail(error, ERROR_MISTAKE, "%s: cannot read %s; make it readable", walk->rules->key,
+                    path);
     ignore_add(walk->patterns, text, walk->names->len);
     return true;
 }
@@ -104,17 +115,15 @@ static bool walk_entry(Walk *walk, const char *path, GError **error)
     g_autofree char *full = g_build_filename(walk->folder, path, NULL);
     struct stat status;
     if (lstat(full, &status) != 0)
-        return errno == ENOENT || fail_errno(error, "code: cannot look at %s", full);
+        return errno == ENOENT ||
+               fail_errno(error, "%s: cannot look at %s", walk->rules->key, full);
     bool is_folder = S_ISDIR(status.st_mode);
     if (!is_wanted(walk, full, is_folder))
         return true;
-    if (S_ISLNK(status.st_mode))
+    if (S_ISLNK(status.st_mode) && !walk->rules->is_like_rsync)
         g_ptr_array_add(walk->links, g_strdup(path));
-    else if (is_folder || S_ISREG(status.st_mode))
-        add_entry(walk->manifest, (ManifestEntry){.path = g_strdup(path),
-                                                  .size = is_folder ? 0 : status.st_size,
-                                                  .is_folder = is_folder,
-                                                  .is_executable = status.st_mode & S_IXUSR});
+    else if (is_folder || S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))
+        add_found(walk->manifest, path, &status);
     return !is_folder || walk_folder(walk, path, error);
 }
 
@@ -123,17 +132,19 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static GPtrArray *list_names(const char *folder, GError **error)
+static GPtrArray *list_names(const char *folder, const ManifestRules *rules, GError **error)
 {
     DIR *dir = opendir(folder);
     if (!dir) {
-        error_set(error, ERROR_MISTAKE, "code: cannot read %s (%s); name it in `exclude`", folder,
-                  g_strerror(errno));
+        error_set(error, ERROR_MISTAKE, "%s: cannot read %s (%s); name it in `%s`", rules->key,
+                  folder, g_strerror(errno), rules->exclude_key);
         return NULL;
     }
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     for (const struct dirent *item; (item = readdir(dir));)
-        if (!g_strv_contains((const char *[]){".", "..", ".git", NULL}, item->d_name))
+        if (!g_strv_contains(
+                (const char *[]){".", "..", rules->is_like_rsync ? NULL : ".git", NULL},
+                item->d_name))
             g_ptr_array_add(names, g_strdup(item->d_name));
     closedir(dir);
     g_ptr_array_sort(names, compare_texts);
@@ -143,9 +154,11 @@ static GPtrArray *list_names(const char *folder, GError **error)
 static bool walk_folder(Walk *walk, const char *path, GError **error)
 {
     g_autofree char *full = g_build_filename(walk->folder, path, NULL);
-    g_autoptr(GPtrArray) names = list_names(full, error);
+    g_autoptr(GPtrArray) names = list_names(full, walk->rules, error);
     guint n_outer_patterns = walk->patterns->len;
-    bool is_ok = names && read_patterns(walk, full, ".gitignore", error);
+    bool is_ok = names;
+    for (char *const *filter = walk->rules->filters; is_ok && *filter; filter++)
+        is_ok = read_patterns(walk, full, *filter, error);
     for (guint i = 0; is_ok && i < names->len && !is_full(walk); i++) {
         g_autofree char *inner = g_build_filename(path, names->pdata[i], NULL);
         g_ptr_array_add(walk->names, g_strdup(names->pdata[i]));
@@ -194,21 +207,33 @@ static void copy_links(Walk *walk)
     }
 }
 
-bool manifest_make(Manifest *manifest, const char *folder, char *const *exclude,
-                   const char *experiment, GError **error)
+static Manifest empty_manifest(const ManifestRules *rules)
 {
-    *manifest = (Manifest){.entries = g_array_new(FALSE, FALSE, sizeof(ManifestEntry)),
-                           .lost_links = g_ptr_array_new_with_free_func(g_free)};
-    g_autofree char *real = realpath(experiment, NULL);
+    return (Manifest){rules, .entries = g_array_new(FALSE, FALSE, sizeof(ManifestEntry)),
+                      .lost_links = g_ptr_array_new_with_free_func(g_free)};
+}
+
+Manifest manifest_of_file(const char *name, const struct stat *status, const ManifestRules *rules)
+{
+    Manifest manifest = empty_manifest(rules);
+    add_found(&manifest, name, status);
+    return manifest;
+}
+
+bool manifest_make(Manifest *manifest, const char *folder, const ManifestRules *rules,
+                   GError **error)
+{
+    *manifest = empty_manifest(rules);
+    g_autofree char *real = rules->experiment ? realpath(rules->experiment, NULL) : NULL;
     g_autofree char *home = real ? g_path_get_dirname(real) : NULL;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) links = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) patterns = ignore_new();
     g_autoptr(GPtrArray) excluded = ignore_new();
-    Walk walk = {manifest, folder, real, home, names, patterns, excluded, links};
-    if (!read_outer_patterns(&walk, error))
+    Walk walk = {manifest, rules, folder, real, home, names, patterns, excluded, links};
+    if (!rules->is_like_rsync && !read_outer_patterns(&walk, error))
         return false;
-    for (; exclude && *exclude; exclude++)
+    for (char *const *exclude = rules->exclude; exclude && *exclude; exclude++)
         ignore_add(excluded, *exclude, names->len);
     if (!walk_folder(&walk, "", error))
         return false;

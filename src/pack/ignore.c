@@ -1,4 +1,4 @@
-#include "backends/remote/ignore.h"
+#include "pack/ignore.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 set -eu
 
 for file; do
-    echo "const char $(basename "$file" .py)_py[] = \"\""
+    echo "const char $(basename "$file" | tr . _)[] = \"\""
     od -An -v -to1 "$file" | sed 's/ /\\/g; s/.*/"&"/'
     echo ';'
 done

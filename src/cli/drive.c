@@ -8,13 +8,15 @@
 #include "cli/show/results.h"
 #include "cli/show/savings.h"
 #include "cli/show/weights.h"
+#include "outpost/outpost.h"
 #include "runner/lessons.h"
+#include "runner/result.h"
 #include "store/home.h"
 
 #include <signal.h>
 #include <unistd.h>
 
-enum { SIGNAL_STATUS_BASE = 128, DRIVER_PATIENCE_S = 3, FRONT_SHOWN_MAX = 20 };
+enum { DRIVER_PATIENCE_S = 3, FRONT_SHOWN_MAX = 20 };
 
 typedef struct {
     GAsyncQueue *opened;
@@ -47,6 +49,8 @@ Capacity *drive_open_capacity(const Spec *spec, const char *gpu_changes, GError 
     g_async_queue_push(opened, &vigil);
     if (thread)
         g_thread_join(thread);
+    if (capacity && spec->backend.cluster && !(capacity->supply = outpost_supply(spec, error)))
+        g_clear_pointer(&capacity, capacity_free);
     return capacity;
 }
 
@@ -79,7 +83,7 @@ static void print_next_step(const Experiment *experiment, const RunResult *resul
                                                 : "--target VALUE");
 }
 
-static int sum_up(const char *folder, const RunResult *result, GError **error)
+int drive_sum_up(const char *folder, const RunResult *result, GError **error)
 {
     g_autoptr(Experiment) experiment = experiment_open(folder, error);
     Tally tally;
@@ -108,13 +112,10 @@ static int sum_up(const char *folder, const RunResult *result, GError **error)
         !results_explain_failure(experiment, result->last_failed, error))
         return ERROR_FAILED;
     print_next_step(experiment, result);
-    ErrorCode code = result->is_mistaken ? ERROR_MISTAKE : ERROR_FAILED;
+    int status = result_exit_status(result, tally.best.is_scored);
     if (result->trouble)
-        error_set(error, result->ending == ENDING_NO_CAPACITY ? ERROR_CAPACITY : code, "%s",
-                  result->trouble);
-    if (result->signal)
-        return SIGNAL_STATUS_BASE + result->signal;
-    return ending_is_planned(result->ending) && tally.best.is_scored ? 0 : ERROR_FAILED;
+        error_set(error, status, "%s", result->trouble);
+    return status;
 }
 
 static void introduce(const RunSetup *setup)
@@ -138,7 +139,8 @@ static void go_into_background(const RunSetup *setup, Progress *progress)
     puts(name);
     fflush(stdout);
     progress_detach(progress);
-    introduce(setup);
+    if (!setup->spec->backend.cluster) /* whoever follows this log has said it already */
+        introduce(setup);
     detach_release();
 }
 
@@ -159,6 +161,11 @@ static bool run_to_end(const Call *call, RunSetup *setup, RunResult *result, GEr
     if (call_flag(call, "detach"))
         go_into_background(setup, progress);
     *result = runner_run(runner);
+    g_clear_pointer(&runner, runner_free);
+    g_clear_pointer(&progress, progress_free);
+    /* Under the claim, so that whoever finds the tuner gone finds this too. */
+    if (setup->spec->backend.cluster && call_flag(call, "detach"))
+        result_write(setup->folder, result, lseek(STDERR_FILENO, 0, SEEK_END));
     return true;
 }
 
@@ -180,7 +187,7 @@ int drive(const Call *call, RunSetup setup, GError **error)
     }
     if (!call_flag(call, "quiet"))
         fputc('\n', stderr);
-    int status = sum_up(setup.folder, &result, error);
+    int status = drive_sum_up(setup.folder, &result, error);
     g_free(result.trouble);
     clearerr(stdout); /* the results are stored, whether or not anyone is still reading */
     return status;

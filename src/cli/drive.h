@@ -22,3 +22,5 @@ Capacity *drive_prepare(const Call *call, const Spec *spec, const char *gpu_chan
 
 /* Fills in the claim and the watcher of `setup` itself. Returns the exit status. */
 int drive(const Call *call, RunSetup setup, GError **error);
+/* Prints how a run has ended, and returns its exit status. */
+int drive_sum_up(const char *folder, const RunResult *result, GError **error);

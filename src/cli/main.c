@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/show/style.h"
+#include "fleet/scaler.h"
 #include "keeper/keeper.h"
 #include "outpost/outpost.h"
 
@@ -12,7 +13,7 @@
 static const Command *const commands[] = {
     &command_run,    &command_plan, &command_resume,     &command_list,  &command_status,
     &command_trials, &command_best, &command_importance, &command_logs,  &command_why,
-    &command_set,    &command_stop, &command_gpu,        &command_clean,
+    &command_set,    &command_stop, &command_gpu,        &command_clean, &command_cluster,
 };
 
 static void print_overview(FILE *out)
@@ -75,9 +76,13 @@ int main(int argc, char **argv)
                    : local_slot_main();
     if (argc == 2 && g_str_equal(argv[1], OUTPOST_SAGEMAKER_ROLE))
         return outpost_sagemaker_main();
+    if (argc == 2 && g_str_equal(argv[1], OUTPOST_HEAD_ROLE))
+        return outpost_head_main();
 
     g_autoptr(GError) error = NULL;
-    int status = dispatch(argc - 1, argv + 1, &error);
+    int status = argc == 3 && g_str_equal(argv[1], OUTPOST_SCALER_ROLE)
+                     ? !scaler_run(argv[2], &error)
+                     : dispatch(argc - 1, argv + 1, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && !error && status == 0)
         error_set_errno(&error, "cannot write the output");
     if (!error)

@@ -3,7 +3,9 @@
 #include "backends/remote/remote.h"
 #include "base/text.h"
 #include "cli/drive.h"
+#include "cli/follow.h"
 #include "cli/show/describe.h"
+#include "outpost/cluster/tuner.h"
 #include "outpost/outpost.h"
 #include "store/home.h"
 
@@ -31,26 +33,39 @@ static bool check(Prospect *prospect, const Spec *spec, GError **error)
 static void introduce(const Call *call, const Prospect *prospect, const char *folder)
 {
     g_autofree char *name = g_path_get_basename(folder);
+    if (prospect->capacity->supply)
+        tuner_site(prospect->capacity->spec, NULL)->is_quiet = call_flag(call, "quiet");
     if (call_flag(call, "quiet"))
         return;
     describe_experiment(stderr, name, prospect->capacity);
-    fprintf(stderr, "%s\nuploading besom and the experiment\n", prospect->place);
+    fprintf(stderr, "%s\n", prospect->place);
+    g_autofree char *shown = describe_path(folder);
+    if (prospect->capacity->supply)
+        fprintf(stderr, "results come back to %s\n", shown);
+    else
+        fputs("uploading besom and the experiment\n", stderr);
 }
 
-static int print_next_steps(const Call *call, const char *folder, GError **error)
+static int see_off(const Call *call, const char *folder, GError **error)
 {
     g_autoptr(Experiment) experiment = experiment_open(folder, error);
     if (!experiment)
         return ERROR_FAILED;
+    if (experiment->spec->backend.cluster && !call_flag(call, "detach") &&
+        !call_flag(call, "remote")) {
+        g_clear_pointer(&experiment, experiment_free);
+        return follow(call, folder, error);
+    }
     g_autofree char *status = describe_call("status", experiment);
     g_autofree char *logs = describe_call("logs", experiment);
     g_autofree char *stop = describe_call("stop", experiment);
     if (!call_flag(call, "quiet"))
         fprintf(stderr,
-                "started %s; this machine is no longer needed\n\n"
+                "started %s%s; this machine is no longer needed\n\n"
                 "To see how it stands: %s\nTo watch it:          %s tuner -f\n"
                 "To end it:            %s\n",
-                experiment->driver.host, status, logs, stop);
+                experiment->spec->backend.cluster ? "the tuner on " : "", experiment->driver.host,
+                status, logs, stop);
     puts(experiment->name);
     return 0;
 }
@@ -64,14 +79,18 @@ int sending_run(const Call *call, Spec *spec, const GPtrArray *lessons, GError *
     if (!folder)
         return ERROR_MISTAKE;
     introduce(call, &prospect, folder);
-    return outpost_begin(folder, spec, lessons, error) ? print_next_steps(call, folder, error)
+    return outpost_begin(folder, spec, lessons, error) ? see_off(call, folder, error)
                                                        : ERROR_FAILED;
 }
 
 int sending_resume(const Call *call, const Experiment *experiment, Spec *spec, GError **error)
 {
     g_auto(Prospect) prospect = {0};
-    if (call_flag(call, "local"))
+    if (call_flag(call, "local") && spec->backend.cluster)
+        error_set(error, ERROR_MISTAKE,
+                  "%s runs on a cluster, whose Ray only its head can reach; leave out --local",
+                  experiment->name);
+    else if (call_flag(call, "local"))
         error_set(error, ERROR_MISTAKE, "give --remote or --local, not both");
     else if (experiment->state == RUN_RUNNING)
         error_set(error, ERROR_MISTAKE, "%s is being run by %s; watch it with `besom status`",
@@ -79,9 +98,8 @@ int sending_resume(const Call *call, const Experiment *experiment, Spec *spec, G
     if (*error || !check(&prospect, spec, error))
         return ERROR_MISTAKE;
     introduce(call, &prospect, experiment->folder);
-    return outpost_resume(experiment, spec, error)
-               ? print_next_steps(call, experiment->folder, error)
-               : ERROR_FAILED;
+    return outpost_resume(experiment, spec, error) ? see_off(call, experiment->folder, error)
+                                                   : ERROR_FAILED;
 }
 
 void sending_print_standing(const Experiment *experiment)

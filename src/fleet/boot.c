@@ -81,7 +81,8 @@ static void put_preparation(GString *steps, const Cluster *cluster, const NodeTy
     g_string_append(steps, "}\n");
 }
 
-char *boot_script(const Cluster *cluster, const NodeType *type, const char *head_ip)
+char *boot_script(const Cluster *cluster, const NodeType *type, const char *head_ip,
+                  const char *ray_token)
 {
     GString *script = begin_with_login(cluster, type);
     size_t start = script->len;
@@ -89,6 +90,7 @@ char *boot_script(const Cluster *cluster, const NodeType *type, const char *head
     g_autofree char *id = g_compute_checksum_for_string(G_CHECKSUM_SHA1, script->str + start, -1);
     put_value(script, "SETUP_ID", id);
     put_value(script, "HEAD_IP", head_ip);
+    put_value(script, "RAY_TOKEN", ray_token);
     put_map(script, "RESOURCES", type->resources);
     put_map(script, "LABELS", type->labels);
     g_string_append(script, node_sh);

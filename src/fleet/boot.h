@@ -22,8 +22,9 @@ char *boot_worker_script(const Cluster *cluster, const NodeType *type, const Boo
 
 /* For `ssh_user` to run, with the path of the files' archive as $1: puts the files in place, runs
  * the initialization commands, starts any container, and runs the setup and start commands. It may
- * be run again, as after a stop. */
-char *boot_script(const Cluster *cluster, const NodeType *type, const char *head_ip);
+ * be run again, as after a stop. It holds Ray's token, and puts that in ~/.ray/auth_token. */
+char *boot_script(const Cluster *cluster, const NodeType *type, const char *head_ip,
+                  const char *ray_token);
 /* The words that run a shell line on the head as its start commands are run, so that `ray` is
  * found. */
 char **boot_head_command(const Cluster *cluster, const char *line);

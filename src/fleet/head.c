@@ -1,12 +1,17 @@
 #include "fleet/head.h"
 
+#include "base/clock.h"
 #include "base/fields.h"
 #include "fleet/scaler.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define TOKEN_NAME "token"
@@ -57,6 +62,7 @@ Head *head_open(const char *folder, GError **error)
     if (!text || !make_token(head, error) || !(head->token = read_text(head, TOKEN_NAME, error)) ||
         !(head->cluster = cluster_load(HEAD_CLUSTER_NAME, text, error)))
         return NULL;
+    head->ray_token = head_return_key(head, "ray");
     head->facts = json_loads(facts, 0, NULL);
     head->supply = supply_new(head->cluster, head->facts);
     return g_steal_pointer(&head);
@@ -70,8 +76,30 @@ void head_free(Head *head)
     json_decref(head->facts);
     cluster_free(head->cluster);
     g_free(head->token);
+    g_free(head->ray_token);
     g_free(head->folder);
     g_free(head);
+}
+
+void head_hold(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, HEAD_HOLD_NAME, NULL);
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    flock(fd, LOCK_SH);
+    futimens(fd, NULL);
+}
+
+double head_unheld_s(const Head *head)
+{
+    g_autofree char *path = g_build_filename(head->folder, HEAD_HOLD_NAME, NULL);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return INFINITY;
+    struct stat status = {0};
+    bool is_held = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    fstat(fd, &status);
+    close(fd);
+    return is_held ? 0 : fabs(clock_unix_s() - (double)status.st_mtime);
 }
 
 char *head_return_key(const Head *head, const char *id)

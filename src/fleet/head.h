@@ -10,6 +10,8 @@
 #define HEAD_CLUSTER_NAME "cluster.yaml"
 #define HEAD_FACTS_NAME "facts.json" /* of the provider's `prepare` */
 #define HEAD_FILES_NAME "files.tar.gz"
+/* Also there: locked and touched by commands that need the head to stay up. */
+#define HEAD_HOLD_NAME "hold"
 
 #define HEAD_RAY_ADDRESS "127.0.0.1"
 enum { SCALER_PORT = 8270 };
@@ -20,6 +22,7 @@ typedef struct {
     json_t *facts;
     Supply supply;
     char *token; /* that the scaler asks for; made when there is none */
+    char *ray_token;
 } Head;
 
 /* Whether the cluster file at `path` is the one in such a folder, so that this machine is its head.
@@ -28,6 +31,11 @@ bool head_is_here(const char *path);
 Head *head_open(const char *folder, GError **error);
 void head_free(Head *head);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Head, head_free)
+
+/* Keeps the head from counting as idle until this process ends. */
+void head_hold(const char *folder);
+/* For how long nothing has held it; INFINITY if nothing ever has. */
+double head_unheld_s(const Head *head);
 
 /* What lets an experiment's jobs write to its trials' folders, and do nothing else. The caller
  * frees it. */

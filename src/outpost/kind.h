@@ -21,8 +21,16 @@ typedef struct {
     /* A request of runner/requests.h. One to stop the run must work even on a tuner that has not
      * begun or does not answer. */
     json_t *(*ask)(const Experiment *experiment, const Away *away, json_t *request, GError **error);
-    /* Fetches all the logs, and makes sure that no later tuner was started there. */
+    /* Fetches all the logs, and makes sure that no later tuner was started there. NULL where no
+     * tuner here could go on. */
     bool (*recall)(const Experiment *experiment, const Away *away, GError **error);
+    /* As remote_clean. NULL where that works from here. */
+    bool (*clean)(const Experiment *experiment, guint *n_jobs, GError **error);
 } Outpost;
 
-extern const Outpost outpost_sagemaker;
+extern const Outpost outpost_sagemaker, outpost_cluster;
+
+/* Leaves results.db alone, saying by itself what `shown` (or NULL) said with the help of others.
+ * Trials are to run in the current folder. */
+bool outpost_settle_store(const char *folder, const Claim *claim, const Spec *spec,
+                          const Experiment *shown, const GPtrArray *lessons, GError **error);

@@ -5,6 +5,8 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "fleet/head.h"
+#include "outpost/cluster/tuner.h"
 #include "outpost/kind.h"
 #include "runner/control.h"
 #include "store/home.h"
@@ -21,6 +23,8 @@ static const Outpost *outpost_for(const Spec *spec, GError **error)
 {
     if (spec->backend.kind == BACKEND_SAGEMAKER)
         return &outpost_sagemaker;
+    if (spec->backend.cluster)
+        return &outpost_cluster;
     error_set(error, ERROR_MISTAKE,
               "--remote runs the tuner as a SageMaker job, and the back end is %s; --detach runs "
               "it in the background here",
@@ -57,15 +61,31 @@ static bool visit_open(Visit *visit, const char *folder, GError **error)
            (visit->outpost = outpost_for(visit->experiment->spec, error));
 }
 
+bool outpost_is_needed(const Spec *spec)
+{
+    return spec->backend.cluster && !head_is_here(spec->backend.cluster);
+}
+
+const Supply *outpost_supply(const Spec *spec, GError **error)
+{
+    static Head *head;
+    if (outpost_is_needed(spec)) {
+        const Site *site = tuner_site(spec, error);
+        return site ? &site->supply : NULL;
+    }
+    g_autofree char *folder = g_path_get_dirname(spec->backend.cluster);
+    head = head ? head : head_open(folder, error);
+    return head ? &head->supply : NULL;
+}
+
 char *outpost_check(const Spec *spec, GError **error)
 {
     const Outpost *outpost = outpost_for(spec, error);
     return outpost ? outpost->check(spec, error) : NULL;
 }
 
-/* Leaves results.db alone, saying by itself what `shown` (or NULL) said with the help of others. */
-static bool settle_store(const char *folder, const Claim *claim, const Spec *spec,
-                         const Experiment *shown, const GPtrArray *lessons, GError **error)
+bool outpost_settle_store(const char *folder, const Claim *claim, const Spec *spec,
+                          const Experiment *shown, const GPtrArray *lessons, GError **error)
 {
     g_autofree char *directory = g_get_current_dir();
     StoreWriter *writer = store_writer_open(folder, claim, spec, directory, lessons, error);
@@ -95,8 +115,8 @@ bool outpost_begin(const char *folder, const Spec *spec, const GPtrArray *lesson
     g_autoptr(Claim) claim = claim_take(folder, error);
     if (!claim || !home_clear(folder, error))
         return false;
-    if (settle_store(folder, claim, spec, NULL, lessons, error) && home_announce(folder, error) &&
-        start(&visit, folder, error))
+    if (outpost_settle_store(folder, claim, spec, NULL, lessons, error) &&
+        home_announce(folder, error) && start(&visit, folder, error))
         return true;
     g_autoptr(Away) away = away_read(folder);
     if (!away)
@@ -123,7 +143,8 @@ bool outpost_resume(const Experiment *experiment, const Spec *spec, GError **err
 {
     g_auto(Visit) visit = visit_begin(experiment->folder);
     g_autoptr(Claim) claim = claim_as_shown(experiment, error);
-    return claim && settle_store(experiment->folder, claim, spec, experiment, NULL, error) &&
+    return claim &&
+           outpost_settle_store(experiment->folder, claim, spec, experiment, NULL, error) &&
            start(&visit, experiment->folder, error);
 }
 
@@ -136,7 +157,7 @@ bool outpost_recall(const Experiment *experiment, GError **error)
     Away recalled = *experiment->away;
     recalled.stage = AWAY_RECALLED;
     return claim && visit.outpost->recall(experiment, experiment->away, error) &&
-           settle_store(folder, claim, experiment->spec, experiment, NULL, error) &&
+           outpost_settle_store(folder, claim, experiment->spec, experiment, NULL, error) &&
            away_write(&recalled, folder, error);
 }
 
@@ -214,6 +235,16 @@ json_t *outpost_ask(const char *folder, const Driver *driver, json_t *request, G
     return NULL;
 }
 
+bool outpost_clean(const Experiment *experiment, guint *n_jobs, GError **error)
+{
+    const Outpost *outpost = experiment->away ? outpost_for(experiment->spec, NULL) : NULL;
+    if (outpost && outpost->clean)
+        return outpost->clean(experiment, n_jobs, error);
+    /* No tuner of it has got as far as its cluster. */
+    return outpost_is_needed(experiment->spec) ||
+           remote_clean(experiment->spec, experiment->folder, experiment->uid, n_jobs, error);
+}
+
 bool outpost_sweep(const char *folder, GError **error)
 {
     g_autofree char *mark = g_build_filename(folder, REMOTE_MARK_NAME, NULL);
@@ -222,5 +253,5 @@ bool outpost_sweep(const char *folder, GError **error)
     g_autoptr(Experiment) experiment = experiment_open(folder, error);
     g_autoptr(Claim) claim = experiment ? claim_borrow(folder, error) : NULL;
     guint n_jobs = 0;
-    return claim && remote_clean(experiment->spec, folder, experiment->uid, &n_jobs, error);
+    return claim && outpost_clean(experiment, &n_jobs, error);
 }

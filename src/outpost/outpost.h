@@ -2,7 +2,13 @@
  * then a copy, and store/away.h says how that tuner stands. All of this blocks. */
 #pragma once
 
+#include "fleet/supply.h"
 #include "store/reader.h"
+
+/* Whether the spec names a cluster whose head is another machine. */
+bool outpost_is_needed(const Spec *spec);
+/* That of the spec's cluster, here or elsewhere. It lasts until the process ends. */
+const Supply *outpost_supply(const Spec *spec, GError **error);
 
 /* Finds the mistakes that can be found here, and makes nothing. Returns a line for people on where
  * the tuner would run, which the caller frees. */
@@ -25,9 +31,16 @@ void outpost_fetch_log(const char *folder, guint trial);
 
 /* As control_call, wherever the tuner is. */
 json_t *outpost_ask(const char *folder, const Driver *driver, json_t *request, GError **error);
+/* As remote_clean, from wherever the experiment's engine can be reached. */
+bool outpost_clean(const Experiment *experiment, guint *n_jobs, GError **error);
 /* Ends what a tuner elsewhere could not, when it had too little time or never began. */
 bool outpost_sweep(const char *folder, GError **error);
 
 /* The first argument of the besom that runs as a SageMaker job, and its main function. */
 #define OUTPOST_SAGEMAKER_ROLE "--sagemaker-job"
 int outpost_sagemaker_main(void);
+/* The same for the besom that ssh starts on a cluster's head. */
+#define OUTPOST_HEAD_ROLE "--head"
+int outpost_head_main(void);
+/* And for that cluster's scaler, whose second argument is the head's folder. */
+#define OUTPOST_SCALER_ROLE "--scaler"

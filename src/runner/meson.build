@@ -3,6 +3,6 @@ runner = declare_dependency(
   dependencies: runner_uses,
   link_with: static_library('runner',
     'capacity.c', 'clashes.c', 'control.c', 'ending.c', 'environment.c', 'hearing.c', 'janitor.c', 'launcher.c',
-    'lessons.c', 'recovery.c', 'requests.c', 'restore.c', 'runner.c', 'sideline.c', 'submitter.c',
+    'lessons.c', 'recovery.c', 'requests.c', 'restore.c', 'result.c', 'runner.c', 'sideline.c', 'submitter.c',
     'suggester.c', 'surveys.c', 'workers.c',
     dependencies: runner_uses))

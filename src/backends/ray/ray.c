@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { CODE_BYTES_MAX = 100 << 20, UPLOAD_S_MAX = 600, SUBMITS_MAX = 8 };
+enum { UPLOAD_S_MAX = 600, SUBMITS_MAX = 8 };
 static const double NODES_EVERY_S = 3, CLOSE_PAUSE_S = 0.1;
 static const double CODE_EVERY_S = 60; /* Ray drops a package ten minutes after it was asked for */
 /* A list costs Ray's head as much as it has jobs, so a slow one is asked for less often. */
@@ -202,7 +202,7 @@ static bool prepare_trials(Ray *ray, GError **error)
     const EngineSetup *setup = &ray->setup;
     g_autoptr(GBytes) proof_of_libarchive = ticket_pack_blank(error);
     if (!proof_of_libarchive ||
-        !code_pack(&ray->code, setup->spec, setup->folder, CODE_ZIP, CODE_BYTES_MAX, error))
+        !code_pack(&ray->code, setup->spec, setup->folder, CODE_ZIP, RAY_CODE_BYTES_MAX, error))
         return false;
     if (setup->spec->backend.cluster && !(ray->demand = demand_new(ray, error)))
         return false;

@@ -4,6 +4,8 @@
 #include "backends/remote/engine.h"
 #include "fleet/supply.h"
 
+enum { RAY_CODE_BYTES_MAX = 100 << 20 };
+
 Engine *ray_engine_new(const EngineSetup *setup, GError **error);
 
 /* How many trials with these needs a cluster could hold at its largest. Fails for none. */

@@ -31,7 +31,7 @@ static bool clean_engine(const Experiment *experiment, char **removed, GError **
 {
     const Spec *spec = experiment->spec;
     guint n_jobs = 0;
-    if (!remote_clean(spec, experiment->folder, experiment->uid, &n_jobs, error))
+    if (!outpost_clean(experiment, &n_jobs, error))
         return false;
     if (n_jobs > 0)
         *removed = g_strdup_printf("%u job%s from %s", n_jobs, text_plural(n_jobs),

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/drive.h"
 #include "cli/sending.h"
+#include "cli/show/cluster_view.h"
 #include "cli/show/describe.h"
 #include "cli/show/json_view.h"
 #include "cli/show/needs_view.h"
@@ -24,7 +25,8 @@ typedef struct {
     Capacity *capacity;
     GPtrArray *lessons;
     bool fits;
-    double rate;      /* of the dearest trial, in dollars a second; NAN where it is not known */
+    double rate; /* of the dearest trial or the largest cluster, in dollars a second; NAN where it
+                    is not known */
     GError *unpriced; /* why not */
     char *outpost;    /* a line on where the tuner runs; NULL for here */
     guint n_samples;
@@ -83,6 +85,11 @@ static double highest_cost(const Plan *plan)
     const Spec *spec = plan->spec;
     if (isnan(plan->rate))
         return NAN;
+    if (plan->capacity->supply)
+        return fmin(spec->budget.time_s
+                        ? plan->rate * (spec->budget.time_s + spec->backend.stop_allowance_s)
+                        : INFINITY,
+                    spec->budget.cost ? spec->budget.cost : INFINITY);
     double after_s = spec->backend.stop_allowance_s + spec->backend.keep_alive_s;
     double by_trials =
         spec_trials_max(spec) * (spec->retries + 1) * (sagemaker_runtime_s(spec) + after_s);
@@ -112,6 +119,16 @@ static void print_cost(const Plan *plan)
                    : ", unless jobs are interrupted; --cost sets a cap");
 }
 
+static void print_machines(const Plan *plan)
+{
+    cluster_view_print_types(plan->capacity);
+    if (isfinite(highest_cost(plan)))
+        printf("until the run has ended, its machines cost at most %s\n",
+               number_dollars(highest_cost(plan)).text);
+    else
+        puts("nothing limits what it costs; --cost would");
+}
+
 static void print_text(const Plan *plan)
 {
     describe_experiment(stdout, plan->name, plan->capacity);
@@ -123,6 +140,8 @@ static void print_text(const Plan *plan)
         print_cost(plan);
     if (plan->outpost)
         printf("%s%s\n", plan->outpost, plan->spec->budget.cost ? "" : "; that comes on top");
+    if (plan->capacity->supply)
+        print_machines(plan);
     const Offer *offer = &plan->capacity->offer;
     if (plan->spec->reuses && plan->n_samples > 0) {
         g_autofree char *line = text_shell_line((const char *const *)plan->commands[0]);
@@ -186,6 +205,8 @@ static int show_plan(const Call *call, GError **error)
         return ERROR_MISTAKE;
     if (spec_has_quota(spec))
         plan.rate = sagemaker_highest_rate(spec, spec->budget.cost ? error : &plan.unpriced);
+    if (plan.capacity->supply)
+        plan.rate = cluster_view_price_max(plan.capacity->supply) / 3600;
     if (*error || (call_flag(call, "remote") && !(plan.outpost = outpost_check(spec, error))))
         return ERROR_MISTAKE;
     /* A program may want the needs even so, to look for a machine that they fit. */

@@ -1,5 +1,6 @@
 #include "cli/drive.h"
 #include "cli/sending.h"
+#include "outpost/cluster/tuner.h"
 #include "outpost/outpost.h"
 
 #include <stdio.h>
@@ -23,11 +24,19 @@ static bool enter_directory(const Experiment *experiment, GError **error)
 static Spec *load_changed_spec(const Call *call, const Experiment *experiment, guint spent,
                                GError **error)
 {
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) settings = g_array_copy(call->settings);
+    for (const char *const *key = (const char *[]){"cluster", "code", NULL}; *key; key++) {
+        char *path = experiment->away ? tuner_own_path(experiment->away, *key) : NULL;
+        g_ptr_array_add(paths, path);
+        if (path)
+            g_array_append_vals(settings, &(SpecSetting){*key, path}, 1);
+    }
     SpecSource source = {
         .path = experiment->folder,
         .text = experiment->spec_yaml,
-        .settings = (SpecSetting *)call->settings->data,
-        .n_settings = call->settings->len,
+        .settings = (SpecSetting *)settings->data,
+        .n_settings = settings->len,
     };
     g_autoptr(Spec) spec = spec_load(&source, error);
     if (spec && spec->budget.trials && spec->budget.trials < spent) {
@@ -62,7 +71,8 @@ static int resume(const Call *call, GError **error)
         call, experiment, reruns_failed ? 0 : tally.spent + tally.counts[TRIAL_PAUSED], error);
     if (!spec || !enter_directory(experiment, error) || !spec_check_command(spec, error))
         return ERROR_MISTAKE;
-    if (call_flag(call, "remote") || (experiment->away && !call_flag(call, "local")))
+    if (call_flag(call, "remote") || outpost_is_needed(spec) ||
+        (experiment->away && !call_flag(call, "local")))
         return sending_resume(call, experiment, spec, error);
     g_autoptr(GPtrArray) lessons = experiment_lessons(experiment, error);
     if (!lessons || (experiment->away && !outpost_recall(experiment, error)))

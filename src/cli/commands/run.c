@@ -1,5 +1,6 @@
 #include "cli/drive.h"
 #include "cli/sending.h"
+#include "outpost/outpost.h"
 #include "runner/lessons.h"
 #include "store/home.h"
 
@@ -7,7 +8,7 @@ static int run(const Call *call, GError **error)
 {
     g_autoptr(Spec) spec = call_load_spec(call, error);
     g_autoptr(GPtrArray) lessons = spec ? lessons_gather(spec, error) : NULL;
-    if (lessons && call_flag(call, "remote"))
+    if (lessons && (call_flag(call, "remote") || outpost_is_needed(spec)))
         return sending_run(call, spec, lessons, error);
     g_autoptr(Capacity) capacity = lessons ? drive_prepare(call, spec, NULL, error) : NULL;
     if (!capacity)

@@ -165,6 +165,13 @@ char *describe_budget(const Spec *spec)
     return g_string_free(out, FALSE);
 }
 
+static void describe_reserve(FILE *out, const Spec *spec, const char *billed)
+{
+    if (spec->budget.cost)
+        fprintf(out, "the budget keeps back what all %s cost in %s, for stopping them\n", billed,
+                number_duration(spec->backend.stop_allowance_s).text);
+}
+
 static void describe_instances(FILE *out, const Spec *spec)
 {
     const BackendSpec *backend = &spec->backend;
@@ -172,9 +179,16 @@ static void describe_instances(FILE *out, const Spec *spec)
     fprintf(out, "trials run on %s, each on %u%s instance%s of %s\n",
             backend_kind_name(backend->kind), backend->instance_count,
             backend->is_spot ? " spot" : "", text_plural(backend->instance_count), types);
-    if (spec->budget.cost)
-        fprintf(out, "the budget keeps back what all instances cost in %s, for stopping them\n",
-                number_duration(backend->stop_allowance_s).text);
+    describe_reserve(out, spec, "instances");
+}
+
+static char *describe_engine(const Capacity *capacity)
+{
+    const Cluster *cluster = capacity->supply ? capacity->supply->cluster : NULL;
+    if (!cluster)
+        return g_strdup(backend_kind_name(capacity->spec->backend.kind));
+    g_autofree char *text = g_strdup_printf("the cluster %s in %s", cluster->name, cluster->region);
+    return text_printable(text);
 }
 
 static void describe_needs(FILE *out, const Capacity *capacity)
@@ -190,10 +204,12 @@ static void describe_needs(FILE *out, const Capacity *capacity)
         return;
     }
     if (offer->is_remote) {
-        fprintf(out, "trials run on %s%s\n", backend_kind_name(capacity->spec->backend.kind),
+        g_autofree char *engine = describe_engine(capacity);
+        fprintf(out, "trials run on %s%s\n", engine,
                 resources->gives_gpus || resources->gives_gpu_memory
                     ? ""
                     : ", with no GPU; --gpus asks for some");
+        describe_reserve(out, capacity->spec, "machines");
         return;
     }
     if (capacity->spec->backend.image) {

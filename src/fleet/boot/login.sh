@@ -8,7 +8,7 @@
 login='exec 2>&3 3>&-
 line=$1; shift
 [ ! -f ~/.bashrc ] || . ~/.bashrc
-export OMP_NUM_THREADS=1 PYTHONWARNINGS=ignore
+export OMP_NUM_THREADS=1 PYTHONWARNINGS=ignore RAY_AUTH_MODE=token
 (eval "$line")'
 # shellcheck disable=SC2016
 quietly='exec bash --login +m -i -c "$@" 3>&2 2>/dev/null'

@@ -2,7 +2,7 @@
 # The steps that make a machine a node. Before this come the values in capitals and login.sh, and
 # after it the calls, in order.
 : "${HEAD_IP?}" "${RESOURCES?}" "${LABELS?}" "${SETUP_ID:?}" "${RUNTIME:?}" "${CONTAINER?}"
-: "${IMAGE?}" "${OPTIONS?}" "${PULLS?}" "${DETECTS_GPUS?}" "${SIZES_SHM?}"
+: "${IMAGE?}" "${OPTIONS?}" "${PULLS?}" "${DETECTS_GPUS?}" "${SIZES_SHM?}" "${RAY_TOKEN:?}"
 
 state=$HOME/.besom-boot
 
@@ -121,7 +121,15 @@ set_up() {
     echo "$stamp" >"$state/set-up"
 }
 
+# It goes through a pipe, where no one else sees it. besom itself reads it outside any container.
+put_token() {
+    keep='umask 077 && mkdir -p ~/.ray && cat >~/.ray/auth_token'
+    printf %s "$RAY_TOKEN" | sh -c "$keep" &&
+        { [ -z "$CONTAINER" ] || printf %s "$RAY_TOKEN" | exec_on_node "$keep"; }
+}
+
 start_ray() {
+    put_token || give_up "cannot write ~/.ray/auth_token"
     for command; do
         run start "$command" ${RESOURCES:+"RAY_OVERRIDE_RESOURCES=$RESOURCES"} \
             ${LABELS:+"RAY_OVERRIDE_LABELS=$LABELS"}

@@ -66,6 +66,7 @@ static void stopped_cb(void *data, const CloudAnswer *answer)
 
 static void stop_if_idle(Scaler *scaler)
 {
+    scaler->active_s = fmax(scaler->active_s, clock_steady_s() - head_unheld_s(scaler->head));
     if (scaler->tenants->len > 0 || (decide_head_left_s(scaler) <= TICK_S && is_anyone_logged_in()))
         scaler->active_s = clock_steady_s();
     if (decide_head_left_s(scaler) > 0 || scaler->is_stopping || !scaler->self.id ||

@@ -158,9 +158,10 @@ static void send_boot_script(const Scaler *scaler, struct evhttp_request *reques
     g_autofree char *name = g_uri_unescape_string(escaped, NULL);
     guint type = orders_find_type(scaler, name);
     bool is_known = type < scaler->cluster->n_types && scaler->self.id;
-    g_autofree char *script = is_known ? boot_script(scaler->cluster, &scaler->cluster->types[type],
-                                                     scaler->self.private_ip)
-                                       : NULL;
+    g_autofree char *script = is_known
+                                  ? boot_script(scaler->cluster, &scaler->cluster->types[type],
+                                                scaler->self.private_ip, scaler->head->ray_token)
+                                  : NULL;
     service_reply(request, is_known ? HTTP_OK : HTTP_SERVUNAVAIL, is_known ? script : "");
 }
 

@@ -195,4 +195,4 @@ static json_t *ask(const Experiment *experiment, const Away *away, json_t *reque
 }
 
 const Outpost outpost_sagemaker = {"sagemaker", start_check, start_job, look,
-                                   fetch_log,   ask,         recall};
+                                   fetch_log,   ask,         recall,    NULL};

@@ -121,7 +121,18 @@ class Cloud:
         self._shares[besom.root / "sanitizer"] = "rw"
         self._shares[Path(os.environ["BESOM"]).resolve().parent] = "ro"
         self._env = {name: besom.env[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS")}
-        return besom.but(under=self.network.enter if self.network else (), **self.laptop_env())
+        env = self.laptop_env() | {"BESOM_DIST": str(self._make_dist())}
+        return besom.but(under=self.network.enter if self.network else (), **env)
+
+    def _make_dist(self):
+        """In place of the self-contained build, one that runs the besom under test."""
+        dist = self.folder / "dist"
+        program = f'#!/bin/sh\nexec {Path(os.environ["BESOM"]).resolve()} "$@"\n'
+        for name, text in {"bin/besom": program, "share/besom/certificates.pem": ""}.items():
+            (dist / name).parent.mkdir(parents=True, exist_ok=True)
+            (dist / name).write_text(text)
+            (dist / name).chmod(0o755)
+        return dist
 
     def node_type(self, cpus=2, gpus=0, spot=False, **keys):
         return {"node_config": self.node_config(cpus, gpus, spot), "max_workers": 8} | keys

@@ -28,8 +28,8 @@ int main(int argc, char **argv)
     g_assert_true(g_file_set_contents("files.tar.gz", g_bytes_get_data(files, NULL),
                                       (gssize)g_bytes_get_size(files), NULL));
     BootContact contact = {"127.0.0.1", strtoul(argv[2], NULL, 10), g_getenv("TOKEN")};
-    write_script("head.sh", boot_script(cluster, &cluster->head, "10.0.0.1"));
-    write_script("boot.sh", boot_script(cluster, &cluster->types[0], "10.0.0.1"));
+    write_script("head.sh", boot_script(cluster, &cluster->head, "10.0.0.1", "rays-token"));
+    write_script("boot.sh", boot_script(cluster, &cluster->types[0], "10.0.0.1", "rays-token"));
     write_script("worker.sh", boot_worker_script(cluster, &cluster->types[0], &contact,
                                                  strtod(argv[3], NULL), argv[4]));
     return 0;

@@ -93,21 +93,32 @@ void capacity_free(Capacity *capacity)
     g_free(capacity);
 }
 
+/* The sizing's own demands will not do, since the core counts no remote GPUs. */
 static bool fit_cluster(Capacity *capacity, GError **error)
 {
+    enum { SAMPLES = 256 };
     Sizing *sizing = &capacity->sizing;
-    guint most = 0;
+    Spec random = *capacity->spec;
+    random.search = SEARCH_RANDOM;
+    g_autoptr(Searcher) searcher = searcher_new(&random);
+    sizing_filter(sizing, searcher);
+    g_autofree double *point = g_new(double, random.space.n_params + 1);
+    guint most = 0, n_samples = capacity->offer.resources->varies ? SAMPLES : 1;
     g_autoptr(GError) misfit = NULL;
-    for (guint i = 0; i < sizing->n_smallest; i++) {
-        Needs needs = sizing->smallest[i].needs;
+    for (guint trial = 1; trial <= n_samples && searcher_suggest(searcher, trial, point); trial++) {
+        Needs needs;
+        if (!needs_at(capacity->spec, point, &needs, NULL))
+            continue;
         needs_imply_gpus(capacity->spec, &needs);
         guint count =
-            ray_count_fitting(capacity->spec, capacity->supply, &needs, i ? NULL : &misfit);
+            ray_count_fitting(capacity->spec, capacity->supply, &needs, misfit ? NULL : &misfit);
+        if (count > most)
+            capacity->smallest = needs;
         most = MAX(most, count);
     }
-    if (most == 0)
+    if (most == 0 && misfit)
         return fail(error, ERROR_CAPACITY, "no trial can run on this cluster: %s", misfit->message);
-    sizing_bound(sizing, most, "as many as the cluster's max_workers hold");
+    sizing_bound(sizing, MAX(most, 1), "as many as the cluster's max_workers hold");
     return !capacity->spec->budget.cost || supply_check_prices(capacity->supply, error);
 }
 

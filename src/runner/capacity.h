@@ -13,7 +13,8 @@ typedef struct {
     GpuSet given;     /* by the spec, before any `besom gpu add` */
     GString *changes_unseen; /* to GPUs that this tuner cannot see, kept for one that can */
     const Supply
-        *supply; /* of the spec's `cluster`; whoever knows it sets it before capacity_size */
+        *supply;    /* of the spec's `cluster`; whoever knows it sets it before capacity_size */
+    Needs smallest; /* of the trial that such a cluster holds most of */
     Offer offer;
     Sizing sizing;
 } Capacity;

@@ -44,7 +44,7 @@ static int cluster(const Call *call, GError **error)
         json_dumpf(standing, stdout, JSON_REAL_PRECISION(12));
         putchar('\n');
     } else {
-        cluster_view_print(standing, site->path);
+        cluster_view_print(standing, site->path, g_str_equal(verb, "status"));
     }
     return 0;
 }

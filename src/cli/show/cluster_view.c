@@ -80,7 +80,7 @@ static void print_work(const json_t *standing)
                    json_string_value(json_array_get(field(standing, "troubles"), i)));
 }
 
-void cluster_view_print(const json_t *standing, const char *path)
+void cluster_view_print(const json_t *standing, const char *path, bool tells_login)
 {
     double price = number_at(standing, "price_per_hour");
     bool is_absent = field_is(standing, "state", "absent");
@@ -105,7 +105,7 @@ void cluster_view_print(const json_t *standing, const char *path)
         print_line("its disk is kept, and billed; `besom cluster up %s` starts it, and `besom "
                    "cluster down %s` deletes it",
                    path, path);
-    else if (field_text(standing, "ssh"))
+    else if (tells_login && field_text(standing, "ssh"))
         print_line("to log in: %s", field_text(standing, "ssh"));
 }
 
@@ -117,9 +117,7 @@ static guint count_held(const Capacity *capacity, Shape shape)
     alone.n_types = alone.max_workers = 0;
     supply.cluster = &alone;
     supply.head = shape;
-    Needs needs = capacity->sizing.smallest->needs;
-    needs_imply_gpus(capacity->spec, &needs);
-    return ray_count_fitting(capacity->spec, &supply, &needs, NULL);
+    return ray_count_fitting(capacity->spec, &supply, &capacity->smallest, NULL);
 }
 
 void cluster_view_print_types(const Capacity *capacity)

@@ -71,6 +71,15 @@ char *text_printable(const char *text)
     return g_string_free(out, FALSE);
 }
 
+char *text_as_shown(const char *line)
+{
+    g_autofree char *valid = g_utf8_make_valid(line, -1);
+    g_autoptr(GRegex) styling = g_regex_new("\033\\[[0-9;?]*[A-Za-z]|\010", 0, 0, NULL);
+    g_autofree char *plain = g_regex_replace_literal(styling, valid, -1, 0, "", 0, NULL);
+    const char *redrawn = strrchr(g_strchomp(plain), '\r');
+    return text_printable(redrawn ? redrawn + 1 : plain);
+}
+
 char *text_shell_line(const char *const *words)
 {
     static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,/:@%";

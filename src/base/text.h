@@ -15,6 +15,10 @@ char *text_did_you_mean(const char *word, const char *const *known);
  * The caller frees it. */
 char *text_printable(const char *text);
 
+/* A line of a program's output as a terminal would have left it: printable, with no colours, and
+ * only the last frame of a bar. The caller frees it. */
+char *text_as_shown(const char *line);
+
 /* `words` (NULL-terminated) as a line that a shell splits back into them. The caller frees it. */
 char *text_shell_line(const char *const *words);
 

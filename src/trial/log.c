@@ -128,16 +128,13 @@ static char *read_end(const char *path)
 char **trial_log_last_lines(const char *path, guint n_lines)
 {
     g_autofree char *end = read_end(path);
-    g_autofree char *valid = g_utf8_make_valid(end, -1);
-    g_autoptr(GRegex) styling = g_regex_new("\033\\[[0-9;?]*[A-Za-z]|\010", 0, 0, NULL);
-    g_autofree char *plain = g_regex_replace_literal(styling, valid, -1, 0, "", 0, NULL);
-    g_auto(GStrv) lines = g_strsplit(plain, "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(end, "\n", -1);
 
     GPtrArray *last = g_ptr_array_new();
     for (guint i = g_strv_length(lines); i-- > 0 && last->len < n_lines;) {
-        const char *redrawn = strrchr(g_strchomp(lines[i]), '\r');
-        if (*lines[i])
-            g_ptr_array_insert(last, 0, text_printable(redrawn ? redrawn + 1 : lines[i]));
+        g_autofree char *shown = text_as_shown(lines[i]);
+        if (*shown)
+            g_ptr_array_insert(last, 0, g_steal_pointer(&shown));
     }
     g_ptr_array_add(last, NULL);
     return (char **)g_ptr_array_free(last, FALSE);

@@ -35,8 +35,7 @@ static guint visit_sent(const Site *site, bool fetches)
 /* Nobody else has a key that was made here, so nobody else has sent it anything. */
 static bool is_surely_empty(const Site *site)
 {
-    return !site->cluster->ssh_private_key && access(site->key, F_OK) == 0 &&
-           visit_sent(site, false) == 0;
+    return !site->cluster->ssh_private_key && machine_is_own(site) && visit_sent(site, false) == 0;
 }
 
 /* Ends the scaler. Sets `n_workers` to those that it had, which the cloud may not list yet. */

@@ -10,6 +10,8 @@
 #include <math.h>
 #include <string.h>
 
+#define OWN_NAME "launched.json" /* the last order */
+
 static const double LISTED_WITHIN_S = 60, REMIND_S = 20, WAIT_S_MIN = 60, NEGLECT_S_MIN = 300;
 static const double PAUSE_S_MIN = 0.2, PAUSE_S_MAX = 3;
 enum { WATCH_S = 30, NEGLECT_S_MAX = 86400, CONSOLE_LINES = 15 };
@@ -79,7 +81,8 @@ static bool send_order(Site *site, json_t *order, GError **error)
     json_auto_t *owned = order;
     g_autofree char *script = watch_script(site->cluster);
     json_object_set_new(owned, "sent", json_real(clock_unix_s()));
-    if (!site_write(site, MACHINE_ORDER_NAME, owned, error))
+    if (!site_write(site, MACHINE_ORDER_NAME, owned, error) ||
+        !site_write(site, OWN_NAME, owned, error))
         return false;
     bool is_sent = site_launch(site,
                                &(Order){field_text(owned, "token"), &site->cluster->head,
@@ -88,6 +91,12 @@ static bool send_order(Site *site, json_t *order, GError **error)
     if (site->verdict == CLOUD_NO_STOCK || site->verdict == CLOUD_NO_QUOTA)
         site_write(site, MACHINE_ORDER_NAME, NULL, NULL);
     return is_sent;
+}
+
+bool machine_is_own(const Site *site)
+{
+    json_auto_t *order = site_read(site, OWN_NAME);
+    return site->head.token && field_is(order, "token", site->head.token);
 }
 
 static bool launch(Site *site, GError **error)
@@ -124,8 +133,10 @@ static void show_console(Site *site)
     guint count = g_strv_length(lines);
     if (count > 0)
         site_say(site, "the end of the head's console:");
-    for (guint i = count - MIN(count, CONSOLE_LINES); i < count; i++)
-        site_say(site, "  %s", g_strchomp(lines[i]));
+    for (guint i = count - MIN(count, CONSOLE_LINES); i < count; i++) {
+        g_autofree char *shown = text_as_shown(lines[i]);
+        site_say(site, "  %s", shown);
+    }
 }
 
 typedef struct {
@@ -201,7 +212,9 @@ static bool fail_late(Site *site, const Wait *wait, GError **error)
 static bool await_ssh(Site *site, const char *own_id, GError **error)
 {
     Wait wait = {own_id, clock_steady_s(), .started_s = -INFINITY};
-    double until_s = wait.began_s + fmax(site->cluster->boot_timeout_s, WAIT_S_MIN);
+    double up_s =
+        site->head.state == MACHINE_RUNNING ? clock_unix_s() - site->head.launched_unix_s : 0;
+    double until_s = wait.began_s + fmax(site->cluster->boot_timeout_s - up_s, WAIT_S_MIN);
     bool is_well = true;
     for (const char *told = NULL; (is_well = advance(site, &wait, error)) && wait.goal;) {
         double now_s = clock_steady_s();
@@ -245,10 +258,15 @@ bool machine_wake(Site *site, const char *purpose, GError **error)
 {
     if (site->head.state == MACHINE_RUNNING && ssh_address(site))
         return site_remember(site, error);
-    site_say(site, "the head of the cluster %s has stopped; starting it %s", site->cluster->name,
-             purpose);
-    if (!await_ssh(site, "", error))
+    bool was_off = site->head.state == MACHINE_STOPPED || site->head.state == MACHINE_STOPPING;
+    if (was_off)
+        site_say(site, "the head of the cluster %s has stopped; starting it %s",
+                 site->cluster->name, purpose);
+    if (!await_ssh(site, "", error)) {
+        if (was_off && site->head.id && !site_change(site, SITE_STOP, &site->head, NULL))
+            site_say(site, "the head, %s, could not be stopped again", site->head.id);
         return false;
+    }
     json_decref(ssh_ask(site, &(Inquiry){.request = json_pack("{ss}", "do", "wake")}, NULL));
     return true;
 }

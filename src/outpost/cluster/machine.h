@@ -6,6 +6,9 @@
 /* In the state folder, from before a head is ordered until the cloud has listed it. */
 #define MACHINE_ORDER_NAME "order.json"
 
+/* Whether this user launched the head, from here. */
+bool machine_is_own(const Site *site);
+
 /* With the site locked and prepared: makes the one head run, and waits until ssh gets in.
  * `*was_off` tells whether this call launched or started it, also when it fails. */
 bool machine_provide(Site *site, bool *was_off, GError **error);

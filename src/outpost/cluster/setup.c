@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/dist.h"
 #include "base/fields.h"
+#include "base/text.h"
 #include "fleet/boot.h"
 #include "fleet/scaler.h"
 #include "net/ray.h"
@@ -122,7 +123,7 @@ static bool await_ray(GError **error)
     return true;
 }
 
-/* Lines of a log, but for the last while it may still grow. A bar shows as its last frame. */
+/* Lines of a log, but for the last while it may still grow. */
 static void pass_on(FILE *log, bool is_over)
 {
     g_autofree char *line = NULL;
@@ -133,9 +134,9 @@ static void pass_on(FILE *log, bool is_over)
             fseeko(log, -size, SEEK_CUR);
             return;
         }
-        const char *frame = strrchr(g_strchomp(line), '\r');
-        if (*line)
-            agent_say("  %s", frame ? frame + 1 : line);
+        g_autofree char *shown = text_as_shown(g_strdelimit(line, "\t", ' '));
+        if (*shown)
+            agent_say("  %s", shown);
     }
 }
 

@@ -134,6 +134,12 @@ static json_t *raise_head(Site *site, const Kit *kit, GError **error)
     void (*before)(int) = signal(SIGINT, say_farewell);
     bool was_off = false;
     json_t *answer = machine_provide(site, &was_off, error) ? set_up(site, kit, error) : NULL;
+    /* An idle head may have stopped itself just as it was found running. */
+    if (!answer && !was_off && site_list(site, NULL) && site->head.id &&
+        site->head.state != MACHINE_RUNNING) {
+        g_clear_error(error);
+        answer = machine_provide(site, &was_off, error) ? set_up(site, kit, error) : NULL;
+    }
     signal(SIGINT, before);
     if (!answer && site->head.id)
         tell_of_bill(site, was_off, error);

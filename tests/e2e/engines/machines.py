@@ -121,7 +121,9 @@ class Cloud:
         self._shares[besom.root / "sanitizer"] = "rw"
         self._shares[Path(os.environ["BESOM"]).resolve().parent] = "ro"
         self._env = {name: besom.env[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS")}
-        env = self.laptop_env() | {"BESOM_DIST": str(self._make_dist())}
+        # Outside a closed network there is no build to send, so that ssh is never tried.
+        dist = self._make_dist() if self.network else self.folder
+        env = self.laptop_env() | {"BESOM_DIST": str(dist)}
         return besom.but(under=self.network.enter if self.network else (), **env)
 
     def _make_dist(self):

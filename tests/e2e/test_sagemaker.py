@@ -72,7 +72,12 @@ def test_script_mode_runs_the_code_under_the_training_toolkit(besom, cloud):
     good, bad = besom.trials()
     assert (good["value"], good["reports"], bad["error"]) == (13, 1, "exited with status 5")
     assert besom("logs 1").out == "['--x=a b;$c'] {'depth': 4}\nloss=13\n"
-    assert "ContainerEntrypoint" not in cloud.created()[0].request["AlgorithmSpecification"]
+
+
+def test_script_mode_goes_through_the_script_that_starts_pytorch_images(besom, cloud):
+    cloud.install("start_with_right_hostname.sh", 'STARTED=7 "$1"')
+    besom.run("-o script_mode=true", sh("echo loss=$STARTED"))
+    assert column(besom.trials(), "value") == [7]
 
 
 def test_a_trial_on_several_instances_is_scored_by_the_first(besom, cloud):

@@ -103,10 +103,27 @@ def test_a_job_that_is_not_yet_listed_is_ended_too(besom, cloud, ending):
     assert job.status == "Stopped"
 
 
-def test_a_job_in_script_mode_is_waited_for_until_sagemaker_kills_it(besom, cloud):
-    cloud.settings.grace_s = 1
-    tuner = besom.start_run("-o script_mode=true", sh(f"echo loss=1; {FOREVER}"))
+@pytest.mark.parametrize("mode", ["", "-o script_mode=true"])
+@pytest.mark.parametrize(("reaction", "grace"), [("exit", "1h"), (":", "1s")])
+def test_a_stopped_trial_gets_sigterm_and_ends_within_its_grace(
+    besom, cloud, mode, reaction, grace
+):
+    cloud.settings.grace_s = math.inf
+    script = f"""trap 'echo told >> {besom.folder / "signals"}; {reaction}' TERM
+        echo loss=1; while :; do sleep 0.1; done"""
+    tuner = besom.start_run(f"{mode} --grace {grace}", sh(script))
     besom.await_reports(1)
+    besom("stop")
+    tuner.wait(None)
+    assert besom.lines("signals") == ["told"] or grace == "1s"  # which a busy machine may outlast
+    assert [job.status for job in cloud.created()] == ["Stopped"]
+
+
+def test_a_job_that_is_stopped_while_the_toolkit_prepares_ends_at_once(besom, cloud):
+    cloud.settings.grace_s = math.inf
+    cloud.install("train", f"echo > {besom.folder / 'preparing'}; {FOREVER}")
+    tuner = besom.start_run("-o script_mode=true", sh("echo loss=1"))
+    besom.await_lines("preparing")
     besom("stop")
     tuner.wait(None)
     assert [job.status for job in cloud.created()] == ["Stopped"]

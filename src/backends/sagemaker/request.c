@@ -13,6 +13,7 @@
 #define SUPPLIES_DIR SAGEMAKER_CHANNELS_DIR "/" SUPPLIES_CHANNEL
 #define CODE_DIR "/opt/ml/code"
 #define PROGRAM_NAME "besom_entry.py"
+#define OUTSIDE_WORD "outside"
 
 enum { DAY_S = 86400, RUNTIME_S_MAX = 28 * DAY_S, DOWNLOAD_S = 1800 };
 
@@ -122,9 +123,9 @@ json_t *request_for_trial(const EngineSetup *setup, const Job *job, const Placem
     }
     if (backend->is_script_mode)
         json_object_set_new(request, "HyperParameters", toolkit_settings(spec, placement, region));
-    else
-        json_object_set_new(field(request, "AlgorithmSpecification"), "ContainerEntrypoint",
-                            json_pack("[ss]", "sh", SCRIPT_PATH));
+    json_object_set_new(
+        field(request, "AlgorithmSpecification"), "ContainerEntrypoint",
+        json_pack("[sss*]", "sh", SCRIPT_PATH, backend->is_script_mode ? OUTSIDE_WORD : NULL));
     return request;
 }
 
@@ -150,15 +151,39 @@ static void put_channels(GString *script, const BackendSpec *backend)
     }
 }
 
+/* In script mode the script runs twice: as process 1, which starts the toolkit, and under that,
+ * once for each of its processes. The toolkit passes no signal on, so the first tells the others.
+ * AWS's PyTorch images start the toolkit through a script that sets the host's name for NCCL. */
+static void put_toolkit(GString *script, const Job *job)
+{
+    g_string_append_printf(
+        script,
+        "besom_shells=/tmp/%s.shells\n"
+        "if [ \"$1\" = " OUTSIDE_WORD " ]; then\n"
+        "  trap 'set -- $(cat $besom_shells 2>/dev/null); kill -TERM \"$@\" 2>/dev/null\n"
+        "    for besom_pid; do while kill -0 $besom_pid 2>/dev/null; do sleep 1; done; done\n"
+        "    exit 143' TERM\n"
+        "  besom_starter=$(command -v start_with_right_hostname.sh)\n"
+        "  ${besom_starter:+bash \"$besom_starter\"} train &\n"
+        "  wait $!\n"
+        "  exit\n"
+        "fi\n"
+        "echo $$ >>$besom_shells\n",
+        job->name);
+}
+
 /* The shell stays, to pass SIGTERM on, to end the billing when `grace` is over rather than after
  * SageMaker's two minutes, and to mark the end of the output. */
 char *request_script(const Job *job, const Spec *spec)
 {
     g_autofree char *prologue = job_prologue(job, spec);
     g_autofree char *command = text_shell_line((const char *const *)job->launch.command);
-    GString *script = g_string_new("exec 2>&1\n"
-                                   "[ ! -e " SUPPLIES_DIR "/" REQUEST_ENV_NAME
-                                   " ] || . " SUPPLIES_DIR "/" REQUEST_ENV_NAME "\n");
+    GString *script = g_string_new(NULL);
+    if (spec->backend.is_script_mode)
+        put_toolkit(script, job);
+    g_string_append(script, "exec 2>&1\n"
+                            "[ ! -e " SUPPLIES_DIR "/" REQUEST_ENV_NAME " ] || . " SUPPLIES_DIR
+                            "/" REQUEST_ENV_NAME "\n");
     g_string_append(script, prologue);
     put_channels(script, &spec->backend);
     if (!spec->backend.is_script_mode)

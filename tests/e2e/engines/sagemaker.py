@@ -51,12 +51,16 @@ class SageMaker(Engine):
         }
         self.role_env = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": self.endpoint.url + ROLE_PATH}
         # Every image is this machine, with the training toolkit on its path.
-        train = folder / "bin/train"
-        train.parent.mkdir()
-        train.write_text(f"#!/bin/sh\nexec {shlex.join([sys.executable, '-c', TRAIN])}\n")
-        train.chmod(0o755)
-        path = os.pathsep.join([str(train.parent), os.environ["PATH"]])
+        self.programs = folder / "bin"
+        self.programs.mkdir()
+        self.install("train", f"exec {shlex.join([sys.executable, '-c', TRAIN])}")
+        path = os.pathsep.join([str(self.programs), os.environ["PATH"]])
         self.account.job_env = {"PATH": path, "LANG": "C.UTF-8"} | self.env | self.role_env
+
+    def install(self, name, script):
+        """Puts a program into the image."""
+        (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.programs / name).chmod(0o755)
 
     def options(self, **more):
         """For the key `backend`."""

@@ -10,6 +10,14 @@ from support import FOREVER, column, hold, sh, wait_until
 
 pytestmark = pytest.mark.heavy
 
+# AWS's PyTorch images have the toolkit capture the output too.
+RELAYING_FRAMEWORK = """
+from sagemaker_training import entry_point, environment
+def main():
+    job = environment.Environment()
+    entry_point.run(job.module_dir, job.user_entry_point, [], job.to_env_vars(), capture_error=True)
+"""
+
 
 @pytest.fixture
 def besom(besom, cloud):
@@ -78,6 +86,18 @@ def test_script_mode_goes_through_the_script_that_starts_pytorch_images(besom, c
     cloud.install("start_with_right_hostname.sh", 'STARTED=7 "$1"')
     besom.run("-o script_mode=true", sh("echo loss=$STARTED"))
     assert column(besom.trials(), "value") == [7]
+
+
+def test_a_toolkit_that_relays_the_output_does_not_break_a_score_in_two(besom, cloud):
+    (cloud.programs / "framework.py").write_text(RELAYING_FRAMEWORK)
+    cloud.account.job_env |= {
+        "SAGEMAKER_TRAINING_MODULE": "framework:main",
+        "PYTHONPATH": str(cloud.programs),
+    }
+    script = "printf loss=1; sleep 0.5; echo 25; sleep 1000 &"
+    besom.run("-o script_mode=true", sh(script))
+    assert column(besom.trials(), "value") == [125]
+    assert besom("logs 1").out == "loss=125\n"
 
 
 def test_a_trial_on_several_instances_is_scored_by_the_first(besom, cloud):

@@ -153,6 +153,8 @@ static void put_channels(GString *script, const BackendSpec *backend)
 
 /* In script mode the script runs twice: as process 1, which starts the toolkit, and under that,
  * once for each of its processes. The toolkit passes no signal on, so the first tells the others.
+ * It also breaks a line wherever one of its reads ends, as in the middle of a score, so they write
+ * past it. They keep its pipes open, or it would print that it is waiting.
  * AWS's PyTorch images start the toolkit through a script that sets the host's name for NCCL. */
 static void put_toolkit(GString *script, const Job *job)
 {
@@ -164,11 +166,15 @@ static void put_toolkit(GString *script, const Job *job)
         "    for besom_pid; do while kill -0 $besom_pid 2>/dev/null; do sleep 1; done; done\n"
         "    exit 143' TERM\n"
         "  besom_starter=$(command -v start_with_right_hostname.sh)\n"
+        "  export BESOM_JOB_OUTPUT=/proc/$$/fd/1\n"
         "  ${besom_starter:+bash \"$besom_starter\"} train &\n"
         "  wait $!\n"
         "  exit\n"
         "fi\n"
-        "echo $$ >>$besom_shells\n",
+        "echo $$ >>$besom_shells\n"
+        "if [ -p \"$BESOM_JOB_OUTPUT\" ] && [ -w \"$BESOM_JOB_OUTPUT\" ]; then\n"
+        "  exec 8>&1 9>&2 >\"$BESOM_JOB_OUTPUT\"\n"
+        "fi\n",
         job->name);
 }
 
@@ -196,7 +202,7 @@ char *request_script(const Job *job, const Spec *spec)
                            "trap 'besom_cut=1; kill -TERM $besom_pid; { sleep %s; kill -KILL "
                            "$besom_pid; } >/dev/null 2>&1 &' TERM\n"
                            "echo '[%s" REQUEST_BEGINS "'\n"
-                           "exec %s </dev/null &\n"
+                           "exec %s </dev/null 8>&- 9>&- &\n"
                            "besom_pid=$! besom_cut=1\n"
                            "while [ \"$besom_cut\" ]; do besom_cut=; wait $besom_pid 2>/dev/null; "
                            "besom_status=$?; done\n"

@@ -119,6 +119,19 @@ def test_a_stopped_trial_gets_sigterm_and_ends_within_its_grace(
     assert [job.status for job in cloud.created()] == ["Stopped"]
 
 
+def test_a_job_that_is_stopped_while_its_code_is_unpacked_runs_nothing(besom, cloud):
+    cloud.settings.grace_s = math.inf
+    besom.touch("code")
+    cloud.install("tar", f"echo > {besom.folder / 'unpacking'}; {hold(besom.folder / 'go')}")
+    tuner = besom.start_run("--code .", sh(FOREVER))
+    besom.await_lines("unpacking")
+    tuner.interrupt()
+    wait_until(lambda: cloud.created()[0].was_signalled, "SIGTERM")
+    besom.touch("go")
+    tuner.wait(130)
+    assert [job.status for job in cloud.created()] == ["Stopped"]
+
+
 def test_a_job_that_is_stopped_while_the_toolkit_prepares_ends_at_once(besom, cloud):
     cloud.settings.grace_s = math.inf
     cloud.install("train", f"echo > {besom.folder / 'preparing'}; {FOREVER}")

@@ -184,7 +184,7 @@ char *request_script(const Job *job, const Spec *spec)
 {
     g_autofree char *prologue = job_prologue(job, spec);
     g_autofree char *command = text_shell_line((const char *const *)job->launch.command);
-    GString *script = g_string_new(NULL);
+    GString *script = g_string_new("trap 'exit 143' TERM\n"); /* process 1 would ignore it */
     if (spec->backend.is_script_mode)
         put_toolkit(script, job);
     g_string_append(script, "exec 2>&1\n"
@@ -199,16 +199,16 @@ char *request_script(const Job *job, const Spec *spec)
                                 "fi\n");
     g_string_append_printf(script,
                            "mkdir -p \"$BESOM_TRIAL_DIR\"\n"
-                           "trap 'besom_cut=1; kill -TERM $besom_pid; { sleep %s; kill -KILL "
-                           "$besom_pid; } >/dev/null 2>&1 &' TERM\n"
                            "echo '[%s" REQUEST_BEGINS "'\n"
                            "exec %s </dev/null 8>&- 9>&- &\n"
                            "besom_pid=$! besom_cut=1\n"
+                           "trap 'besom_cut=1; kill -TERM $besom_pid; { sleep %s; kill -KILL "
+                           "$besom_pid; } >/dev/null 2>&1 &' TERM\n"
                            "while [ \"$besom_cut\" ]; do besom_cut=; wait $besom_pid 2>/dev/null; "
                            "besom_status=$?; done\n"
                            "echo \"[%s" REQUEST_ENDS "$besom_status]\"\n"
                            "exit $besom_status\n",
-                           number_exact(ceil(job->launch.grace_s)).text, job->name, command,
+                           job->name, command, number_exact(ceil(job->launch.grace_s)).text,
                            job->name);
     return g_string_free(script, FALSE);
 }

@@ -58,6 +58,7 @@ class Job:
         self.interruption = None  # for how many seconds, once one is due
         self.breakdown = None  # a FailureReason for it, even if its command succeeds
         self.is_lost = False  # its instances vanish, and nothing on them has time to act
+        self.was_signalled = False
         self.was_killed = False  # it outlasted the grace after SIGTERM
 
         self.is_warm = False  # it runs on another job's pool
@@ -264,6 +265,7 @@ class Job:
         if must_end():
             for container in containers:
                 container.terminate()
+            self.was_signalled = True
             synced_s = 0
             self.wait(lambda so_far_s: is_over(so_far_s) or so_far_s > self.settings.grace_s)
             self.was_killed = not is_over(0)

@@ -168,6 +168,11 @@ def test_a_quota_that_can_never_hold_a_trial_is_named(besom, cloud, flags, name,
     assert len(cloud.account.refusals) == (0 if is_listed else 1)
 
 
+def test_a_volume_beyond_its_quota_ends_the_run_at_once(besom):
+    run = besom.run("-o volume_gb=2000 -p x=1..9 -j 2", sh("echo loss={x}"), status=3)
+    assert "'Size of EBS volume for a training job instance', which is 1024" in run.err
+
+
 def test_a_quota_that_stays_taken_ends_the_run_at_wait_timeout(besom, cloud):
     name = cloud.set_quota(2)
     cloud.add_foreign("hog", 2)

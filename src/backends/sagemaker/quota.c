@@ -128,7 +128,9 @@ bool quota_read_refusal(Refusal *refusal, const char *message)
     *refusal = (Refusal){find(message, "(?|'([^']+)'|limit for (\\S+))\\s+is\\s+\\d"),
                          find_number(message, "\\sis\\s+(\\d+)"),
                          find_number(message, "utilization\\s+of\\s+(\\d+)"),
-                         find_number(message, "delta\\s+of\\s+(\\d+)")};
+                         find_number(message, "delta\\s+of\\s+(\\d+)"),
+                         !g_regex_match_simple("\\sis\\s+\\d+\\s*(Gi?B|second|hour|day)", message,
+                                               G_REGEX_RAW | G_REGEX_CASELESS, 0)};
     return refusal->name;
 }
 

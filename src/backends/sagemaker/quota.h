@@ -43,6 +43,7 @@ void quota_on_taken(Quota *quota, double ours, double now_s);
 typedef struct {
     char *name;
     double limit, used, asked; /* NAN for what is not said */
+    bool is_of_instances;      /* and not of gigabytes or seconds */
 } Refusal;
 
 /* From the text of a ResourceLimitExceeded. False when it names no quota; else free the name. */

@@ -66,6 +66,14 @@ static void on_over_quota(Training *training, const AwsReply *reply)
     if (is_read && strstr(name, "warm pool")) {
         *account_pools_max(sagemaker->account, training->type) =
             fmin(refusal.limit, count_warm(sagemaker, training->type));
+    } else if (is_read && !refusal.is_of_instances) {
+        /* Such as the size of a volume or the length of a job, which no wait changes. */
+        g_autofree char *reason = g_strdup_printf(
+            "a job asks for more than the quota '%s', which is %.0f in %s; ask for less, or raise "
+            "it in Service Quotas",
+            name, refusal.limit, aws_region(sagemaker->aws));
+        answer(training, ANSWER_NEVER, reason);
+        return;
     } else if (is_read) {
         bool is_of_type =
             strstr(name, sagemaker->setup.spec->backend.instance_types[training->type]);

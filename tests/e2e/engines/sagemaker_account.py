@@ -26,6 +26,7 @@ RATES = {"DescribeLogStreams": 25, "GetLogEvents": 25}  # calls a second
 ON_DEMAND, SPOT, WARM = "training job usage", "spot training job usage", "training warm pool usage"
 ALL_ON_DEMAND = "Number of instances across all training jobs"
 ALL_SPOT = "Number of instances across all spot training jobs"
+VOLUME, VOLUME_GB_MAX = "Size of EBS volume for a training job instance", 1024
 
 
 @dataclass(slots=True)
@@ -187,6 +188,12 @@ class Account:
                 f"training job with this name already exists ({job.arn})",
             )
         self.check_access(request)
+        if (size_gb := request["ResourceConfig"]["VolumeSizeInGB"]) > VOLUME_GB_MAX:
+            raise Refusal(
+                "ResourceLimitExceeded",
+                f"The account-level service limit '{VOLUME}' is {VOLUME_GB_MAX} GBs, with total "
+                f"requested utilization of {size_gb} GBs.",
+            )
         self.admit(job)
         return {"TrainingJobArn": job.arn}
 

@@ -45,6 +45,7 @@ static void test_a_refusal_may_say_less(void)
     g_assert_false(quota_read_refusal(&refusal, "The resource ml.p5.48xlarge isn't available"));
     g_assert_true(quota_read_refusal(&refusal, "The limit 'ml.m5.large usage' is 4 Instances"));
     g_assert_true(isnan(refusal.used));
+    g_assert_true(refusal.is_of_instances);
     g_auto(Quota) quota = quota_new(refusal.name);
     refusal.asked = 1;
     quota_on_refused(&quota, &refusal, 1, 0);
@@ -60,7 +61,7 @@ static Quota quota_of(double limit)
 
 static void refuse(Quota *quota, double ours, double now_s)
 {
-    quota_on_refused(quota, &(Refusal){NULL, quota->limit, quota->limit, 1}, ours, now_s);
+    quota_on_refused(quota, &(Refusal){NULL, quota->limit, quota->limit, 1, true}, ours, now_s);
 }
 
 static double next_room_s(const Quota *quota, double ours, double from_s)
@@ -113,7 +114,7 @@ static void test_use_that_turns_out_to_be_others_is_no_lag(void)
 static void test_a_learnt_limit_is_tried_again(void)
 {
     g_auto(Quota) quota = quota_new(g_strdup("q"));
-    quota_on_refused(&quota, &(Refusal){NULL, 4, 4, 1}, 4, 0);
+    quota_on_refused(&quota, &(Refusal){NULL, 4, 4, 1, true}, 4, 0);
     g_assert_cmpfloat(next_room_s(&quota, 4, 0), ==, 6 * 3600);
     quota_on_taken(&quota, 5, 6 * 3600);
     g_assert_true(isinf(quota_room(&quota, 5, 6 * 3600)));

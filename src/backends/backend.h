@@ -25,7 +25,7 @@ typedef struct {
 
     /* For a remote back end. */
     Needs needs;
-    double trial_timeout_s, grace_s, cost_max; /* as `besom set` has left them */
+    double trial_timeout_s, grace_s; /* as `besom set` has left them */
     bool is_adopted; /* an earlier tuner began this attempt, and its job may still be there */
 } Launch;
 
@@ -81,6 +81,8 @@ struct Backend {
     /* Tells an idle worker to exit, and ends it if it does not. `left` answers. */
     void (*dismiss)(Backend *backend, guint worker);
     void (*on_committed)(Backend *backend, guint64 ticket);
+    /* For a remote one: `besom set` has changed the spec. */
+    void (*on_changed)(Backend *backend);
     /* Ends whatever still runs, and waits for that. */
     void (*free)(Backend *backend);
 };

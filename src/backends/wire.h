@@ -22,6 +22,7 @@ typedef enum {
     /* Between the tuner and a broker. */
     MESSAGE_ABOUT, /* the trial that the next message concerns */
     MESSAGE_BEGIN,
+    MESSAGE_BUDGET, /* a note whose text is the cost budget */
     MESSAGE_STARTED,
     MESSAGE_WAITING,
     MESSAGE_REMARK,

@@ -136,6 +136,8 @@ static json_t *set(Runner *runner, const json_t *request, GError **error)
         !spec_change(runner->setup.spec, (SpecSetting *)settings->data, settings->len, error))
         return NULL;
     runner_notice(runner, "set%s", said->str);
+    if (runner->remote)
+        runner->remote->on_changed(runner->remote);
     runner_resize(runner, 0);
     const Sizing *sizing = &runner->setup.capacity->sizing;
     return json_pack("{si ss}", "parallel", sizing->parallel, "reason", sizing->reason);

@@ -100,7 +100,6 @@ void submitter_start(const Runner *runner, const Action *start)
                      .folder = folder,
                      .trial_timeout_s = spec->trial_timeout_s,
                      .grace_s = spec->grace_s,
-                     .cost_max = spec->budget.cost,
                      .is_adopted = start->is_adoption};
     needs_at(spec, record->point, &launch.needs, NULL);
     needs_imply_gpus(spec, &launch.needs);

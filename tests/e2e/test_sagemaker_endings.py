@@ -249,6 +249,17 @@ def test_a_run_that_has_spent_its_budget_goes_on_with_a_larger_one(besom, cloud)
     assert besom.status()["trials"]["done"] == 1
 
 
+def test_a_raised_budget_starts_the_trial_that_the_old_one_held_back(besom, cloud):
+    cloud.settings.prices[cloud.instance_type] = 36
+    flags = "--cost 100 -o stop_allowance=1h -p x=1..2 -j 2"
+    tuner = besom.start_run(flags, sh(f"{hold(besom.folder / 'go')}; echo loss={{x}}"))
+    wait_until(lambda: "$100.00 has no room" in besom("why", status=None).out, "the reason")
+    besom("set cost=1000")
+    cloud.await_jobs(2)
+    besom.touch("go")
+    tuner.wait()
+
+
 def test_a_job_that_someone_else_stops_runs_again(besom, cloud):
     script = f"trap 'exit 0' TERM; echo loss=5; {hold(besom.folder / 'go')}; echo loss=1"
     tuner = besom.start_run("--retries 1", sh(script))

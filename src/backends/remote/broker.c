@@ -165,10 +165,12 @@ static void heard_cb(void *data, MessageKind kind, guint trial, Wire *wire)
         Launch launch = wire_take_start(wire);
         broker->spec->trial_timeout_s = launch.trial_timeout_s;
         broker->spec->grace_s = launch.grace_s;
-        broker->spec->budget.cost = launch.cost_max;
         jobs_start(broker->jobs, &launch);
         g_free(launch.command);
         g_free(launch.variables);
+    } else if (kind == MESSAGE_BUDGET) {
+        broker->spec->budget.cost = g_ascii_strtod(wire_take_note(wire).text, NULL);
+        jobs_expect_room(broker->jobs);
     } else if (kind == MESSAGE_STOP) {
         jobs_stop(broker->jobs, trial, wire_take_stop(wire));
     } else {

@@ -5,6 +5,7 @@
 #include "backends/keepers.h"
 #include "backends/remote/channel.h"
 #include "base/clock.h"
+#include "base/number.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -145,6 +146,15 @@ static void remote_on_committed(Backend *backend, guint64 ticket)
         send_attempt(remote, g_queue_pop_head(&remote->held));
 }
 
+/* A job that is held back by the old budget must not wait for the next to bring the new one. */
+static void remote_on_changed(Backend *backend)
+{
+    const Remote *remote = (Remote *)backend;
+    if (remote->channel)
+        wire_put_note(channel_about(remote->channel, 0), MESSAGE_BUDGET,
+                      (Note){.text = number_exact(remote->setup.spec->budget.cost).text});
+}
+
 static void remote_start(Backend *backend, const Launch *launch)
 {
     Remote *remote = (Remote *)backend;
@@ -214,7 +224,7 @@ Backend *remote_backend_new(const BackendSetup *setup)
     Remote *remote = g_new(Remote, 1);
     *remote = (Remote){
         .backend = {remote_start, remote_stop, .on_committed = remote_on_committed,
-                    .free = remote_free},
+                    .on_changed = remote_on_changed, .free = remote_free},
         .setup = *setup,
         .attempts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)attempt_free),
         .soon = evtimer_new(setup->loop, soon_cb, remote),

@@ -114,6 +114,10 @@ static bool check_budget(const Runner *runner, const GArray *settings, GError **
     if (changed && changed->budget.trials && changed->budget.trials < begun)
         return fail(error, ERROR_MISTAKE,
                     "%u trials have begun already; give at least that, or use `besom stop`", begun);
+    if (changed && changed->budget.cost && !runner->setup.spec->budget.cost && isnan(status.cost))
+        return fail(error, ERROR_MISTAKE,
+                    "a cost budget cannot be kept while no price is known; a run has one from the "
+                    "cloud's price list, if it may read that, or from price_per_hour");
     return changed;
 }
 

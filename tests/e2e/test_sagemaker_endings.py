@@ -231,6 +231,15 @@ def test_a_cost_budget_needs_a_price(besom, cloud, lack):
     assert besom.status()["cost"] == pytest.approx(cloud.created()[0].billable_s / 100)
 
 
+def test_a_cost_budget_cannot_be_set_on_a_run_with_no_price(besom, cloud):
+    cloud.settings.denied = {"pricing:GetProducts"}
+    tuner = besom.start_run("-p x=1..2", sh(f"echo loss={{x}}; {hold(besom.folder / 'go')}"))
+    besom.await_reports(1)
+    assert "price_per_hour" in besom("set cost=10", status=2).err
+    besom.touch("go")
+    tuner.wait()
+
+
 def test_plan_gives_the_most_that_a_run_can_cost_and_starts_nothing(besom, cloud):
     def cost_max(flags):
         line = f"plan --json {cloud.backend()} --minimize loss -p x=0.1..0.9 --trials 10 {flags}"

@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import FOREVER, column, hold, proc_file, require, sh, wait_until
+from support import FOREVER, PATIENCE_S, column, hold, proc_file, require, sh, wait_until
 
 pytestmark = pytest.mark.heavy
 
@@ -166,6 +166,19 @@ def test_the_job_stops_its_trials_before_it_ends(besom, cloud, ending):
     shown = besom("status").out
     assert reason in shown
     assert "besom clean" not in shown
+
+
+def test_stop_ends_a_tuner_that_gives_no_answer_and_what_it_left(besom, cloud):
+    start_two_that_wait(besom, "")
+    (job,) = tuners(cloud)
+    cloud.settings.grace_s = 0
+    os.kill(tuner_process(job), signal.SIGSTOP)
+    stopper = besom.start("stop")
+    stopper.await_err(f"asking {job.name} to stop")
+    wait_until(lambda: job.stop_reason, "the job to be stopped", 60 + PATIENCE_S)
+    assert "did not answer" in stopper.wait().err
+    assert (job.status, besom.status()["state"]) == ("Stopped", "stopped")
+    assert_nothing_is_left(cloud)
 
 
 def lose_job(besom, cloud):

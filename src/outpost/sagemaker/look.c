@@ -163,7 +163,13 @@ static json_t *post(Line *line, const Away *away, json_t *request, GError **erro
  * release their pools. So it is only for a tuner that cannot be asked. */
 static json_t *stop(Line *line, const Away *away, json_t *request, GError **error)
 {
-    json_auto_t *news = away->delay ? NULL : post(line, away, request, NULL);
+    g_autoptr(GError) trouble = NULL;
+    if (!away->delay)
+        g_printerr("besom: asking %s to stop\n", away->name);
+    json_auto_t *news = away->delay ? NULL : post(line, away, request, &trouble);
+    if (trouble)
+        g_printerr("besom: SageMaker is told to stop the job instead, since %s\n",
+                   trouble->message);
     if (field(news, "answer.reply") || field(news, "status") ||
         line_ask(line, "StopTrainingJob", json_pack("{ss}", "TrainingJobName", away->name), NULL) ||
         g_str_equal(line->code, "ValidationException"))

@@ -82,6 +82,12 @@ def test_script_mode_runs_the_code_under_the_training_toolkit(besom, cloud):
     assert besom("logs 1").out == "['--x=a b;$c'] {'depth': 4}\nloss=13\n"
 
 
+def test_a_toolkit_setting_that_is_spelt_as_in_python_is_a_boolean(besom):
+    options = "-o script_mode=true -o hyperparameters=a=False,b=TRUE"
+    besom.run(options, sh('echo "$SM_HPS" loss=1'))
+    assert '{"a":false,"b":true}' in besom("logs 1").out
+
+
 def test_script_mode_goes_through_the_script_that_starts_pytorch_images(besom, cloud):
     cloud.install("start_with_right_hostname.sh", 'STARTED=7 "$1"')
     besom.run("-o script_mode=true", sh("echo loss=$STARTED"))

@@ -71,6 +71,14 @@ void request_add_channel(json_t *request, const char *name, const char *uri)
                                     "S3DataDistributionType", "FullyReplicated"));
 }
 
+/* YAML's False would be text to the toolkit, and so true. */
+static const char *as_toolkit_reads(const char *value)
+{
+    return g_ascii_strcasecmp(value, "true") == 0    ? "true"
+           : g_ascii_strcasecmp(value, "false") == 0 ? "false"
+                                                     : value;
+}
+
 /* The toolkit reads each as JSON, and takes what is not JSON for text. The trial's parameters are
  * not among them, since older toolkits hand them to a shell unquoted. */
 static json_t *toolkit_settings(const Spec *spec, const Placement *placement, const char *region)
@@ -85,7 +93,7 @@ static json_t *toolkit_settings(const Spec *spec, const Placement *placement, co
         json_object_set_new(settings, own[i], json_string(quoted));
     }
     for (char **pair = spec->backend.hyperparameters; pair && *pair; pair += 2)
-        json_object_set_new(settings, pair[0], json_string(pair[1]));
+        json_object_set_new(settings, pair[0], json_string(as_toolkit_reads(pair[1])));
     return settings;
 }
 

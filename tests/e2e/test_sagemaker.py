@@ -221,7 +221,7 @@ def test_what_does_not_exist_is_named_and_ends_the_run(besom, cloud, what):
         "image": (cloud.image, ""),
         "role": (cloud.role, ""),
         "input": (f"{cloud.s3.uri}/absent", f"-o inputs=train={cloud.s3.uri}/absent"),
-        "bucket": ("s3://absent", "-o s3=s3://absent"),
+        "bucket": ("s3://absent", "-o s3=s3://absent/runs"),
     }[what]
     cloud.settings.missing = {name}
     assert name in besom.run(f"{flag} -p x=1..9", sh("echo loss=1"), status=2).err

@@ -2,8 +2,6 @@
 
 import dataclasses
 import json
-import re
-from pathlib import Path
 
 import pytest
 from support import FOREVER, column, hold, sh, wait_until
@@ -128,14 +126,13 @@ def test_uploads_that_may_not_be_deleted_are_pointed_out(besom, cloud):
     assert "s3:DeleteObject" in run.err
 
 
-def test_the_documented_policy_allows_all_that_a_run_does(besom, cloud):
-    cloud.set_quota(1, "training warm pool usage")
-    besom.run(f"-o keep_alive=1h --cost 99 {PRUNING}", SECOND_IS_POOR)
-    besom.await_no_processes()
-    page = (Path(__file__).parents[2] / "docs/sagemaker.md").read_text()
-    allowed = set(re.findall(r'"(\w+:[A-Z]\w+)"', page))
-    assert "sagemaker:UpdateTrainingJob" in cloud.endpoint.permissions
-    assert cloud.endpoint.permissions <= allowed
+def test_the_documented_example_runs(besom, cloud):
+    cloud.s3.put(f"{cloud.s3.uri}/data/value", b"val_loss=3")
+    besom.write("e.yaml", cloud.documented("yaml").replace("s3://my-bucket", cloud.s3.uri))
+    besom.write("train.py", "print(open('/opt/ml/input/data/train/value').read())")
+    assert besom("plan --json e.yaml").json["cost_max"] == 200
+    besom("run e.yaml --trials 2")
+    assert column(besom.trials(), "value") == [3, 3]
 
 
 def test_throttling_and_small_pages_fail_no_trial(besom, cloud):

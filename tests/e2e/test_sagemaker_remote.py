@@ -8,7 +8,17 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import FOREVER, PATIENCE_S, column, hold, proc_file, require, sh, wait_until
+from support import (
+    FOREVER,
+    PATIENCE_S,
+    column,
+    hold,
+    lose_machine,
+    proc_file,
+    require,
+    sh,
+    wait_until,
+)
 
 pytestmark = pytest.mark.heavy
 
@@ -207,6 +217,23 @@ def test_the_next_job_adopts_what_a_lost_one_left(besom, cloud):
     assert await_end(cloud).status == "Completed"
     assert column(besom.trials(), "state") == ["done", "done"]
     assert len(trial_jobs(cloud)) == 2
+    assert_nothing_is_left(cloud)
+
+
+def test_a_local_run_is_sent_away_with_its_jobs_its_logs_and_its_bill(besom, cloud):
+    script = f"echo loss={{x}}; [ {{x}} = 1 ] || {hold(besom.folder / 'go')}"
+    flags = "-p x=1..4 --search grid -j 2 --env TOKEN -o keep_alive=10m --cost 99"
+    tuner = besom.start_run(flags, sh(script))
+    besom.await_trials(done=1, running=2)
+    assert "being run by" in besom("resume --remote", status=2).err
+    lose_machine(besom, tuner)
+    besom("resume --remote")
+    besom.touch("go")
+    assert await_end(cloud).status == "Completed"
+    trials = besom.trials()
+    assert [(t["value"], t["attempts"]) for t in trials] == [(x, 1) for x in (1, 2, 3, 4)]
+    assert [besom(f"logs {x}").out for x in (1, 2, 4)] == ["loss=1\n", "loss=2\n", "loss=4\n"]
+    assert besom.status()["cost"] == pytest.approx(cloud.account.bill(), rel=1e-6)
     assert_nothing_is_left(cloud)
 
 

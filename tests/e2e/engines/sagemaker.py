@@ -10,10 +10,14 @@ rules fails the test. It follows AWS's API models and guides; no live service ha
 
 import contextlib
 import dataclasses
+import json
 import math
 import os
+import re
 import shlex
 import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
 
 from support import wait_until
 
@@ -23,6 +27,7 @@ from engines.sagemaker_endpoint import ROLE_PATH, Endpoint
 from engines.sagemaker_job import Job
 
 TRAIN = "from sagemaker_training.cli.train import main; main()"
+PAGE = Path(__file__).parents[3] / "docs/sagemaker.md"
 
 
 def as_flag(value):
@@ -92,10 +97,28 @@ class SageMaker(Engine):
 
     @contextlib.contextmanager
     def serving(self, besom):
-        """Yields a besom that runs on demand here, and that must leave no job and no pool."""
+        """Yields a besom that runs on demand here. It must leave no job and no pool, and do
+        nothing that the documented policy does not allow."""
         yield dataclasses.replace(self.attach(besom), run_flags=self.backend())
         besom.await_no_processes()
         assert not [job.name for job in self.created() if job.name in self.jobs()]
+        assert not [need for need in self.endpoint.needs if not self.policy_allows(*need)]
+
+    def documented(self, language):
+        """The first block of code in that language."""
+        return re.search(f"```{language}\n(.*?)```", PAGE.read_text(), re.DOTALL)[1]
+
+    def policy_allows(self, action, resource):
+        def names(statement, key):
+            return [statement[key]] if isinstance(statement[key], str) else statement[key]
+
+        policy = json.loads(self.documented("json"))
+        resource = re.sub("^arn:aws:s3:::[^/]+", "arn:aws:s3:::my-bucket", resource)
+        return any(
+            action in names(statement, "Action") and fnmatchcase(resource, pattern)
+            for statement in policy["Statement"]
+            for pattern in names(statement, "Resource")
+        )
 
     def set_quota(self, count, use=ON_DEMAND, instance_type=None):
         """Returns the quota's name."""

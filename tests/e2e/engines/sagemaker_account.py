@@ -21,6 +21,7 @@ TYPES = {
     "ml.g4dn.xlarge": (4, 16, 1, 0.736),
     "ml.g5.xlarge": (4, 16, 1, 1.408),
     "ml.g5.12xlarge": (48, 192, 4, 7.09),
+    "ml.g6.12xlarge": (48, 192, 4, 5.752),
 }
 RATES = {"DescribeLogStreams": 25, "GetLogEvents": 25}  # calls a second
 ON_DEMAND, SPOT, WARM = "training job usage", "spot training job usage", "training warm pool usage"

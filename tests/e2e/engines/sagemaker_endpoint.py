@@ -29,7 +29,7 @@ class Endpoint(http.server.ThreadingHTTPServer):
         self.role_key = self.new_key()
         self.calls = collections.Counter()  # by operation, once signed and allowed
         self.throttled = collections.Counter()
-        self.permissions = set()  # all that were needed
+        self.needs = set()  # each permission that was needed, with its resource
         self.recent = collections.defaultdict(list)
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
@@ -66,8 +66,8 @@ class Endpoint(http.server.ThreadingHTTPServer):
             demand(call.headers["X-Amz-Content-SHA256"] in hashes, "the body's hash is wrong")
         check_signature(call, self.url, signed, key)
 
-    def authorize(self, permission):
-        self.permissions.add(permission)
+    def authorize(self, permission, resource):
+        self.needs.add((permission, resource))
         if permission in self.settings.denied:
             message = (
                 f"User: arn:aws:iam::{ACCOUNT}:user/someone is not authorized to perform: "
@@ -76,6 +76,14 @@ class Endpoint(http.server.ThreadingHTTPServer):
             if permission.startswith("s3:"):
                 raise Refusal("AccessDenied", message, 403)
             raise Refusal("AccessDeniedException", message)
+
+    def resource_of(self, request):
+        if name := request.get("TrainingJobName"):
+            return f"{self.account.arn}:training-job/{name.lower()}"
+        if group := request.get("logGroupName"):
+            stream = request.get("logStreamName", "")
+            return f"arn:aws:logs:{REGION}:{ACCOUNT}:log-group:{group}:log-stream:{stream}"
+        return "*"
 
     def count(self, operation):
         with self.account.lock:
@@ -100,11 +108,12 @@ class Endpoint(http.server.ThreadingHTTPServer):
 
     def serve_s3(self, call):
         self.authenticate(call, "s3")
-        key = call.path.partition("?")[0].lstrip("/").partition("/")[2]
+        place = call.path.partition("?")[0].strip("/")
+        key = place.partition("/")[2]
         reading = "s3:GetObject" if key else "s3:ListBucket"
         writing = {"PUT": "s3:PutObject", "POST": "s3:PutObject", "DELETE": "s3:DeleteObject"}
         permission = writing.get(call.command, reading)
-        self.authorize(permission)
+        self.authorize(permission, f"arn:aws:s3:::{place}")
         self.count(permission)
         reply = sagemaker_s3.serve(call.command, call.path, call.headers, call.body)
         return None if self.loses_reply(permission) else reply
@@ -117,11 +126,12 @@ class Endpoint(http.server.ThreadingHTTPServer):
         model, service = SERVICES[prefix]
         self.authenticate(call, service)
         request = read_request(model, operation, call.body)
-        self.authorize(f"{service}:{operation}")
+        resource = self.resource_of(request)
+        self.authorize(f"{service}:{operation}", resource)
         if "RoleArn" in request:
-            self.authorize("iam:PassRole")
+            self.authorize("iam:PassRole", request["RoleArn"])
         if request.get("Tags"):
-            self.authorize("sagemaker:AddTags")
+            self.authorize("sagemaker:AddTags", resource)
         self.count(operation)
         with self.account.lock:
             owner = self.account.logs if service == "logs" else self.account

@@ -4,7 +4,7 @@ import dataclasses
 import json
 
 import pytest
-from support import FOREVER, column, hold, sh, wait_until
+from support import FOREVER, column, hold, lose_machine, sh, wait_until
 
 pytestmark = pytest.mark.heavy
 
@@ -50,6 +50,22 @@ def test_expired_credentials_pause_the_run_until_they_are_renewed(keyless, cloud
     tuner.wait()
     trials = besom.trials()
     assert [(t["state"], t["attempts"], t["reports"]) for t in trials] == [("done", 1, 2)] * 2
+
+
+def test_a_run_that_is_resumed_before_a_login_still_gets_its_prices(keyless, cloud):
+    besom = keyless
+    write_keys(besom, "default", cloud.key)
+    script = f"echo loss={{x}}; {hold(besom.folder / 'go')}"
+    tuner = besom.start_run("-o region=us-west-2 --cost 99 -p x=1..2", sh(script))
+    besom.await_reports(1)
+    lose_machine(besom, tuner)
+    cloud.key.is_expired = True
+    tuner = besom.start("resume")
+    tuner.await_err("have expired")
+    write_keys(besom, "default", cloud.endpoint.new_key())
+    besom.touch("go")
+    tuner.wait()
+    assert column(besom.trials(), "state") == ["done"] * 2
 
 
 def test_a_containers_role_is_used_and_refreshed(keyless, cloud):

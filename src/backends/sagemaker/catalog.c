@@ -18,6 +18,7 @@ struct Catalog {
     guint n_read;
     Pages pages;
     char *trouble;
+    bool was_logged_out;
     void (*done)(void *data);
     void *data;
 };
@@ -50,7 +51,8 @@ static void type_read_cb(void *data, const AwsReply *reply)
 {
     Catalog *catalog = data;
     text_set(&catalog->trouble, reply->trouble);
-    catalog->n_read++;
+    catalog->was_logged_out = reply->verdict == AWS_LOGGED_OUT;
+    catalog->n_read += !reply->trouble;
     if (catalog_is_read(catalog))
         catalog->done(catalog->data);
     else
@@ -86,6 +88,15 @@ Catalog *catalog_new(const Spec *spec, Aws *aws, void (*done)(void *data), void 
     }
     ask(catalog);
     return catalog;
+}
+
+void catalog_on_logged_in(Catalog *catalog)
+{
+    if (!catalog->was_logged_out)
+        return;
+    catalog->was_logged_out = false;
+    g_clear_pointer(&catalog->trouble, g_free);
+    ask(catalog);
 }
 
 void catalog_free(Catalog *catalog)

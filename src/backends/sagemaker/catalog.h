@@ -15,6 +15,8 @@ typedef struct Catalog Catalog;
 /* Calls `done` from the loop when all is read that can be. */
 Catalog *catalog_new(const Spec *spec, Aws *aws, void (*done)(void *data), void *data);
 void catalog_free(Catalog *catalog);
+/* Goes on with a reading that ended for want of valid credentials. */
+void catalog_on_logged_in(Catalog *catalog);
 
 bool catalog_is_read(const Catalog *catalog);
 /* By the type's place in `instance_type`. */

@@ -101,6 +101,8 @@ void sagemaker_on_census(SageMaker *sagemaker, const AwsReply *reply)
     if ((reply->verdict == AWS_LOGGED_OUT || reply->verdict == AWS_REFUSED) &&
         jobs_are_untouched(jobs))
         jobs_on_fatal(jobs, ERROR_FAILED, reply->trouble);
+    if (reply->verdict == AWS_OK)
+        catalog_on_logged_in(sagemaker->catalog);
     if (!sagemaker->is_closing) {
         jobs_on_looked(jobs, true, reply->trouble);
     } else if (reply->trouble) {

@@ -240,6 +240,14 @@ def test_a_cost_budget_cannot_be_set_on_a_run_with_no_price(besom, cloud):
     tuner.wait()
 
 
+def test_adopted_jobs_do_not_run_on_under_a_cost_budget_with_no_price(besom, cloud):
+    cloud.settings.denied = {"pricing:GetProducts"}
+    tuner = besom.start_run("", sh(f"echo loss=1; {FOREVER}"))
+    besom.await_reports(1)
+    lose_machine(besom, tuner)
+    assert "price_per_hour" in besom("resume --cost 10", status=2).err
+
+
 def test_plan_gives_the_most_that_a_run_can_cost_and_starts_nothing(besom, cloud):
     def cost_max(flags):
         line = f"plan --json {cloud.backend()} --minimize loss -p x=0.1..0.9 --trials 10 {flags}"

@@ -22,6 +22,17 @@ void sagemaker_heed_denial(const SageMaker *sagemaker, const AwsReply *reply)
         jobs_on_fatal(sagemaker->setup.jobs, ERROR_MISTAKE, reply->trouble);
 }
 
+bool sagemaker_check_prices(const SageMaker *sagemaker)
+{
+    g_autoptr(GError) unpriced = NULL;
+    if (!sagemaker->setup.spec->budget.cost || !catalog_is_read(sagemaker->catalog) ||
+        catalog_check_prices(sagemaker->catalog, &unpriced))
+        return true;
+    g_prefix_error(&unpriced, "the cost budget cannot be kept: ");
+    jobs_on_fatal(sagemaker->setup.jobs, ERROR_MISTAKE, unpriced->message);
+    return false;
+}
+
 static void sagemaker_look(Engine *engine, bool needs_census G_GNUC_UNUSED)
 {
     SageMaker *sagemaker = (SageMaker *)engine;
@@ -103,6 +114,9 @@ void sagemaker_on_census(SageMaker *sagemaker, const AwsReply *reply)
         jobs_on_fatal(jobs, ERROR_FAILED, reply->trouble);
     if (reply->verdict == AWS_OK)
         catalog_on_logged_in(sagemaker->catalog);
+    /* Jobs that were adopted are billed too, even if no other is ever sent. */
+    if (reply->verdict == AWS_OK && !jobs_are_winding_up(jobs))
+        sagemaker_check_prices(sagemaker);
     if (!sagemaker->is_closing) {
         jobs_on_looked(jobs, true, reply->trouble);
     } else if (reply->trouble) {

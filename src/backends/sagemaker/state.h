@@ -110,5 +110,7 @@ char *submit_script_uri(const Training *training, const char *file);
 
 /* sagemaker.c */
 void sagemaker_on_census(SageMaker *sagemaker, const AwsReply *reply);
+/* Ends the run if it has a cost budget and the prices have turned out to be lacking. */
+bool sagemaker_check_prices(const SageMaker *sagemaker);
 /* Ends the run if the reply says that a permission is missing. */
 void sagemaker_heed_denial(const SageMaker *sagemaker, const AwsReply *reply);

@@ -252,16 +252,12 @@ static bool is_informed(const SageMaker *sagemaker)
 static bool place(Training *training)
 {
     SageMaker *sagemaker = training->sagemaker;
-    g_autoptr(GError) unpriced = NULL;
     if (!is_informed(sagemaker)) {
         answer(training, ANSWER_HELD, "the account's quotas, jobs and prices are being read");
         return false;
     }
-    if (sagemaker->setup.spec->budget.cost &&
-        !catalog_check_prices(sagemaker->catalog, &unpriced)) {
-        g_prefix_error(&unpriced, "the cost budget cannot be kept: ");
-        jobs_on_fatal(sagemaker->setup.jobs, ERROR_MISTAKE, unpriced->message);
-        answer(training, ANSWER_HELD, unpriced->message);
+    if (!sagemaker_check_prices(sagemaker)) {
+        answer(training, ANSWER_HELD, "the cost budget cannot be kept without a price");
         return false;
     }
     g_autoptr(GString) reasons = g_string_new(NULL);

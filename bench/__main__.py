@@ -11,6 +11,7 @@ from bench import report
 from bench.lab import BUILD, BenchError, Lab
 from bench.parts import (
     crowd,
+    fleet,
     footprint,
     kubernetes,
     output,
@@ -37,6 +38,7 @@ PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "slurm": slurm.measure,
     "ray": ray.measure,
     "kubernetes": kubernetes.measure,
+    "fleet": fleet.measure,
     "crowd": crowd.measure,
     "quality": quality.measure,
     "stopping": stopping.measure,

@@ -83,7 +83,8 @@ def test_files_arrive_as_rsync_would_bring_them(besom):
     lay_out(
         besom,
         "mkdir -p code/.git code/a/b/tmp code/a/top code/top code/void empty ../there; cd code;"
-        "touch .git/HEAD .env 'a b.py' a/x.log a/b/tmp/x a/top/x top/x x.log ../.netrc ../../there/old;"
+        "touch .git/HEAD .env 'a b.py' a/x.log a/b/tmp/x a/top/x top/x x.log;"
+        "touch ../.netrc ../../there/old;"
         "echo '*.log' >a/.skip; ln -s /etc/hosts link; chmod 600 ../.netrc; chmod 750 'a b.py';"
         "chmod 711 ../../there",
     )
@@ -194,7 +195,8 @@ cp -a /dev/null /run; mount -t tmpfs none /dev; mv /run/null /dev
 ln -s /proc/self/fd /dev/fd; ln -s "$PWD/console" /dev/console
 (cat /etc/passwd; echo tuner:x:4321:4321::/home/tuner:/bin/bash) >/run/passwd
 mount --bind /run/passwd /etc/passwd; install -d -o tuner /home/tuner
-mkdir /run/bin; echo "echo \\"\\$@\\" >>$PWD/curls; exec $(command -v curl) \\"\\$@\\"" >/run/bin/curl
+mkdir /run/bin
+echo "echo \\"\\$@\\" >>$PWD/curls; exec $(command -v curl) \\"\\$@\\"" >/run/bin/curl
 chmod +x /run/bin/curl; PATH=/run/bin:$PATH
 sh worker.sh; sh worker.sh
 exec {FOREVER}

@@ -1,0 +1,53 @@
+"""The cheapest machines for a case, by an integer program over every way to fill a machine."""
+
+from collections import Counter
+
+import numpy as np
+from scipy.optimize import LinearConstraint, milp
+
+from bench.fleet.cases import Case, Shape, fits
+
+
+def fillings(machine: Shape, wanted: Counter[Shape]) -> list[list[int]]:
+    """Those that leave room for no more. The cases' shares of GPUs divide one, so may be added."""
+    shapes, most = np.array(list(wanted), dtype=float), np.array(list(wanted.values()))
+    counts = np.zeros((1, 0), dtype=int)
+    for index, limit in enumerate(most):
+        more = np.tile(np.arange(limit + 1), len(counts))
+        counts = np.column_stack([counts.repeat(limit + 1, axis=0), more])
+        counts = counts[(counts @ shapes[: index + 1] <= machine).all(axis=1)]
+    has_room = ((counts @ shapes)[:, None] + shapes <= machine).all(axis=2) & (counts < most)
+    return list(counts[~has_room.any(axis=1)].tolist())
+
+
+def price(case: Case) -> float | None:
+    """None if not all trials can be served. It too buys no GPU machine for CPU work alone."""
+    wanted: Counter[Shape] = Counter()
+    for trials, bundles in case["demands"]:
+        for count, (cpus, gpus, gib) in bundles:
+            wanted[cpus, gpus, gib] += trials * count
+    plain = [shape for shape, _, _ in case["types"] if not shape[1]]
+    may_buy_gpus = [not any(fits(each, shape) for shape in plain) for each in wanted]
+    sources = [*case["types"], *((room, 0.0, 1) for room in case["rooms"])]
+
+    columns, prices = [], []
+    for index, (shape, cost, _) in enumerate(sources):
+        source = [other == index for other in range(len(sources))]
+        for filling in fillings(shape, wanted):
+            if not (cost and shape[1]) or np.dot(filling, may_buy_gpus):
+                columns.append([*filling, *source, cost > 0, cost * shape[1] > 0])
+                prices.append(cost)
+    low = [*wanted.values(), *[0] * (len(sources) + 2)]
+    high = [*[np.inf] * len(wanted), *(most for _, _, most in sources), case["most"]]
+    high.append(np.dot(list(wanted.values()), may_buy_gpus))
+    if not columns:
+        return None
+    result = milp(
+        prices,
+        constraints=LinearConstraint(np.array(columns, dtype=float).T, low, high),
+        integrality=1,
+        options={"mip_rel_gap": 0},
+    )
+    if result.status not in (0, 2):  # solved, or infeasible
+        raise RuntimeError(result.message)
+    return float(result.fun) if result.success else None

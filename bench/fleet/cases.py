@@ -54,7 +54,9 @@ def small(random: Random, scale: int = 1) -> Case:
     is_tight = random.random() < 1 / 3
     shapes: list[Shape] = [*random.sample(PLAIN, random.randint(1, 3))]
     shapes += random.sample([*WITH_GPUS, LARGEST], random.randint(1, 3))
-    types = [offer(random, s, random.randint(1, 6) * scale if is_tight else NO_LIMIT) for s in shapes]
+    types = [
+        offer(random, s, random.randint(1, 6) * scale if is_tight else NO_LIMIT) for s in shapes
+    ]
     demands: list[Demand] = []
     for _ in range(random.randint(1, 5)):
         bundles = [(1, usual_process(random))]
@@ -64,7 +66,9 @@ def small(random: Random, scale: int = 1) -> Case:
             bundles.append((random.randint(1, 4), (1, 0, 1)))
         demands.append((random.randint(1, 8 * scale), bundles))
     most = random.randint(3, 12) * scale if is_tight else NO_LIMIT
-    return Case(demands=demands, rooms=rooms(random, types, random.randint(0, 2)), types=types, most=most)
+    return Case(
+        demands=demands, rooms=rooms(random, types, random.randint(0, 2)), types=types, most=most
+    )
 
 
 def large(random: Random, trials: int, shapes: int, running: int, most: int) -> Case:

@@ -8,7 +8,8 @@ fleet_sources = [
   'ec2/configs.c', 'ec2/group.c', 'ec2/job.c', 'ec2/machines.c', 'ec2/provider.c',
   'ec2/request.c', 'ec2/role.c', 'ec2/subnets.c', 'ec2/survey.c',
   'exposure.c',
-  'plan.c', 'plan/exact.c', 'plan/greedy.c', 'plan/packing.c', 'plan/repack.c', 'plan/space.c',
+  'plan.c', 'plan/bulk.c', 'plan/exact.c', 'plan/greedy.c', 'plan/packing.c', 'plan/repack.c',
+  'plan/space.c',
   'provider.c',
 
   'head.c', 'supply.c',

@@ -1,6 +1,6 @@
 /* First all processes are placed, the largest first. If the limits do not allow that, trials are
  * admitted in their order instead. Then an exact search makes the result cheaper: all of it when
- * it is small, and else a few machines at a time. */
+ * it is small, and else by repeated patterns and a few machines at a time. */
 #include "fleet/plan.h"
 
 #include "fleet/plan/greedy.h"

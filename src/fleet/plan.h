@@ -53,7 +53,8 @@ typedef struct {
 } FleetPlan;
 
 /* Serves as many trials as it can, as cheaply as it can. It buys no machine with GPUs for processes
- * that need none, if a type without GPUs could hold them, even one that is short or at its most. */
+ * that need none, if a type without GPUs could hold them, even one that is short or at its most.
+ * Such processes do ride along on machines that others need. */
 FleetPlan fleet_plan(const PlanInput *input);
 void fleet_plan_clear(FleetPlan *plan);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FleetPlan, fleet_plan_clear)

@@ -30,6 +30,7 @@ typedef struct {
     guint64 bought_key;
     /* Two ways to one remainder count as one state, unless a limit has come to tell them apart. */
     bool keys_have_types, has_met_limit;
+    bool keeps_back, could_keep_back; /* see is_full */
 } Search;
 
 Memo *memo_new(void)
@@ -129,11 +130,24 @@ static bool was_here(Search *search)
 
 static void add_machine(Search *search);
 
-static bool is_full(const Puzzle *puzzle, const Space *space)
+/* A process that may buy GPUs can be worth keeping back, if others could then ride along with it as
+ * they do here. */
+static bool is_full(Search *search, const Space *space)
 {
-    for (guint group = puzzle->n_groups; group-- > 0;)
-        if (puzzle->counts[group] > 0 && space_holds(space, puzzle->needs[group]))
-            return false;
+    const Puzzle *puzzle = search->puzzle;
+    const Pattern *pattern = &search->path[search->depth - 1];
+    bool has_riders = false;
+    for (guint group = puzzle->n_groups; group-- > 0;) {
+        const Need *need = puzzle->needs[group];
+        if (puzzle->counts[group] == 0)
+            continue;
+        if (space_holds(space, need)) {
+            bool could_keep_back = need->may_buy_gpus && has_riders && pattern->type >= 0;
+            search->could_keep_back |= could_keep_back && !puzzle->takes_any;
+            return could_keep_back && search->keeps_back;
+        }
+        has_riders |= !need->may_buy_gpus && pattern->counts[group] > 0;
+    }
     return true;
 }
 
@@ -146,7 +160,7 @@ static void fill(Search *search, const Space *space, guint group, guint least)
            !(puzzle->counts[group] && space_holds(space, puzzle->needs[group])))
         group++;
     if (group == puzzle->n_groups) {
-        if (is_full(puzzle, space))
+        if (is_full(search, space))
             add_machine(search);
         return;
     }
@@ -223,19 +237,25 @@ static void add_machine(Search *search)
     }
 }
 
+static void search_if(Search *search, bool is_wanted)
+{
+    search->memo->n_searches++;
+    if (is_wanted && search->steps_left > 0)
+        add_machine(search);
+}
+
 gint64 exact_solve(Puzzle *puzzle, const Packing *packing, Memo *memo, gint64 steps_max)
 {
     Search search = {puzzle, packing, memo, .steps_left = steps_max};
     search.steps_left -= (gint64)puzzle->n_groups * packing->n_offered;
     prepare_bounds(&search);
     puzzle->is_proved = true;
-    memo->n_searches++;
-    add_machine(&search);
-    if (search.has_met_limit && search.steps_left > 0) {
-        search.keys_have_types = true;
-        memo->n_searches++;
-        add_machine(&search);
-    }
+    /* Each search is wider than the last, and has its answer to beat. */
+    search_if(&search, true);
+    search.keeps_back = search.could_keep_back;
+    search_if(&search, search.keeps_back);
+    search.keys_have_types = search.has_met_limit;
+    search_if(&search, search.keys_have_types);
     puzzle->is_proved &= search.steps_left > 0;
     return steps_max - search.steps_left;
 }

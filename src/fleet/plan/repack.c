@@ -1,5 +1,7 @@
 #include "fleet/plan/repack.h"
 
+#include "fleet/plan/bulk.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -7,6 +9,7 @@ enum {
     WHOLE_MACHINES_MAX = 24, /* so many are repacked all at once */
     WINDOW_MACHINES_MAX = 5, /* of more, so many at a time */
     WINDOW_STEPS = 2000,
+    WHOLE_STEPS = 250000, /* more, for a plan so small that all else took no time */
     SETUP_STEPS = 50,
     FAILURES_PER_MACHINE = 30,
 };
@@ -55,25 +58,40 @@ static bool add_group(Puzzle *puzzle, const Need *need, guint count)
     return true;
 }
 
-/* Adds the window's processes and rooms, and what giving its other machines back would free. */
-static bool add_window(Puzzle *puzzle, const Packing *packing, const Window *window)
+/* Adds its processes, and either its room or what giving it back would free. */
+static bool add_machine(Puzzle *puzzle, const Packing *packing, guint index)
 {
-    for (guint i = 0; i < window->count; i++) {
-        const Machine *machine = packing_machine(packing, window->indices[i]);
-        for (const Load *load = packing_load(packing, machine->last_load); load;
-             load = packing_load(packing, load->previous))
-            if (!add_group(puzzle, load->need, load->count))
-                return false;
-        if (machine->type < 0) {
-            puzzle->rooms[puzzle->n_rooms++] = space_of(&packing->input->rooms[machine->room]);
-            continue;
-        }
-        puzzle->types_left[machine->type]++;
-        puzzle->machines_left++;
-        puzzle->price_max += packing->input->types[machine->type].price;
-        puzzle->gpus_max += packing->input->types[machine->type].shape.of[SHAPE_GPUS];
+    const Machine *machine = packing_machine(packing, index);
+    for (const Load *load = packing_load(packing, machine->last_load); load;
+         load = packing_load(packing, load->previous))
+        if (!add_group(puzzle, load->need, load->count))
+            return false;
+    if (machine->type < 0) {
+        puzzle->rooms[puzzle->n_rooms++] = space_of(&packing->input->rooms[machine->room]);
+        return true;
     }
+    puzzle->types_left[machine->type]++;
+    puzzle->machines_left++;
+    puzzle->price_max += packing->input->types[machine->type].price;
+    puzzle->gpus_max += packing->input->types[machine->type].shape.of[SHAPE_GPUS];
     return true;
+}
+
+/* The caller frees the result, which is the puzzle's `types_left`. */
+static guint *add_limits(Puzzle *puzzle, const Packing *packing)
+{
+    puzzle->machines_left = packing_machines_left(packing);
+    puzzle->types_left = g_new(guint, packing->input->n_types);
+    for (guint type = 0; type < packing->input->n_types; type++)
+        puzzle->types_left[type] = packing->input->types[type].most - packing->counts[type];
+    return puzzle->types_left;
+}
+
+static void put_pattern(const Puzzle *puzzle, Packing *packing, guint index, const Pattern *pattern)
+{
+    for (guint group = 0; group < puzzle->n_groups; group++)
+        if (pattern->counts[group] > 0)
+            packing_put(packing, index, puzzle->needs[group], pattern->counts[group]);
 }
 
 static void apply_answer(const Puzzle *puzzle, Packing *packing, const Window *window)
@@ -83,8 +101,7 @@ static void apply_answer(const Puzzle *puzzle, Packing *packing, const Window *w
     for (guint i = 0; i < puzzle->n_patterns; i++) {
         const Pattern *pattern = &puzzle->answer[i];
         guint index = pattern->type < 0 ? window->indices[i] : packing_buy(packing, pattern->type);
-        for (guint group = 0; group < puzzle->n_groups; group++)
-            packing_put(packing, index, puzzle->needs[group], pattern->counts[group]);
+        put_pattern(puzzle, packing, index, pattern);
     }
 }
 
@@ -92,13 +109,12 @@ static void apply_answer(const Puzzle *puzzle, Packing *packing, const Window *w
 static bool repack(Repacker *repacker, Puzzle *puzzle, const Window *window, gint64 steps_max)
 {
     Packing *packing = repacker->packing;
-    g_autofree guint *types_left = g_new(guint, packing->input->n_types);
-    for (guint type = 0; type < packing->input->n_types; type++)
-        types_left[type] = packing->input->types[type].most - packing->counts[type];
-    puzzle->types_left = types_left;
-    puzzle->machines_left = packing_machines_left(packing);
+    g_autofree guint *types_left G_GNUC_UNUSED = add_limits(puzzle, packing);
     repacker->steps_left -= SETUP_STEPS;
-    if (add_window(puzzle, packing, window)) {
+    bool is_posed = true;
+    for (guint i = 0; is_posed && i < window->count; i++)
+        is_posed = add_machine(puzzle, packing, window->indices[i]);
+    if (is_posed) {
         repacker->memo = repacker->memo ? repacker->memo : memo_new();
         repacker->steps_left -= exact_solve(puzzle, packing, repacker->memo, steps_max);
     }
@@ -132,6 +148,43 @@ static bool save_in(Repacker *repacker, const Window *window, gint64 steps_max, 
     bool has_saved = repack(repacker, &puzzle, window, steps_max);
     *is_proved = puzzle.is_proved;
     return has_saved;
+}
+
+/* The order in which shares go onto GPUs decides whether they fit. */
+static bool can_be_put(const Puzzle *puzzle, const Packing *packing, const Pattern *pattern)
+{
+    Space space = packing->empty[pattern->type];
+    for (guint group = 0; group < puzzle->n_groups; group++) {
+        if (space_count(&space, puzzle->needs[group], pattern->counts[group]) <
+            pattern->counts[group])
+            return false;
+        space_take(&space, puzzle->needs[group], pattern->counts[group]);
+    }
+    return true;
+}
+
+static void save_in_bulk(Repacker *repacker)
+{
+    Packing *packing = repacker->packing;
+    Puzzle puzzle = {.price_max = -1e-9 * packing->price};
+    g_autofree guint *types_left G_GNUC_UNUSED = add_limits(&puzzle, packing);
+    for (guint index = packing->n_rooms; index < packing->machines->len; index++)
+        if (!add_machine(&puzzle, packing, index))
+            return;
+    g_autoptr(GArray) all = bulk_solve(&puzzle, packing, &repacker->steps_left);
+    if (!all)
+        return;
+    for (guint i = 0; i < all->len; i++)
+        if (!can_be_put(&puzzle, packing, &g_array_index(all, Series, i).pattern))
+            return;
+    while (packing->machines->len > packing->n_rooms)
+        packing_empty(packing, packing->machines->len - 1);
+    for (guint i = 0; i < all->len; i++) {
+        const Series *series = &g_array_index(all, Series, i);
+        for (guint count = 0; count < series->times; count++)
+            put_pattern(&puzzle, packing, packing_buy(packing, series->pattern.type),
+                        &series->pattern);
+    }
 }
 
 static void add_to_window(Window *window, guint index)
@@ -195,8 +248,11 @@ void repack_to_save(Repacker *repacker)
     if (repacker->steps_left <= 0 || save_in_whole(repacker, repacker->steps_left / 8))
         return;
     /* A better price to beat makes the second search of the whole shorter. */
+    save_in_bulk(repacker);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     save_in_windows(repacker, random, repacker->steps_left * 2 / 3);
+    repacker->steps_left +=
+        repacker->packing->machines->len <= WHOLE_MACHINES_MAX ? WHOLE_STEPS : 0;
     if (!save_in_whole(repacker, repacker->steps_left * 3 / 4))
         save_in_windows(repacker, random, 0);
 }

@@ -205,6 +205,17 @@ static void test_cheapest_mix(void)
     assert_plan(c, "161 10 / 0");
 }
 
+static void test_riders_choose_the_type(void)
+{
+    g_autofree Case *c = case_new();
+    c->types[c->input.n_types++] = TYPE(8, 0, 64, 0.45);
+    c->types[c->input.n_types++] = TYPE(8, 1, 32, 0.8);
+    c->types[c->input.n_types++] = TYPE(32, 4, 244, 4);
+    add_trials(c, 120, SHAPE(1, 1, 2));
+    add_trials(c, 90, SHAPE(8, 0, 12));
+    assert_plan(c, "0 0 30 / 0 0");
+}
+
 static void test_no_gpus_for_cpu_work(void)
 {
     g_autofree Case *c = case_new();
@@ -327,6 +338,7 @@ int main(int argc, char **argv)
     g_test_add_func("/plan/from-zero", test_from_zero);
     g_test_add_func("/plan/all-at-once", test_all_at_once);
     g_test_add_func("/plan/cheapest-mix", test_cheapest_mix);
+    g_test_add_func("/plan/riders-choose-the-type", test_riders_choose_the_type);
     g_test_add_func("/plan/no-gpus-for-cpu-work", test_no_gpus_for_cpu_work);
     g_test_add_func("/plan/shares-do-not-add-up", test_shares_do_not_add_up);
     g_test_add_func("/plan/whole-trials-in-order", test_whole_trials_in_order);

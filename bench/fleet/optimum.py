@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import LinearConstraint, milp
 
 from bench.fleet.cases import Case, Shape, fits
@@ -11,7 +12,7 @@ from bench.fleet.cases import Case, Shape, fits
 def fillings(machine: Shape, wanted: Counter[Shape]) -> list[list[int]]:
     """Those that leave room for no more. The cases' shares of GPUs divide one, so may be added."""
     shapes, most = np.array(list(wanted), dtype=float), np.array(list(wanted.values()))
-    counts = np.zeros((1, 0), dtype=int)
+    counts: NDArray[np.int64] = np.zeros((1, 0), dtype=int)
     for index, limit in enumerate(most):
         more = np.tile(np.arange(limit + 1), len(counts))
         counts = np.column_stack([counts.repeat(limit + 1, axis=0), more])

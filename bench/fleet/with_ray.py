@@ -25,7 +25,8 @@ def resources(shape: Shape) -> dict[str, float]:
 
 def price(case: Case) -> float | None:
     """None if it does not serve all trials."""
-    free = {"head": {}} | {f"room-{i}": resources(room) for i, room in enumerate(case["rooms"])}
+    free = {f"room-{i}": resources(room) for i, room in enumerate(case["rooms"])}
+    free["head"] = {}
     types = {
         str(index): {"resources": resources(shape), "max_workers": most}
         for index, (shape, _, most) in enumerate(case["types"])

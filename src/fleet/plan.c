@@ -57,7 +57,7 @@ static void list_needs(Planner *planner)
     gsize count = 1;
     for (guint i = 0; i < input->n_demands; i++)
         count += input->demands[i].n_bundles;
-    Need *end = planner->needs = g_new(Need, count);
+    Need *end = planner->needs = g_new0(Need, count);
     for (guint i = 0; i < input->n_demands; i++) {
         const PlanDemand *demand = &input->demands[i];
         Need *start = end;

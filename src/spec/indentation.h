@@ -3,6 +3,6 @@
 
 #include <glib.h>
 
-/* What to change in `text`, which libyaml reads only as far as `line` (from 0); or NULL when
- * indentation does not seem to be the cause. The caller frees it. */
-char *indentation_advice(const char *text, size_t line);
+/* What to change in `text`, which libyaml reads only as far as the line `problem` (from 0); or NULL
+ * when indentation does not seem to be the cause. The caller frees it. */
+char *indentation_advice(const char *text, size_t problem);

@@ -131,7 +131,7 @@ static const Field top_fields[] = {
     {"file_mounts_sync_continuously", UNUSED, ONE_SYNC},
     {"cluster_synced_files", UNUSED, ONE_SYNC},
     {"no_restart", UNUSED, .why = "besom restarts no Ray that runs"},
-    {"auth_mode", UNUSED, .why = "besom gives Ray no token, and keeps its ports closed instead"},
+    {"auth_mode", UNUSED, .why = "Ray always gets a token of the cluster's own"},
     {0}};
 
 void cluster_note(GPtrArray *notes, const Node *node, const char *format, ...)

@@ -125,9 +125,10 @@ def test_docker_gets_gpus_and_shared_memory_unless_the_options_say(besom, option
     boot(besom.but(PATH=f"{besom.folder}/bin:{besom.env['PATH']}"))
     calls = besom.lines("../calls")
     assert "pull i" in calls
-    named = [word.split("=")[0] for word in calls[-1].split() if "=" in word]
+    run = next(call for call in calls if call.startswith("run --detach"))
+    named = [word.split("=")[0] for word in run.split() if "=" in word]
     assert [name for name in named if name in ("--gpus", "--shm-size")] == added
-    assert calls[-1].endswith(" ".join([*options, "i", "bash"]))
+    assert run.endswith(" ".join([*options, "i", "bash"]))
 
 
 def image_with_bash():

@@ -71,10 +71,10 @@ ensure_user() {
 
 # Tries for ever: the watch ends a machine whose head is gone, and the head one that takes too long.
 fetch() {
-    until call "$1" --speed-time 60 --output "$2"; do
+    until (umask 077 && call "$1" --speed-time 60 --output "$2"); do
         sleep 2
     done
-    chown "$SSH_USER" "$2" && chmod 600 "$2"
+    chown "$SSH_USER" "$2"
 }
 
 boot() {

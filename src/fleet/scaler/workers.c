@@ -221,8 +221,10 @@ static void drained_cb(void *data, const ErrandResult *result)
     worker->drain = NULL;
     worker->needed_s = clock_steady_s();
     worker->drain_due_s = worker->needed_s + DRAIN_AGAIN_S;
-    worker->has_refused =
-        strstr(result->err, "not accepted") || strstr(result->out, "not accepted");
+    bool has_refused = strstr(result->err, "not accepted") || strstr(result->out, "not accepted");
+    if (has_refused && !worker->has_refused)
+        scaler_say("keeping %s, since Ray still runs something on it", worker->machine.id);
+    worker->has_refused = has_refused;
     if (!result->trouble)
         let_go(worker, "it is idle");
     else if (!worker->has_refused)

@@ -373,7 +373,7 @@ bool spec_has_quota(const Spec *spec)
 
 bool spec_may_pause(const Spec *spec)
 {
-    return spec->has_checkpoints && spec->backend.is_shared;
+    return spec->has_checkpoints && spec->backend.kind != BACKEND_SAGEMAKER;
 }
 
 bool spec_inherits_environment(const Spec *spec)

@@ -162,7 +162,7 @@ def test_a_killed_scaler_launches_nothing_twice_and_the_cost_cap_ends_the_run(be
     besom.write("e.yaml", "backend: {type: ray, stop_allowance: 20}")
     tuner = besom.start_run(f"e.yaml {RUN} --cost 60 -j 3", sh(FOREVER))
     wait_until(lambda: launched(fleet), "a launch", BOOT_S)
-    fleet.head().machine.run("pkill -KILL -xf '[^ ]*besom cluster scaler.*'")
+    fleet.head().machine.run("pkill -KILL -xf '[^ ]*besom --scaler.*'")
     fleet.lose_replies(0)
     run = finish(tuner, 1)
     assert "the cost budget of $60.00 is spent" in run.out

@@ -234,7 +234,8 @@ static void test_promises_hold_in_any_weather(void)
     for (Ending ending = ENDING_TRIALS; count >= SEEDS_DEFAULT && ending <= ENDING_NO_CAPACITY;
          ending++)
         g_assert_true(endings[ending] > 0 || ending == ENDING_STOPPED ||
-                      ending == ENDING_INTERRUPTED || ending == ENDING_AMBIGUOUS);
+                      ending == ENDING_INTERRUPTED || ending == ENDING_AMBIGUOUS ||
+                      ending == ENDING_COST /* which sagemaker/ has */);
 }
 
 int main(int argc, char **argv)

@@ -152,23 +152,52 @@ def test_machines_that_never_join_end_the_run_with_their_boot_log(besom, fleet):
 
 
 @on("ec2")
-def test_a_killed_scaler_launches_nothing_twice_and_the_cost_cap_ends_the_run(besom, fleet):
-    """The cap holds for the machines' own times, and a second worker would not fit under it."""
+def test_a_scaler_that_is_killed_during_a_launch_launches_nothing_twice(besom, fleet):
+    bring_up(besom, fleet, {"cpu": fleet.node_type()})
+    fleet.is_listed = lambda instance: instance.is_head
+    fleet.lose_replies(10**6)
+    tuner = besom.start_run(f"{RUN} --trials 1", sh("echo loss=1"))
+    wait_until(lambda: launched(fleet) or not tuner.is_running, "a launch", BOOT_S)
+    fleet.head().machine.run("pkill -KILL -xf '[^ ]*besom --scaler.*'")
+    fleet.lose_replies(0)
+    wait_until(lambda: "has joined" in scaler_log(fleet), "the repeated order", BOOT_S)
+    del fleet.is_listed
+    finish(tuner)
+    wait_until(lambda: not fleet.workers(), "the worker to go", BOOT_S)
+    assert scaler_log(fleet).count("scaling the cluster") == 2
+    assert len(launched(fleet)) == 1
+
+
+@on("gce")
+def test_the_cost_cap_bounds_the_machines_and_ends_the_run(besom, fleet):
+    """A worker costs a dollar a second, and 30 s of that are kept back."""
     types = {"cpu": fleet.node_type(cpus=1, price_per_hour=3600)}
     head = fleet.node_type(resources={"CPU": 0}, price_per_hour=0.01)
     bring_up(besom, fleet, types, head=head)
-    fleet.listing_delay_s = 15
-    fleet.lose_replies(10**6)
-    besom.write("e.yaml", "backend: {type: ray, stop_allowance: 20}")
-    tuner = besom.start_run(f"e.yaml {RUN} --cost 60 -j 3", sh(FOREVER))
-    wait_until(lambda: launched(fleet), "a launch", BOOT_S)
-    fleet.head().machine.run("pkill -KILL -xf '[^ ]*besom --scaler.*'")
-    fleet.lose_replies(0)
-    run = finish(tuner, 1)
-    assert "the cost budget of $60.00 is spent" in run.out
+    fleet.never_boot(1)
+    besom.write("e.yaml", "backend: {type: ray, stop_allowance: 24}")
+    run = finish(besom.start_run(f"e.yaml {RUN} --cost 55 -j 3", sh(FOREVER)), 1)
+    assert "the cost budget of $55.00 is spent" in run.out
     wait_until(lambda: not fleet.workers(), "the worker to go")
     assert len(launched(fleet)) == 1
-    assert 30 < besom.status()["cost"] < 60
+    assert 24 < besom.status()["cost"] < 55
+
+
+@on("ec2")
+def test_one_scaler_serves_two_experiments(besom, fleet):
+    """The second fits beside the first, so it gets no machine of its own."""
+    bring_up(besom, fleet, {"cpu": fleet.node_type(cpus=2)})
+    command = sh(f"{note_host(fleet)}; {hold(f'{fleet.shared}/go-{{x}}')}; echo loss=1")
+    first = besom.start_run("--cluster c.yaml --name first -p x=1", command)
+    await_hosts(fleet, 1)
+    second = besom.start_run("--cluster c.yaml --name second -p x=2", command)
+    await_hosts(fleet, 2)
+    (fleet.shared / "go-1").touch()
+    finish(first)
+    (fleet.shared / "go-2").touch()
+    finish(second)
+    assert column(besom.trials("second"), "attempts") == [1]
+    assert len(launched(fleet)) == 1
 
 
 @on("gce")
@@ -197,6 +226,17 @@ def test_back_to_zero_but_never_from_under_running_work(besom, fleet):
 
     bring_up(besom, fleet, types, **keys | {"head_idle_timeout_minutes": 0.2})
     wait_until(lambda: fleet.head().state == "stopped", "the head to stop", BOOT_S)
+
+
+@on("ec2")
+def test_a_head_that_drops_out_of_the_list_is_not_launched_again(besom, fleet):
+    bring_up(besom, fleet, {"cpu": fleet.node_type()})
+    fleet.is_listed = lambda instance: False
+    again = besom.start("cluster up c.yaml")
+    again.await_err("waiting for")
+    del fleet.is_listed
+    finish(again)
+    assert len(fleet.launches) == 1
 
 
 @pytest.mark.parametrize("fleet", ["ec2", "gce"], indirect=True)

@@ -34,7 +34,7 @@ const char *worker_type_name(const Worker *worker)
 
 bool worker_is_booting(const Worker *worker)
 {
-    return !worker->is_going && !worker->node && isnan(worker->left_s) && !worker->has_failed;
+    return !worker->is_going && !worker->node && isnan(worker->left_s);
 }
 
 bool worker_has_room(const Worker *worker)

@@ -251,7 +251,8 @@ bool machine_provide(Site *site, bool *was_off, GError **error)
                  isnan(price) ? "" : number_dollars(price).text, isnan(price) ? "" : " an hour");
     if (is_new)
         site->head.state = MACHINE_STARTING; /* until a list shows that it is the only one */
-    return await_ssh(site, own_id, error) && site_write(site, MACHINE_ORDER_NAME, NULL, error);
+    /* The order stays, since a head that one list has shown may be missing from the next. */
+    return await_ssh(site, own_id, error);
 }
 
 bool machine_wake(Site *site, const char *purpose, GError **error)

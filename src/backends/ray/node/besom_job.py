@@ -252,7 +252,9 @@ def main() -> None:
         if verdict == "exit 0" and TICKET["return_path"]:
             from besom_return import send_folder
 
-            if trouble := send_folder(TICKET["scratch"], TICKET["return_port"], TICKET["return_path"]):
+            if trouble := send_folder(
+                TICKET["scratch"], TICKET["return_port"], TICKET["return_path"]
+            ):
                 write(f"\n[besom: its folder did not reach the head: {trouble}]\n".encode())
     finally:
         remove_tree(HERE)

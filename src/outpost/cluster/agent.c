@@ -15,7 +15,7 @@ static const struct {
     AgentVerb *run;
 } verbs[] = {
     {"stock", setup_stock},   {"set_up", setup_apply}, {"wake", setup_wake},
-    {"status", setup_status}, {"scale", setup_status}, {"close", setup_close},
+    {"status", setup_status}, {"scale", setup_scale},  {"close", setup_close},
     {"start", runs_start},    {"look", runs_look},     {"log", runs_log},
     {"ask", runs_ask},        {"clean", runs_clean},   {"fetched", runs_note_fetched},
 };

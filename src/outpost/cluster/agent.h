@@ -48,12 +48,13 @@ GPid agent_spawn(const char *const *argv, char **env, int input_fd, int log_fd, 
 bool agent_write(const char *path, const json_t *json, GError **error);
 
 /* setup.c */
-AgentVerb setup_stock, setup_apply, setup_wake, setup_status, setup_close;
+AgentVerb setup_stock, setup_apply, setup_wake, setup_status, setup_scale, setup_close;
 bool setup_is_ray_up(void);
 /* Fails unless the scaler runs, and keeps the cluster from being closed or set up meanwhile. */
 bool setup_keep(const Agent *agent, GError **error);
 
 /* runs.c */
 AgentVerb runs_start, runs_look, runs_log, runs_ask, runs_note_fetched, runs_clean;
-/* The names of experiments that run, or whose last results have not been fetched. */
-json_t *runs_list_unfetched(const Agent *agent, bool *is_any_running);
+/* Adds "unfetched" to the scaler's `status`: the names of experiments whose last results are still
+ * to be fetched. Adds to its "experiments" any that run and that the scaler has yet to hear of. */
+void runs_add_to(const Agent *agent, json_t *status);

@@ -73,19 +73,23 @@ static json_int_t number_in(const json_t *object)
     return json_integer_value(field(object, "number"));
 }
 
-json_t *runs_list_unfetched(const Agent *agent, bool *is_any_running)
+void runs_add_to(const Agent *agent, json_t *status)
 {
-    json_t *names = json_array();
+    json_t *names = field_list(status, "unfetched"), *running = field_list(status, "experiments");
     g_autofree char *runs = agent_file(agent, RUNS_NAME);
     g_autoptr(GDir) entries = g_dir_open(runs, 0, NULL);
     for (const char *uid; entries && (uid = g_dir_read_name(entries));) {
         g_auto(Berth) berth = berth_read(agent, uid);
         bool is_running = berth.folder && claim_driver(berth.folder).is_alive;
-        *is_any_running |= is_running;
+        if (is_running && !field_find(running, "name", field_text(berth.record, "name")))
+            json_array_append_new(running,
+                                  json_pack("{sO si si}", "name", field(berth.record, "name"),
+                                            "running", 0, "waiting", 0));
         if (is_running || !json_is_true(field(berth.record, "is_fetched")))
             json_array_append(names, field(berth.record, "name"));
     }
-    return names;
+    if (json_array_size(running) > 0)
+        json_object_set_new(status, "head_stops_in", json_null());
 }
 
 static off_t size_of(const char *folder, const char *name)
@@ -137,8 +141,9 @@ static bool place_folder(const Agent *agent, const Berth *berth, const char *fol
         return g_str_equal(berth->folder, folder) || rename(berth->folder, folder) == 0 ||
                fail_errno(error, "cannot make %s on the head", folder);
     g_autofree char *trials = g_build_filename(folder, TRIALS_NAME, NULL);
+    static atomic_bool never;
     return tree_remove(berth->path, error) && g_mkdir_with_parents(berth->path, 0777) == 0 &&
-           tree_copy(agent->inbox, folder, &(atomic_bool){false}, error) &&
+           tree_copy(agent->inbox, folder, &never, error) &&
            g_mkdir_with_parents(trials, 0777) == 0;
 }
 
@@ -253,9 +258,10 @@ json_t *runs_look(const Agent *agent, GError **error)
         (!is_alive && (!parcel_put_file(stdout, folder, RESULT_NAME, NULL, error) ||
                        !send_trials(experiment, &tally, error))))
         return NULL;
+    bool has_jobs = size_of(folder, REMOTE_MARK_NAME) >= 0 && (is_alive || setup_is_ray_up());
     return json_pack("{sI sb ss sf sb sI}", "number", number_in(berth.record), "is_alive", is_alive,
-                     "store", digest, "heard", experiment->driver.last_beat, "has_jobs",
-                     size_of(folder, REMOTE_MARK_NAME) >= 0, "log_size", (json_int_t)log_size);
+                     "store", digest, "heard", experiment->driver.last_beat, "has_jobs", has_jobs,
+                     "log_size", (json_int_t)log_size);
 }
 
 json_t *runs_log(const Agent *agent, GError **error)

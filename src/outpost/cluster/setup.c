@@ -27,9 +27,9 @@
 
 /* The keeper's lock is its standard input, and so the scaler's. A scaler that cannot run is given
  * up at last, so that the head stops itself. */
-#define KEEPER_SCRIPT                                                                              \
-    "n=0; until \"$0\" " OUTPOST_SCALER_ROLE " \"$1\"; do "                                        \
-    "n=$((n + 1)); [ $n -lt 300 ] || exit; echo 'starting the scaler again'; sleep 1; done"
+static const char keeper_script[] =
+    "n=0; until \"$0\" " OUTPOST_SCALER_ROLE " \"$1\"; do "
+    "n=$((n + 1)); [ $n -lt 300 ] || exit; echo 'starting the scaler again'; sleep 1; done";
 
 static const double RAY_PATIENCE_S = 60, SCALER_PATIENCE_S = 30, HALT_PATIENCE_S = 10;
 enum { POLL_US = 100000 };
@@ -75,7 +75,7 @@ static bool start_scaler(const Agent *agent, GError **error)
         return false;
     flock(lock_fd, LOCK_EX);
     GPid pid =
-        agent_spawn((const char *[]){"sh", "-c", KEEPER_SCRIPT, program, agent->folder, NULL}, NULL,
+        agent_spawn((const char *[]){"sh", "-c", keeper_script, program, agent->folder, NULL}, NULL,
                     lock_fd, log_fd, error);
     dprintf(lock_fd, "%d\n", pid);
     close(lock_fd);
@@ -220,12 +220,21 @@ static json_t *digest_set_up(const Agent *agent, const Head *head)
                      type->resources, type->labels);
 }
 
+/* The scaler's answer to `verb`, with the experiments; or, if it gives none, with why not. */
+static json_t *ask_scaler(const Agent *agent, const char *verb)
+{
+    g_autoptr(GError) trouble = NULL;
+    json_t *status = scaler_ask(agent->folder, json_pack("{ss}", "do", verb), &trouble);
+    if (!status)
+        status = json_pack("{s[o]}", "troubles", field_valid_text(trouble->message));
+    runs_add_to(agent, status);
+    return status;
+}
+
 static bool is_in_use(const Agent *agent)
 {
-    bool is_any_running = false;
-    json_decref(runs_list_unfetched(agent, &is_any_running));
-    json_auto_t *status = scaler_ask(agent->folder, json_pack("{ss}", "do", "status"), NULL);
-    return is_any_running || json_array_size(field(status, "experiments")) > 0;
+    json_auto_t *status = ask_scaler(agent, "status");
+    return json_array_size(field(status, "experiments")) > 0;
 }
 
 /* Does no more than has changed, and restarts no Ray that an experiment is using. */
@@ -256,23 +265,14 @@ static bool boot(const Agent *agent, const Head *head, json_t *applied, GError *
            json_object_update(applied, wanted) == 0;
 }
 
-static json_t *describe(const Agent *agent, json_t *status, const GError *trouble)
-{
-    bool is_any_running = false;
-    if (!status)
-        status = json_pack("{s[o]}", "troubles", field_valid_text(trouble->message));
-    json_object_set_new(status, "unfetched", runs_list_unfetched(agent, &is_any_running));
-    return status;
-}
-
 static json_t *await_scaler(const Agent *agent, GError **error)
 {
     g_autofree char *log = agent_file(agent, SCALER_LOG_NAME);
     for (double until_s = clock_steady_s() + SCALER_PATIENCE_S;; g_usleep(POLL_US)) {
-        json_auto_t *status = scaler_ask(agent->folder, json_pack("{ss}", "do", "status"), NULL);
+        json_auto_t *status = ask_scaler(agent, "status");
         bool is_late = clock_steady_s() > until_s;
-        if (json_is_true(field(status, "is_ray_up")) || (status && is_late))
-            return describe(agent, json_incref(status), NULL);
+        if (json_is_true(field(status, "is_ray_up")) || (field(status, "is_ray_up") && is_late))
+            return json_incref(status);
         if (is_late)
             break;
     }
@@ -307,14 +307,17 @@ json_t *setup_wake(const Agent *agent, GError **error)
     return start_scaler(agent, error) ? json_object() : NULL;
 }
 
-json_t *setup_status(const Agent *agent, GError **error)
+json_t *setup_status(const Agent *agent, GError **error G_GNUC_UNUSED)
 {
-    g_autoptr(GError) trouble = NULL;
-    json_t *status = scaler_ask(agent->folder, json_incref(agent->request), &trouble);
-    if (status || field_is(agent->request, "do", "status"))
-        return describe(agent, status, trouble);
-    g_propagate_error(error, g_steal_pointer(&trouble));
-    return NULL;
+    return ask_scaler(agent, "status");
+}
+
+json_t *setup_scale(const Agent *agent, GError **error)
+{
+    json_t *status = scaler_ask(agent->folder, json_incref(agent->request), error);
+    if (status)
+        runs_add_to(agent, status);
+    return status;
 }
 
 static char *join_names(const json_t *list, const char *key)
@@ -330,16 +333,14 @@ static char *join_names(const json_t *list, const char *key)
 
 static bool check_dispensable(const Agent *agent, GError **error)
 {
-    bool is_any_running = false;
-    json_auto_t *unfetched = runs_list_unfetched(agent, &is_any_running);
-    json_auto_t *status = scaler_ask(agent->folder, json_pack("{ss}", "do", "status"), NULL);
+    json_auto_t *status = ask_scaler(agent, "status");
     g_autofree char *running = join_names(field(status, "experiments"), "name"),
-                    *left = join_names(unfetched, NULL);
-    if (*running || is_any_running)
+                    *left = join_names(field(status, "unfetched"), NULL);
+    if (*running)
         return fail(error, ERROR_MISTAKE,
                     "the cluster is running %s, so nothing is deleted; wait for the end or run "
                     "`besom stop`, or give --force to lose what has not been fetched",
-                    *running ? running : left);
+                    running);
     return !*left ||
            fail(error, ERROR_MISTAKE,
                 "the results of %s have not been fetched, so nothing is deleted; run "
@@ -354,7 +355,7 @@ json_t *setup_close(const Agent *agent, GError **error)
         if (!check_dispensable(agent, error))
             return NULL;
     }
-    json_t *status = scaler_ask(agent->folder, json_pack("{ss}", "do", "halt"), NULL);
+    json_t *status = ask_scaler(agent, "halt");
     halt_scaler(agent);
-    return status ? status : json_object();
+    return status;
 }

@@ -1,0 +1,2 @@
+test('parcel', executable('test-parcel', 'test_parcel.c', dependencies: outpost,
+  build_by_default: false))

@@ -18,6 +18,7 @@ struct RayDemand {
     Head *head;
     HttpClient *client;
     HttpCall *call;
+    GPtrArray *jobs; /* of RayJob, oldest first */
     struct event *timer;
     double changed_s; /* the first change that is not sent yet; or INFINITY */
     char *news;       /* what the scaler is doing, or why it does not answer; or NULL */
@@ -102,13 +103,6 @@ static void published_cb(void *data, const HttpReply *reply)
     timer_set(demand->timer, fmin(clock_steady_s() + RENEW_S, demand->changed_s + QUIET_S));
 }
 
-static void put_trial(json_t *trials, const Ray *ray, const Claim *claim)
-{
-    json_array_append_new(trials,
-                          json_pack("{so ss*}", "bundles", ledger_claim_to_json(ray->ledger, claim),
-                                    "node", claim->node));
-}
-
 static void tell(RayDemand *demand, json_t *request, void (*on_reply)(void *, const HttpReply *))
 {
     json_object_set_new(request, "id", json_string(demand->ray->setup.prefix));
@@ -121,12 +115,12 @@ static void publish_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSE
     RayDemand *demand = data;
     const Ray *ray = demand->ray;
     json_t *trials = json_array();
-    for (guint i = 0; i < ray->live->len; i++)
-        put_trial(trials, ray, ray->live->pdata[i]);
-    GHashTableIter held;
-    g_hash_table_iter_init(&held, ray->held);
-    for (const RayJob *job; g_hash_table_iter_next(&held, (void **)&job, NULL);)
-        put_trial(trials, ray, &job->claim);
+    for (guint i = 0; i < demand->jobs->len; i++) {
+        const Claim *claim = &((RayJob *)demand->jobs->pdata[i])->claim;
+        json_array_append_new(trials, json_pack("{so ss*}", "bundles",
+                                                ledger_claim_to_json(ray->ledger, claim), "node",
+                                                claim->node));
+    }
     double rate_max = statement_rate_max(&demand->statement, ray->setup.spec);
     demand->changed_s = INFINITY;
     tell(demand,
@@ -144,6 +138,27 @@ void demand_on_change(RayDemand *demand)
     demand->changed_s = fmin(demand->changed_s, now_s);
     if (!demand->call)
         timer_set(demand->timer, fmin(now_s + QUIET_S, demand->changed_s + GATHER_S_MAX));
+}
+
+void demand_count(RayDemand *demand, RayJob *job, bool counts)
+{
+    if (!demand || job->is_demanded == counts)
+        return;
+    job->is_demanded = counts;
+    if (counts)
+        g_ptr_array_add(demand->jobs, job);
+    else
+        g_ptr_array_remove(demand->jobs, job);
+    demand_on_change(demand);
+}
+
+/* Ray takes jobs only a few at a time, and the machines must not wait for that. */
+void demand_expect(Engine *engine, Job *job)
+{
+    Ray *ray = (Ray *)engine;
+    RayJob *self = rayjob_of(ray, job);
+    g_autofree char *misfit = demand_explain_misfit(ray->demand, &self->claim);
+    demand_count(ray->demand, self, !misfit);
 }
 
 /* If that is lost, the demand expires. */
@@ -175,6 +190,7 @@ RayDemand *demand_new(Ray *ray, GError **error)
                           g_steal_pointer(&head),
                           client,
                           .timer = evtimer_new(setup->loop, publish_cb, demand),
+                          .jobs = g_ptr_array_new(),
                           .changed_s = INFINITY,
                           .statement.spent = fmax(statement_read_cost(setup->folder), 0)};
     timer_set(demand->timer, clock_steady_s() + RENEW_S);
@@ -188,6 +204,7 @@ void demand_free(RayDemand *demand)
     http_client_free(demand->client);
     event_free(demand->timer);
     head_free(demand->head);
+    g_ptr_array_unref(demand->jobs);
     g_free(demand->news);
     g_free(demand);
 }

@@ -219,7 +219,8 @@ Engine *ray_engine_new(const EngineSetup *setup, GError **error)
     *ray = (Ray){
         .engine = {look, rayjob_submit, rayjob_cancel, rayjob_missing, rayjob_release, close_engine,
                    free_engine, .submits_max = SUBMITS_MAX, .look_s_min = LOOK_S_MIN,
-                   .look_s_max = LOOK_S_MAX, .settle_s = 2},
+                   .look_s_max = LOOK_S_MAX, .settle_s = 2,
+                   .expect = setup->spec->backend.cluster ? demand_expect : NULL},
         .setup = *setup,
         .timer = evtimer_new(setup->loop, close_later_cb, ray),
         .ledger = ledger_new(spec_resources(setup->spec)),

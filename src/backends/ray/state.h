@@ -57,7 +57,7 @@ typedef struct {
     Job *job;
     Phase phase;
     Claim claim;
-    bool is_live, may_exist;
+    bool is_live, is_demanded, may_exist;
     char *node_selector;
     double sent_s;
     HttpCall *call; /* that submits or cancels it */
@@ -99,8 +99,10 @@ bool erasures_sweep(Ray *ray);
 /* demand.c: keeps the cluster's scaler told of the trials, and hears what they cost. */
 RayDemand *demand_new(Ray *ray, GError **error);
 void demand_free(RayDemand *demand);
-/* A trial has come, gone, or found its node. This and the next accept NULL. */
+void demand_expect(Engine *engine, Job *job);
+/* These three accept a NULL demand. The first is for a trial that has found its node. */
 void demand_on_change(RayDemand *demand);
+void demand_count(RayDemand *demand, RayJob *job, bool counts);
 /* Takes over `reason`, and adds what the scaler says of its machines. */
 char *demand_explain(const RayDemand *demand, char *reason);
 /* As ledger_explain_misfit, for the cluster at its largest. */

@@ -39,8 +39,7 @@ void rayjob_set_live(RayJob *self, bool is_live)
         g_ptr_array_add(ray->live, &self->claim);
     else if (!is_live && self->is_live && g_ptr_array_remove(ray->live, &self->claim))
         g_hash_table_remove_all(ray->holds);
-    if (self->is_live != is_live)
-        demand_on_change(ray->demand);
+    demand_count(ray->demand, self, is_live);
     self->is_live = is_live;
 }
 
@@ -153,8 +152,8 @@ static bool admit(RayJob *self)
     const char *reason = find_reason_to_hold(self);
     if (reason) {
         g_autofree char *whole = demand_explain(ray->demand, g_strdup(reason));
-        if (g_hash_table_add(ray->held, self))
-            demand_on_change(ray->demand);
+        g_hash_table_add(ray->held, self);
+        demand_count(ray->demand, self, true);
         job_on_answer(self->job, ANSWER_HELD, whole);
     }
     return !reason;

@@ -53,6 +53,9 @@ struct Engine {
     /* The pause between looks: the least just after a change, growing to the most without one. */
     double look_s_min, look_s_max;
     double settle_s; /* how long after a lost reply the job may still appear */
+    /* Unless NULL, it hears of each new job at once, while that may still wait its turn to be sent.
+     */
+    void (*expect)(Engine *engine, Job *job);
 };
 
 /* Checks only what needs no engine. The message says what to change. */

@@ -51,6 +51,8 @@ void jobs_start(Jobs *jobs, const Launch *launch)
         doubt(jobs, tracked, 0);
     else
         enqueue(jobs, tracked);
+    if (!launch->is_adopted && jobs->engine->expect)
+        jobs->engine->expect(jobs->engine, &tracked->job);
     jobs_stir(jobs);
 }
 

@@ -161,7 +161,7 @@ Engine *sagemaker_engine_new(const EngineSetup *setup, GError **error)
     *sagemaker = (SageMaker){
         .engine = {sagemaker_look, submit_job, sagemaker_cancel, sagemaker_missing,
                    sagemaker_release, sagemaker_close, sagemaker_free, SUBMITS_MAX, LOOK_S_MIN,
-                   LOOK_S_MAX, SETTLE_S},
+                   LOOK_S_MAX, .settle_s = SETTLE_S},
         .setup = *setup,
         .n_types = n_types,
         .aws = aws,

@@ -290,7 +290,7 @@ Engine *slurm_engine_new(const EngineSetup *setup, GError **error)
     Slurm *slurm = g_new(Slurm, 1);
     *slurm = (Slurm){
         .engine = {slurm_look, slurm_submit, slurm_cancel, slurm_missing, slurm_release,
-                   slurm_close, slurm_free, SUBMITS_MAX, LOOK_S, LOOK_S_IDLE, SETTLE_S},
+                   slurm_close, slurm_free, SUBMITS_MAX, LOOK_S, LOOK_S_IDLE, .settle_s = SETTLE_S},
         .setup = *setup,
         .queue = queue_new(setup->loop, setup->prefix, listed_cb, slurm),
         .batches = g_hash_table_new(g_str_hash, g_str_equal),

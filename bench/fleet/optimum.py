@@ -4,9 +4,11 @@ from collections import Counter
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import LinearConstraint, milp
+from scipy.optimize import Bounds, LinearConstraint, milp
 
 from bench.fleet.cases import Case, Shape, fits
+
+TIME_LIMIT_S = 20
 
 
 def fillings(machine: Shape, wanted: Counter[Shape]) -> list[list[int]]:
@@ -22,7 +24,10 @@ def fillings(machine: Shape, wanted: Counter[Shape]) -> list[list[int]]:
 
 
 def price(case: Case) -> float | None:
-    """None if not all trials can be served. It too buys no GPU machine for CPU work alone."""
+    """None if not all trials can be served, and NaN if time ran out.
+
+    It too buys no machine with GPUs for CPU work alone.
+    """
     wanted: Counter[Shape] = Counter()
     for trials, bundles in case["demands"]:
         for count, (cpus, gpus, gib) in bundles:
@@ -31,24 +36,30 @@ def price(case: Case) -> float | None:
     may_buy_gpus = [not any(fits(each, shape) for shape in plain) for each in wanted]
     sources = [*case["types"], *((room, 0.0, 1) for room in case["rooms"])]
 
-    columns, prices = [], []
-    for index, (shape, cost, _) in enumerate(sources):
-        source = [other == index for other in range(len(sources))]
+    # Each source's count is a variable too, since branching on those ends the search far sooner.
+    columns, prices, limits = [], [], []
+    for index, (shape, cost, most) in enumerate(sources):
+        source = np.arange(len(sources)) == index
+        columns.append([*[0] * len(wanted), *(-1 * source), cost > 0, cost * shape[1] > 0])
+        prices.append(cost)
+        limits.append(most)
         for filling in fillings(shape, wanted):
             if not (cost and shape[1]) or np.dot(filling, may_buy_gpus):
-                columns.append([*filling, *source, cost > 0, cost * shape[1] > 0])
-                prices.append(cost)
+                columns.append([*filling, *source, 0, 0])
+                prices.append(0)
+                limits.append(most)
     low = [*wanted.values(), *[0] * (len(sources) + 2)]
-    high = [*[np.inf] * len(wanted), *(most for _, _, most in sources), case["most"]]
+    high = [*[np.inf] * len(wanted), *[0] * len(sources), case["most"]]
     high.append(np.dot(list(wanted.values()), may_buy_gpus))
-    if not columns:
-        return None
     result = milp(
         prices,
         constraints=LinearConstraint(np.array(columns, dtype=float).T, low, high),
+        bounds=Bounds(0, limits),
         integrality=1,
-        options={"mip_rel_gap": 0},
+        options={"mip_rel_gap": 0, "presolve": False, "time_limit": TIME_LIMIT_S},
     )
+    if result.status == 1:
+        return float("nan")
     if result.status not in (0, 2):  # solved, or infeasible
         raise RuntimeError(result.message)
     return float(result.fun) if result.success else None

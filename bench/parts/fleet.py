@@ -1,6 +1,7 @@
 """The plan of a cluster's machines: its time, and its price beside the optimum and beside Ray's."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,12 +63,15 @@ def measure_time(lab: Lab, random: Random) -> Iterator[Row]:
 
 def measure_optimum(folder: Path, ours: list[Plan]) -> Iterator[Row]:
     ratios, n_short = beside("optimum", folder, ours)
+    yield Row("Small cases that the solver did not settle", sum(map(math.isnan, ratios)), "")
+    ratios = [ratio for ratio in ratios if not math.isnan(ratio)]
     if min(ratios, default=1) < 1 - 1e-6:
         raise BenchError("a plan costs less than the optimum, so one of them is wrong")
     excess = [100 * max(round(ratio - 1, 7), 0) for ratio in ratios] or [0]
     what = f"Price above the optimum in {len(ratios):,} small cases"
     yield Row(f"{what}, mean", mean(excess), "%")
     yield Row(f"{what}, worst", max(excess), "%", target=Target("within 5%", high=5))
+    yield Row("Of those, over 5% above it", sum(percent > 5 for percent in excess), "")
     yield Row("Other small cases, which only the solver serves in full", n_short, "")
 
 

@@ -11,7 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-
 static const char *chosen_home(void)
 {
     const char *chosen = g_getenv("BESOM_HOME");

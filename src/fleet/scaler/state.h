@@ -107,7 +107,7 @@ void worker_retire(Worker *worker);
 bool worker_has_room(const Worker *worker);
 bool worker_is_booting(const Worker *worker);
 const char *worker_type_name(const Worker *worker);
-void worker_free(void *worker);
+void worker_free(void *data);
 
 /* orders.c: asking for machines, once and only once. */
 void orders_load(Scaler *scaler);
@@ -120,7 +120,7 @@ guint order_count_unknown(const Pending *order);
 const char *orders_obstacle(const Scaler *scaler, guint type);
 /* The index of the type of that name, or else n_types. */
 guint orders_find_type(const Scaler *scaler, const char *name);
-void order_free(void *order);
+void order_free(void *data);
 
 /* nodes.c: what Ray says. */
 void nodes_look(Scaler *scaler);
@@ -140,7 +140,7 @@ double decide_head_left_s(const Scaler *scaler);
 /* service.c */
 bool service_open(Scaler *scaler, GError **error);
 void service_reply(struct evhttp_request *request, int status, const char *text);
-void tenant_free(void *tenant);
+void tenant_free(void *data);
 
 /* returns.c */
 void returns_take(Scaler *scaler, struct evhttp_request *request);

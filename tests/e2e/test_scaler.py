@@ -152,6 +152,24 @@ def test_machines_that_never_join_end_the_run_with_their_boot_log(besom, fleet):
 
 
 @on("ec2")
+def test_machines_that_end_before_they_join_are_not_bought_for_ever(besom, fleet):
+    bring_up(besom, fleet, {"cpu": fleet.node_type()})
+    fleet.never_boot(10**6)
+    tuner = besom.start_run(f"{RUN} --trials 1", sh("echo loss=1"))
+
+    def end_workers():
+        with fleet.lock:
+            for worker in fleet.workers():
+                fleet.turn_off(worker, "gone")
+        return not tuner.is_running or len(launched(fleet)) > 3
+
+    wait_until(end_workers, "the run to end", BOOT_S)
+    assert len(launched(fleet)) == 3
+    run = tuner.wait(3)
+    assert "failed to join" in run.out + run.err
+
+
+@on("ec2")
 def test_a_scaler_that_is_killed_during_a_launch_launches_nothing_twice(besom, fleet):
     bring_up(besom, fleet, {"cpu": fleet.node_type()})
     fleet.is_listed = lambda instance: instance.is_head

@@ -84,7 +84,11 @@ void workers_note(Scaler *scaler, const CloudMachine *machine, bool is_listed)
     worker->machine = cloud_machine_copy(machine);
     worker->listed_s = now_s;
     worker->is_listed |= is_listed;
-    if (machine->state >= MACHINE_STOPPING)
+    if (machine->state < MACHINE_STOPPING)
+        return;
+    if (worker_is_booting(worker) && !machine->was_reclaimed)
+        worker->has_failed = true;
+    else
         let_go(worker, machine->was_reclaimed ? "the cloud has taken it back" : "it has shut down");
 }
 
@@ -183,7 +187,7 @@ static void tend(Worker *worker)
         let_go(worker, "it has left the Ray cluster");
     if (now_s > scaler->ray_seen_s + RAY_DOWN_S_MAX && scaler->tenants->len == 0)
         let_go(worker, "Ray is down");
-    if (!worker->is_going && !worker->node && isnan(worker->left_s))
+    if (worker_is_booting(worker))
         tend_boot(worker);
     if (worker->is_going && worker->machine.state != MACHINE_GOING &&
         now_s >= worker->remove_due_s) {
@@ -205,7 +209,9 @@ void workers_tend(Scaler *scaler)
         Worker *worker = scaler->workers->pdata[i];
         if (worker->is_calling)
             continue;
-        if (!is_gone(worker)) {
+        /* As when it cannot reach the head, or the cloud cannot make its disk. */
+        worker->has_failed |= is_gone(worker) && worker_is_booting(worker);
+        if (!is_gone(worker) || worker_is_booting(worker)) {
             tend(worker);
             continue;
         }

@@ -49,6 +49,7 @@ static void take_nodes(Scaler *scaler, const json_t *nodes)
                                  ? g_hash_table_lookup(by_ip, worker->machine.private_ip)
                                  : NULL;
         bool was_in = worker->node;
+        worker->is_sought = true;
         text_set(&worker->node, field_text(node, "node_id"));
         worker->total = supply_shape(supply, field(node, "resources_total"));
         worker->left_s = node ? NAN : was_in ? clock_steady_s() : worker->left_s;

@@ -33,9 +33,10 @@ typedef struct {
     double listed_s; /* when the cloud last showed it */
     bool is_listed;
 
-    char *node;    /* Ray's id, while it is in the cluster */
-    Shape total;   /* by Ray's word */
-    double left_s; /* when Ray lost it; NAN if it never joined, or still is there */
+    bool is_sought; /* Ray has listed its nodes since this scaler has known of the machine */
+    char *node;     /* Ray's id, while it is in the cluster */
+    Shape total;    /* by Ray's word */
+    double left_s;  /* when Ray lost it; NAN if it never joined, or still is there */
     double joined_s, needed_s, drain_due_s;
     bool has_refused; /* its last drain, so it runs what is no trial of besom's */
     char *boot_log;

@@ -245,10 +245,10 @@ void worker_retire(Worker *worker)
     guint n_draining = 0;
     for (guint i = 0; i < scaler->workers->len; i++)
         n_draining += ((Worker *)scaler->workers->pdata[i])->drain != NULL;
-    if (!worker->node)
+    if (!worker->node && worker->is_sought)
         let_go(worker, "it is no longer needed");
-    if (worker->is_going || worker->drain || clock_steady_s() < worker->drain_due_s ||
-        n_draining >= g_get_num_processors())
+    if (!worker->node || worker->is_going || worker->drain ||
+        clock_steady_s() < worker->drain_due_s || n_draining >= g_get_num_processors())
         return;
     g_autofree char *line = text_shell_line((const char *[]){
         "ray", "drain-node", "--address", "auto", "--node-id", worker->node, "--reason",

@@ -281,7 +281,16 @@ static void serve_demand(Scaler *scaler, bool may_order)
             orders_place(scaler, type, plan.counts[type]);
 }
 
-/* The newest go first. */
+static bool is_any_waiting(const Scaler *scaler)
+{
+    for (guint i = 0; i < scaler->tenants->len; i++)
+        if (((Tenant *)scaler->tenants->pdata[i])->n_waiting > 0)
+            return true;
+    return false;
+}
+
+/* The newest go first. One that was bought for stalled trials has no use in the plan, which sees
+ * room for them elsewhere; were it to go before it has joined, it would be bought again. */
 static void retire_idle(Scaler *scaler)
 {
     guint n_types = scaler->cluster->n_types;
@@ -293,7 +302,8 @@ static void retire_idle(Scaler *scaler)
         if (!worker_has_room(worker) ||
             (worker->type < n_types && n_kept[worker->type]++ < floor_of(scaler, worker->type)))
             continue;
-        if (clock_steady_s() >= worker->needed_s + timeout_s)
+        if (clock_steady_s() >= worker->needed_s + timeout_s &&
+            (worker->node || !is_any_waiting(scaler)))
             worker_retire(worker);
     }
 }

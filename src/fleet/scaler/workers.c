@@ -12,7 +12,9 @@
 static const double LIST_S_BUSY = 1.5, LIST_S_CALM = 10;
 static const double UNLISTED_S_MAX =
     120; /* a new machine may be missing from listings for a while */
-static const double LEFT_S_MAX = 30, RAY_DOWN_S_MAX = 300;
+static const double LEFT_S_MAX = 30;
+/* Trials may be running behind a silent dashboard, so an experiment's workers get longer. */
+static const double RAY_DOWN_S_MAX = 300, RAY_DOWN_IN_USE_S_MAX = 1800;
 static const double REMOVE_AGAIN_S = 10, DRAIN_AGAIN_S = 5, DRAIN_S_MAX = 60;
 enum { FAILED_ROUNDS_MAX = 3, LOG_BYTES_MAX = 3000 };
 
@@ -185,7 +187,8 @@ static void tend(Worker *worker)
     double now_s = clock_steady_s();
     if (now_s > worker->left_s + LEFT_S_MAX)
         let_go(worker, "it has left the Ray cluster");
-    if (now_s > scaler->ray_seen_s + RAY_DOWN_S_MAX && scaler->tenants->len == 0)
+    if (now_s - scaler->ray_seen_s >
+        (scaler->tenants->len ? RAY_DOWN_IN_USE_S_MAX : RAY_DOWN_S_MAX))
         let_go(worker, "Ray is down");
     if (worker_is_booting(worker))
         tend_boot(worker);

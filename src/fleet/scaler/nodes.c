@@ -65,6 +65,8 @@ static void jobs_cb(void *data, const HttpReply *reply)
     json_auto_t *jobs = ray_api_parse(reply);
     if (field_find(jobs, "status", "RUNNING"))
         scaler->active_s = clock_steady_s();
+    else if (json_is_array(jobs) && !field_find(jobs, "status", "PENDING"))
+        scaler->jobless_s = clock_steady_s();
 }
 
 static void nodes_cb(void *data, const HttpReply *reply)

@@ -38,7 +38,8 @@ typedef struct {
     Shape total;    /* by Ray's word */
     double left_s;  /* when Ray lost it; NAN if it never joined, or still is there */
     double joined_s, needed_s, drain_due_s;
-    bool has_refused; /* its last drain, so it runs what is no trial of besom's */
+    bool has_refused;      /* its last drain, so it runs what is no trial of besom's */
+    guint n_failed_drains; /* in a row, that Ray neither took nor refused */
     char *boot_log;
     bool has_failed; /* to boot, as it said itself or by the time */
 
@@ -92,7 +93,8 @@ struct Scaler {
     double list_began_s, listed_s, look_due_s, jobs_due_s;
     char *cloud_trouble, *ray_trouble; /* NULL when all is well */
     double ray_seen_s;
-    double active_s; /* when the head was last of use */
+    double jobless_s; /* when Ray last said that it runs no job */
+    double active_s;  /* when the head was last of use */
 };
 
 void scaler_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

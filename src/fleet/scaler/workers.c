@@ -16,7 +16,7 @@ static const double LEFT_S_MAX = 30;
 /* Trials may be running behind a silent dashboard, so an experiment's workers get longer. */
 static const double RAY_DOWN_S_MAX = 300, RAY_DOWN_IN_USE_S_MAX = 1800;
 static const double REMOVE_AGAIN_S = 10, DRAIN_AGAIN_S = 5, DRAIN_S_MAX = 60;
-enum { FAILED_ROUNDS_MAX = 3, LOG_BYTES_MAX = 3000 };
+enum { FAILED_ROUNDS_MAX = 3, FAILED_DRAINS_MAX = 3, LOG_BYTES_MAX = 3000 };
 
 void worker_free(void *data)
 {
@@ -234,6 +234,7 @@ static void drained_cb(void *data, const ErrandResult *result)
     if (has_refused && !worker->has_refused)
         scaler_say("keeping %s, since Ray still runs something on it", worker->machine.id);
     worker->has_refused = has_refused;
+    worker->n_failed_drains = has_refused ? 0 : worker->n_failed_drains + 1;
     if (!result->trouble)
         let_go(worker, "it is idle");
     else if (!worker->has_refused)
@@ -250,6 +251,9 @@ void worker_retire(Worker *worker)
         n_draining += ((Worker *)scaler->workers->pdata[i])->drain != NULL;
     if (!worker->node && worker->is_sought)
         let_go(worker, "it is no longer needed");
+    if (worker->n_failed_drains >= FAILED_DRAINS_MAX && scaler->tenants->len == 0 &&
+        scaler->jobless_s > worker->needed_s)
+        let_go(worker, "Ray cannot drain it, but runs no job at all");
     if (!worker->node || worker->is_going || worker->drain ||
         clock_steady_s() < worker->drain_due_s || n_draining >= g_get_num_processors())
         return;

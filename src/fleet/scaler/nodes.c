@@ -17,7 +17,7 @@ static void on_joined(Worker *worker)
     scaler_say("%s (%s) has joined, after %s", worker->machine.id, worker_type_name(worker),
                number_duration(clock_steady_s() - worker->born_s).text);
     worker->joined_s = worker->needed_s = clock_steady_s();
-    if (worker->type == scaler->cluster->n_types)
+    if (worker->type == scaler->cluster->n_types || worker->is_inherited)
         return;
     scaler->types[worker->type].n_failed_rounds = 0;
     Shape *shape = &supply->types[worker->type].shape;

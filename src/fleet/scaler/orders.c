@@ -31,6 +31,14 @@ guint orders_find_type(const Scaler *scaler, const char *name)
     return type;
 }
 
+bool orders_have(const Scaler *scaler, const char *token)
+{
+    for (guint i = 0; i < scaler->orders->len; i++)
+        if (g_strcmp0(((Pending *)scaler->orders->pdata[i])->token, token) == 0)
+            return true;
+    return false;
+}
+
 static const char *zone_at(const Scaler *scaler, guint zone)
 {
     return json_string_value(json_array_get(field(scaler->head->facts, "zones"), zone));

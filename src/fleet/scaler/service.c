@@ -46,6 +46,8 @@ static Tenant *find_tenant(const Scaler *scaler, const json_t *request)
 /* Someone is there to see the result, and may have mended the cause. */
 static void forgive_types(Scaler *scaler)
 {
+    supply_clear(&scaler->head->supply);
+    scaler->head->supply = supply_new(scaler->cluster, scaler->head->facts);
     for (guint type = 0; type < scaler->cluster->n_types; type++) {
         g_clear_pointer(&scaler->types[type].fault, g_free);
         scaler->types[type].n_failed_rounds = 0;

@@ -32,6 +32,7 @@ typedef struct {
     double born_s;   /* when this scaler first knew of it */
     double listed_s; /* when the cloud last showed it */
     bool is_listed;
+    bool is_inherited; /* from an earlier scaler, so perhaps from another file or Ray */
 
     bool is_sought; /* Ray has listed its nodes since this scaler has known of the machine */
     char *node;     /* Ray's id, while it is in the cluster */
@@ -121,6 +122,7 @@ void orders_tend(Scaler *scaler);
 guint order_count_unknown(const Pending *order);
 /* Why the type cannot be had now, or NULL. */
 const char *orders_obstacle(const Scaler *scaler, guint type);
+bool orders_have(const Scaler *scaler, const char *token);
 /* The index of the type of that name, or else n_types. */
 guint orders_find_type(const Scaler *scaler, const char *name);
 void order_free(void *data);

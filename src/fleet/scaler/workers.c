@@ -78,8 +78,12 @@ void workers_note(Scaler *scaler, const CloudMachine *machine, bool is_listed)
         return;
     if (!worker) {
         worker = g_new(Worker, 1);
-        *worker = (Worker){scaler, .type = orders_find_type(scaler, machine->type), .born_s = now_s,
-                           .left_s = NAN, .needed_s = now_s};
+        *worker = (Worker){scaler,
+                           .type = orders_find_type(scaler, machine->type),
+                           .born_s = now_s,
+                           .left_s = NAN,
+                           .needed_s = now_s,
+                           .is_inherited = !orders_have(scaler, machine->token)};
         g_ptr_array_add(scaler->workers, worker);
     }
     cloud_machine_clear(&worker->machine);

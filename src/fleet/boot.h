@@ -3,6 +3,9 @@
 
 #include "spec/cluster.h"
 
+/* The last line that boot/node.sh prints. */
+#define BOOT_DONE_LINE "besom: the start commands are done"
+
 /* What a worker needs to find its scaler, which takes "Authorization: Bearer TOKEN" and serves:
  *   GET  /boot/TYPE   boot_script for that node type, whose name is escaped
  *   GET  /files       the archive of boot_pack_files

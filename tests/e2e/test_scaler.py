@@ -247,6 +247,17 @@ def test_back_to_zero_but_never_from_under_running_work(besom, fleet):
 
 
 @on("ec2")
+def test_a_worker_of_a_ray_that_was_restarted_is_replaced(besom, fleet):
+    types = {"cpu": fleet.node_type(min_workers=1)}
+    bring_up(besom, fleet, types, boot_timeout_minutes=60)
+    wait_until(lambda: "has joined" in scaler_log(fleet), "the worker to join", BOOT_S)
+    start = ["ray start --head --port=6379 --disable-usage-stats"]
+    bring_up(besom, fleet, types, boot_timeout_minutes=60, head_start_ray_commands=start)
+    wait_until(lambda: "has left the Ray" in scaler_log(fleet), "the worker to go", BOOT_S)
+    wait_until(lambda: len(launched(fleet)) == 2, "another worker", BOOT_S)
+
+
+@on("ec2")
 def test_a_head_that_drops_out_of_the_list_is_not_launched_again(besom, fleet):
     bring_up(besom, fleet, {"cpu": fleet.node_type()})
     fleet.is_listed = lambda instance: False

@@ -4,8 +4,10 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "fleet/boot.h"
 
 #include <math.h>
+#include <string.h>
 
 static const double LOOK_S = 1, JOBS_S_MAX = 20;
 
@@ -30,6 +32,13 @@ static void on_joined(Worker *worker)
     }
 }
 
+/* Whether it belonged to a Ray that has been restarted since, and so will never join this one. */
+static bool is_stranded(const Worker *worker)
+{
+    return worker->is_inherited && worker_is_booting(worker) && worker->boot_log &&
+           strstr(worker->boot_log, BOOT_DONE_LINE);
+}
+
 static void take_nodes(Scaler *scaler, const json_t *nodes)
 {
     const Supply *supply = &scaler->head->supply;
@@ -52,7 +61,9 @@ static void take_nodes(Scaler *scaler, const json_t *nodes)
         worker->is_sought = true;
         text_set(&worker->node, field_text(node, "node_id"));
         worker->total = supply_shape(supply, field(node, "resources_total"));
-        worker->left_s = node ? NAN : was_in ? clock_steady_s() : worker->left_s;
+        worker->left_s = node                            ? NAN
+                         : was_in || is_stranded(worker) ? clock_steady_s()
+                                                         : worker->left_s;
         if (node && !was_in && !worker->is_going)
             on_joined(worker);
     }

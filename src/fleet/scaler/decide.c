@@ -210,20 +210,34 @@ static double stalled_since_s(const Scaler *scaler)
     return since_s;
 }
 
-static char *explain_dead_end(const Draft *draft, const GArray *bundles)
+/* Why a type was given up that would have served more of that demand; or NULL. */
+static const char *find_fault(const Draft *draft, PlanInput input, guint demand, guint n_unserved)
 {
+    const char *fault = NULL;
+    g_autofree PlanType *types = g_memdup2(input.types, input.n_types * sizeof *types);
+    input.types = types;
+    for (guint type = 0; !fault && type < input.n_types; type++) {
+        if (!draft->scaler->types[type].fault)
+            continue;
+        types[type].is_short = false;
+        g_auto(FleetPlan) plan = fleet_plan(&input);
+        fault = plan.unserved[demand] < n_unserved ? draft->scaler->types[type].fault : NULL;
+    }
+    return fault;
+}
+
+static char *explain_dead_end(const Draft *draft, PlanInput input, guint demand, guint n_unserved)
+{
+    const GArray *bundles = draft->bundles->pdata[demand];
     const Scaler *scaler = draft->scaler;
     const Supply *supply = &scaler->head->supply;
-    guint n_types = scaler->cluster->n_types;
     if (supply_count_fitting(supply, bundles, 1) == 0) {
         g_autofree char *misfit = supply_explain_misfit(supply, bundles);
         return g_strconcat("by what Ray finds on the machines, ", misfit,
                            "; check their image and drivers", NULL);
     }
-    for (guint type = 0; type < n_types; type++)
-        if (scaler->types[type].fault && decide_count_coming(scaler) == 0)
-            return g_strdup(scaler->types[type].fault);
-    return NULL;
+    return decide_count_coming(scaler) == 0 ? g_strdup(find_fault(draft, input, demand, n_unserved))
+                                            : NULL;
 }
 
 static void judge_unserved(const Draft *draft, PlanInput input, const FleetPlan *plan)
@@ -239,7 +253,7 @@ static void judge_unserved(const Draft *draft, PlanInput input, const FleetPlan 
         if (!tenant || plan->unserved[i] == 0)
             continue;
         if (tenant->n_unserved == 0 && !tenant->failure && plan->price == 0)
-            tenant->failure = explain_dead_end(draft, draft->bundles->pdata[i]);
+            tenant->failure = explain_dead_end(draft, input, i, plan->unserved[i]);
         tenant->n_unserved += plan->unserved[i];
         tenant->is_dear |= has_cap && uncapped.unserved[i] < plan->unserved[i];
     }

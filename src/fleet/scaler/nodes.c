@@ -21,7 +21,6 @@ static void on_joined(Worker *worker)
     worker->joined_s = worker->needed_s = clock_steady_s();
     if (worker->type == scaler->cluster->n_types || worker->is_inherited)
         return;
-    scaler->types[worker->type].n_failed_rounds = 0;
     Shape *shape = &supply->types[worker->type].shape;
     for (guint kind = 0; kind < SHAPE_KINDS; kind++) {
         if (worker->total.of[kind] < shape->of[kind])

@@ -13,6 +13,7 @@ static const double LIST_S_BUSY = 1.5, LIST_S_CALM = 10;
 static const double UNLISTED_S_MAX =
     120; /* a new machine may be missing from listings for a while */
 static const double LEFT_S_MAX = 30;
+static const double SETTLED_S = 120; /* a node that Ray loses sooner has not really joined */
 /* Trials may be running behind a silent dashboard, so an experiment's workers get longer. */
 static const double RAY_DOWN_S_MAX = 300, RAY_DOWN_IN_USE_S_MAX = 1800;
 static const double REMOVE_AGAIN_S = 10, DRAIN_AGAIN_S = 5, DRAIN_S_MAX = 60;
@@ -144,12 +145,12 @@ static void removed_cb(void *data, const CloudAnswer *answer)
 }
 
 /* Machines that were launched together fail together, which counts as one round. */
-static void give_up_on(Worker *worker, const char *log)
+static void give_up_on(Worker *worker, const char *why, const char *log)
 {
     Scaler *scaler = worker->scaler;
     const char *end = log + MAX((gssize)strlen(log) - LOG_BYTES_MAX, 0);
     scaler_say("the boot log of %s ends with: %s", worker->machine.id, end);
-    let_go(worker, "it never joined");
+    let_go(worker, why);
     TypeState *type = worker->type < scaler->cluster->n_types ? &scaler->types[worker->type] : NULL;
     if (!type || worker->born_s < type->failed_s)
         return;
@@ -162,13 +163,23 @@ static void give_up_on(Worker *worker, const char *log)
                                   end));
 }
 
+/* Only a machine from after the type's last failure shows that it works again. */
+static void vouch_for_type(const Worker *worker)
+{
+    Scaler *scaler = worker->scaler;
+    if (worker->type < scaler->cluster->n_types &&
+        worker->born_s >= scaler->types[worker->type].failed_s)
+        scaler->types[worker->type].n_failed_rounds = 0;
+}
+
 static void console_cb(void *data, const CloudAnswer *answer)
 {
     Worker *worker = data;
     worker->is_calling = false;
-    give_up_on(worker, answer->text && *answer->text
-                           ? answer->text
-                           : "(nothing; it never reached the head, and its console is empty)");
+    give_up_on(worker, "it never joined",
+               answer->text && *answer->text
+                   ? answer->text
+                   : "(nothing; it never reached the head, and its console is empty)");
 }
 
 static void tend_boot(Worker *worker)
@@ -178,7 +189,7 @@ static void tend_boot(Worker *worker)
     worker->has_failed |=
         !scaler->ray_trouble && clock_steady_s() > worker->born_s + scaler->cluster->boot_timeout_s;
     if (worker->has_failed && worker->boot_log) {
-        give_up_on(worker, worker->boot_log);
+        give_up_on(worker, "it never joined", worker->boot_log);
     } else if (worker->has_failed) {
         worker->is_calling = true;
         scaler->provider->console(scaler->provider, &worker->machine, console_cb, worker);
@@ -189,8 +200,14 @@ static void tend(Worker *worker)
 {
     Scaler *scaler = worker->scaler;
     double now_s = clock_steady_s();
-    if (now_s > worker->left_s + LEFT_S_MAX)
+    if (worker->node && now_s > worker->joined_s + SETTLED_S)
+        vouch_for_type(worker);
+    if (!worker->is_going && now_s > worker->left_s + LEFT_S_MAX) {
+        if (!worker->is_inherited && worker->left_s < worker->joined_s + SETTLED_S)
+            give_up_on(worker, "it has left the Ray cluster soon after joining",
+                       worker->boot_log ? worker->boot_log : "(nothing)");
         let_go(worker, "it has left the Ray cluster");
+    }
     if (now_s - scaler->ray_seen_s >
         (scaler->tenants->len ? RAY_DOWN_IN_USE_S_MAX : RAY_DOWN_S_MAX))
         let_go(worker, "Ray is down");
@@ -239,10 +256,12 @@ static void drained_cb(void *data, const ErrandResult *result)
         scaler_say("keeping %s, since Ray still runs something on it", worker->machine.id);
     worker->has_refused = has_refused;
     worker->n_failed_drains = has_refused ? 0 : worker->n_failed_drains + 1;
-    if (!result->trouble)
+    if (!result->trouble) {
+        vouch_for_type(worker);
         let_go(worker, "it is idle");
-    else if (!worker->has_refused)
+    } else if (!worker->has_refused) {
         scaler_say("cannot ask Ray to drain %s: %s", worker->machine.id, result->trouble);
+    }
 }
 
 /* A node refuses this kind of drain while it runs anything, whoever started that, and takes nothing

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -56,13 +55,4 @@ int keepers_spawn(const char *const *arguments, int presence_fd, pid_t *pid, GEr
     close(ends[0]);
     error_set(error, ERROR_FAILED, "cannot start another process: %s", g_strerror(failure));
     return -1;
-}
-
-void keepers_allow_descriptors(guint count)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < count) {
-        limit.rlim_cur = MIN(count, limit.rlim_max);
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
 }

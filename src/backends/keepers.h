@@ -10,5 +10,3 @@ enum { KEEPER_WIRE_FD = 3, KEEPER_PRESENCE_FD = 4 };
 
 /* Returns the tuner's end of the wire, or -1. `arguments` ends with NULL. */
 int keepers_spawn(const char *const *arguments, int presence_fd, pid_t *pid, GError **error);
-/* Raises the limit on descriptors to `count`, as far as it may be raised. */
-void keepers_allow_descriptors(guint count);

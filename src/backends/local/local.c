@@ -3,6 +3,7 @@
 
 #include "backends/keepers.h"
 #include "backends/wire.h"
+#include "base/descriptors.h"
 #include "keeper/family.h"
 
 #include <signal.h>
@@ -168,7 +169,7 @@ static void slot_readable_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC
 static Slot *slot_new(Local *local, GError **error)
 {
     /* Only as far as needed, as trials inherit the limit and some programs choke on a high one. */
-    keepers_allow_descriptors(local->slots->len + SPARE_DESCRIPTORS);
+    descriptors_allow(local->slots->len + SPARE_DESCRIPTORS);
     pid_t pid = 0;
     int fd = keepers_spawn((const char *[]){NULL}, local->setup.presence_fd, &pid, error);
     if (fd < 0)

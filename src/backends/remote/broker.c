@@ -5,6 +5,7 @@
 #include "backends/remote/channel.h"
 #include "backends/remote/jobs.h"
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "keeper/keeper.h"
@@ -238,7 +239,7 @@ int remote_broker_main(const char *folder, const char *uid)
     fcntl(KEEPER_WIRE_FD, F_SETFD, FD_CLOEXEC);
     fcntl(KEEPER_PRESENCE_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_NAME, KEEPER_NAME);
-    keepers_allow_descriptors(G_MAXUINT);
+    descriptors_allow(G_MAXUINT);
     g_auto(Broker) broker = {folder, uid, event_base_new(), .patience_s = ORPHAN_PATIENCE_S};
     broker.channel = channel_open(broker.loop, KEEPER_WIRE_FD, heard_cb, orphaned_cb, &broker);
     serve(&broker);

@@ -2,6 +2,7 @@
 #include "fleet/scaler/state.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/text.h"
 #include "fleet/boot.h"
 
@@ -15,6 +16,8 @@ enum {
     BODY_BYTES_MAX = 16 << 20,
     HEADER_BYTES_MAX = 16384,
     IDLE_S_MAX = 120,
+    DESCRIPTORS_MAX =
+        65536, /* each worker that fetches its files takes two, and its beat another */
     BOOT_LOG_BYTES_MAX = 65536
 };
 
@@ -213,6 +216,7 @@ static void request_cb(struct evhttp_request *request, void *data)
 
 bool service_open(Scaler *scaler, GError **error)
 {
+    descriptors_allow(DESCRIPTORS_MAX);
     scaler->http = evhttp_new(scaler->loop);
     evhttp_set_max_body_size(scaler->http, BODY_BYTES_MAX);
     evhttp_set_max_headers_size(scaler->http, HEADER_BYTES_MAX);

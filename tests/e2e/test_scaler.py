@@ -74,7 +74,7 @@ def test_ten_one_gpu_trials_get_one_worker_of_sixteen_gpus(besom, fleet):
     finish(besom.start_run(f"{RUN} --trials 10 --gpus 1 -j max", sh("echo loss={x}")))
     assert column(besom.trials(), "state") == ["done"] * 10
     assert len(launched(fleet)) == 1
-    wait_until(lambda: not fleet.workers(), "the worker to go")
+    wait_until(lambda: not fleet.workers(), "the worker to go", BOOT_S)
 
 
 @on("gce")
@@ -247,13 +247,23 @@ def test_back_to_zero_but_never_from_under_running_work(besom, fleet):
 
 
 @on("ec2")
+def test_a_worker_goes_even_where_ray_cannot_drain_it(besom, fleet):
+    without = """echo 'ray() { [ "$1" != drain-node ] && command ray "$@"; }' >>~/.bashrc"""
+    keys = {"head_setup_commands": [without], "head_idle_timeout_minutes": 60}
+    bring_up(besom, fleet, {"cpu": fleet.node_type()}, **keys)
+    finish(besom.start_run(f"{RUN} --trials 1", sh("echo loss=1")))
+    wait_until(lambda: not fleet.workers(), "the worker to go", BOOT_S)
+    assert "cannot drain it" in scaler_log(fleet)
+
+
+@on("ec2")
 def test_a_worker_of_a_ray_that_was_restarted_is_replaced(besom, fleet):
     types = {"cpu": fleet.node_type(min_workers=1)}
     bring_up(besom, fleet, types, boot_timeout_minutes=60)
     wait_until(lambda: "has joined" in scaler_log(fleet), "the worker to join", BOOT_S)
     start = ["ray start --head --port=6379 --disable-usage-stats"]
     bring_up(besom, fleet, types, boot_timeout_minutes=60, head_start_ray_commands=start)
-    wait_until(lambda: "has left the Ray" in scaler_log(fleet), "the worker to go", BOOT_S)
+    wait_until(lambda: launched(fleet)[0].state == "gone", "the worker to go", BOOT_S)
     wait_until(lambda: len(launched(fleet)) == 2, "another worker", BOOT_S)
 
 

@@ -103,6 +103,8 @@ def test_workers_come_for_the_runners_of_a_ppo_trial(besom, fleet):
     assert trial["state"] == "done"
     assert 8 <= trial["value"] <= 500
     assert len(launched(fleet)) == 2
+    wait_until(lambda: not fleet.workers(), "the workers to go", BOOT_S)
+    assert scaler_log(fleet).count("it is idle") == 2
 
 
 @on("ec2")

@@ -41,3 +41,12 @@ def cloud(tmp_path_factory):
 
     with sagemaker.running(tmp_path_factory.mktemp("cloud")) as running:
         yield running
+
+
+@pytest.fixture
+def fleet(request, tmp_path_factory):
+    """The made-up cloud that `machines.on` names, with real machines."""
+    from engines import machines
+
+    with machines.running(request.param, tmp_path_factory.mktemp("cloud"), real=True) as cloud:
+        yield cloud

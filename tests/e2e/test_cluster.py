@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 from engines import machines
-from engines.machines import USER
+from engines.machines import BOOT_S, USER, finish, on
 from support import FOREVER, Besom, column, hold, require, sh, wait_until
 
-BOOT_S = 300  # on a busy machine
 FOR_GOOD_S = 1000
 RUN = "run --cluster c.yaml --minimize loss --search grid"
 SECRET = "hunter2-of-the-cluster"
@@ -23,24 +22,9 @@ echo "ran on $(hostname) in [$IN_CONTAINER]"; echo "loss=$1"
 pytestmark = [pytest.mark.heavy, pytest.mark.xdist_group("cluster")]
 
 
-def on(name):
-    return pytest.mark.parametrize("fleet", [name], indirect=True)
-
-
-@pytest.fixture
-def fleet(request, tmp_path_factory):
-    with machines.running(request.param, tmp_path_factory.mktemp("cloud"), real=True) as cloud:
-        yield cloud
-
-
 @pytest.fixture
 def laptop(besom, fleet):
     return fleet.attach(besom)
-
-
-def finish(process, status=0):
-    wait_until(lambda: not process.is_running, "the command to end", BOOT_S)
-    return process.wait(status)
 
 
 def cluster(laptop, words, status=0):

@@ -4,24 +4,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from engines import machines
+from engines.machines import BOOT_S, finish, on
 from support import FOREVER, column, hold, sh, wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "rllib"
-BOOT_S = 300  # on a busy machine, with several nodes starting at once
 RUN = "--cluster c.yaml --search random -p x=0.0..1.0"
 
 pytestmark = [pytest.mark.heavy, pytest.mark.xdist_group("scaler")]
-
-
-def on(name):
-    return pytest.mark.parametrize("fleet", [name], indirect=True)
-
-
-@pytest.fixture
-def fleet(request, tmp_path_factory):
-    with machines.running(request.param, tmp_path_factory.mktemp("cloud"), real=True) as cloud:
-        yield cloud
 
 
 @pytest.fixture
@@ -40,11 +29,6 @@ def bring_up(besom, fleet, workers, **keys):
     keys.setdefault("head", fleet.node_type(resources={"CPU": 0}))
     besom.write("c.yaml", fleet.cluster_file(workers, **keys))
     finish(besom.start("cluster up c.yaml"))
-
-
-def finish(process, status=0):
-    wait_until(lambda: not process.is_running, "the command to end", 2 * BOOT_S)
-    return process.wait(status)
 
 
 def launched(fleet):

@@ -23,10 +23,14 @@ import threading
 import time
 from pathlib import Path
 
+import pytest
+from support import wait_until
+
 from engines import machine
 from engines.machine import Hardware, Machine
 
 USER = "ubuntu"
+BOOT_S = 300  # on a busy machine, with several nodes starting at once
 
 
 @dataclasses.dataclass(eq=False)
@@ -321,3 +325,14 @@ def running(name, folder, *, real=False):
     ):
         yield cloud
     assert not cloud.faults, "\n".join(map(str, cloud.faults))
+
+
+def on(name):
+    """Marks a test whose `fleet` is that cloud."""
+    return pytest.mark.parametrize("fleet", [name], indirect=True)
+
+
+def finish(process, status=0):
+    """Waits for a command that may have machines to boot."""
+    wait_until(lambda: not process.is_running, "the command to end", 2 * BOOT_S)
+    return process.wait(status)

@@ -3,7 +3,6 @@
 #include "backends/local/local.h"
 #include "runner/environment.h"
 #include "runner/workers.h"
-#include "store/home.h"
 #include "trial/log.h"
 
 typedef enum {
@@ -101,7 +100,7 @@ static void launch(const Launcher *launcher, const Action *start, guint worker, 
 {
     const Capacity *capacity = launcher->capacity;
     const TrialRecord *record = start->record;
-    g_autofree char *folder = home_trial_folder(launcher->folder, record->id);
+    g_autofree char *folder = trial_folder_path(launcher->folder, record->id);
     g_autofree char *checkpoint = trial_checkpoint_path(folder);
     TrialPlace place = {record->id, folder, checkpoint};
     g_autofree char *line =

@@ -1,7 +1,6 @@
 #include "runner/recovery.h"
 
 #include "backends/output.h"
-#include "store/home.h"
 #include "trial/log.h"
 
 static MetricReader *read_metrics(const Spec *spec, GBytes *text)
@@ -34,7 +33,7 @@ static void add_series(Course *course, guint objective, MetricSeries series)
 
 char *recovery_read_log(const Spec *spec, const char *folder, TrialRecord *record, Course *course)
 {
-    g_autofree char *trial_folder = home_trial_folder(folder, record->id);
+    g_autofree char *trial_folder = trial_folder_path(folder, record->id);
     guint first = record->attempts + !trial_record_was_running(record);
     gint64 offset = 0;
     g_autoptr(GBytes) unstored =

@@ -4,7 +4,6 @@
 #include "backends/remote/remote.h"
 #include "backends/sagemaker/sagemaker.h"
 #include "runner/environment.h"
-#include "store/home.h"
 #include "trial/log.h"
 
 static void waiting_cb(void *data, guint trial, const char *reason)
@@ -81,7 +80,7 @@ static void find_folders(const Runner *runner, const TrialRecord *record, char *
         return;
     }
     *own = spec->backend.is_shared
-               ? home_trial_folder(runner->setup.folder, record->id)
+               ? trial_folder_path(runner->setup.folder, record->id)
                : g_strdup_printf("/tmp/besom-%s-%u-%u", store_writer_uid(runner->store), record->id,
                                  record->attempts);
     *checkpoint = trial_checkpoint_path(*own);
@@ -91,7 +90,7 @@ void submitter_start(const Runner *runner, const Action *start)
 {
     const Spec *spec = runner->setup.spec;
     const TrialRecord *record = start->record;
-    g_autofree char *folder = home_trial_folder(runner->setup.folder, record->id);
+    g_autofree char *folder = trial_folder_path(runner->setup.folder, record->id);
     g_autofree char *there = NULL, *checkpoint = NULL;
     find_folders(runner, record, &there, &checkpoint);
     TrialPlace place = {record->id, there, checkpoint};

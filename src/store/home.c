@@ -185,13 +185,8 @@ char *home_find(const char *name, GError **error)
     return NULL;
 }
 
-char *home_trial_folder(const char *folder, guint trial)
-{
-    return trial_folder_path(folder, trial);
-}
-
 char *home_checkpoint_folder(const char *folder, guint trial)
 {
-    g_autofree char *trial_folder = home_trial_folder(folder, trial);
+    g_autofree char *trial_folder = trial_folder_path(folder, trial);
     return trial_checkpoint_path(trial_folder);
 }

@@ -30,5 +30,4 @@ char *home_find(const char *name, GError **error);
 /* The folders of all, oldest first. */
 GPtrArray *home_list(void);
 
-char *home_trial_folder(const char *folder, guint trial);
 char *home_checkpoint_folder(const char *folder, guint trial);

@@ -188,6 +188,18 @@ def test_the_cost_cap_bounds_the_machines_and_ends_the_run(besom, fleet):
 
 
 @on("ec2")
+def test_a_file_that_cannot_be_sent_costs_only_itself_and_is_told_of(besom, fleet):
+    bring_up(besom, fleet, {"cpu": fleet.node_type()}, head=fleet.node_type(), max_workers=0)
+    script = """cd "$BESOM_TRIAL_DIR"; touch locked; chmod 0 locked
+        yes | head -c 9000000 >checkpoint/model; echo loss=1"""
+    run = finish(besom.start_run("--cluster c.yaml --name e", sh(script)))
+    assert "not all the files of trial 1 reached the head" in run.err
+    assert "Permission denied" in besom("logs 1").out
+    model = besom.folder / "besom-runs/e/trials/1/checkpoint/model"
+    assert model.read_text() == "y\n" * 4500000
+
+
+@on("ec2")
 def test_one_scaler_serves_two_experiments(besom, fleet):
     """The second fits beside the first, so it gets no machine of its own."""
     bring_up(besom, fleet, {"cpu": fleet.node_type(cpus=2)})

@@ -49,6 +49,13 @@ static bool end_by_verdict(RayJob *self)
 {
     const char *verdict = self->excerpt.verdict ? self->excerpt.verdict : "";
     bool has_exited = g_str_has_prefix(verdict, "exit ");
+    if (has_exited && g_str_has_suffix(verdict, " unsent")) {
+        g_autofree char *remark = g_strdup_printf(
+            "not all the files of trial %u reached the head, so its checkpoint may be "
+            "incomplete; its log says why",
+            self->job->launch.trial);
+        jobs_remark(self->ray->setup.jobs, remark);
+    }
     if (has_exited || g_str_has_prefix(verdict, "signal ")) {
         rayjob_set_live(self, false);
         job_on_ended(self->job,

@@ -106,7 +106,7 @@ static int logs(const Call *call, GError **error)
     g_autofree char *folder = find_trial(call, &trial, error);
     if (!folder)
         return ERROR_MISTAKE;
-    g_autofree char *trial_folder = home_trial_folder(folder, trial);
+    g_autofree char *trial_folder = trial_folder_path(folder, trial);
     g_autofree char *path =
         trial ? trial_log_path(trial_folder) : g_build_filename(folder, TUNER_LOG_NAME, NULL);
     g_autoptr(GString) line = call_flag(call, "json") ? g_string_new(NULL) : NULL;

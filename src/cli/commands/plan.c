@@ -61,7 +61,7 @@ static void draw_samples(Plan *plan)
         if (!searcher_suggest(searcher, i + 1, plan->points[i]))
             return;
         guint id = point_first_trial(plan->spec, i + 1);
-        g_autofree char *trial = home_trial_folder(folder, id);
+        g_autofree char *trial = trial_folder_path(folder, id);
         g_autofree char *checkpoint = trial_checkpoint_path(trial);
         TrialPlace place = {id, trial, checkpoint};
         plan->commands[plan->n_samples++] = render_command(plan->spec, plan->points[i], &place);

@@ -6,7 +6,6 @@
 #include "cli/show/describe.h"
 #include "cli/show/json_view.h"
 #include "cli/show/results.h"
-#include "store/home.h"
 #include "trial/log.h"
 
 #include <math.h>
@@ -17,7 +16,7 @@ enum { ACTIVE_SHOWN_MAX = 20 };
 static void print_active_cb(const TrialRecord *record, const char *json G_GNUC_UNUSED, void *data)
 {
     const Experiment *experiment = data;
-    g_autofree char *folder = home_trial_folder(experiment->folder, record->id);
+    g_autofree char *folder = trial_folder_path(experiment->folder, record->id);
     g_autofree char *path = trial_log_path(folder);
     struct stat log = {0};
     stat(path, &log);

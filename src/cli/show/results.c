@@ -227,7 +227,7 @@ bool results_explain_failure(const Experiment *experiment, guint trial, GError *
     if (lacks_objective)
         fprintf(stderr, "Have it print a line such as %s=0.5, or give --pattern.\n", objective);
 
-    g_autofree char *folder = home_trial_folder(experiment->folder, trial);
+    g_autofree char *folder = trial_folder_path(experiment->folder, trial);
     g_autofree char *path = trial_log_path(folder);
     g_autofree char *shown_path = describe_path(path);
     g_auto(GStrv) lines = trial_log_last_lines(path, FAILURE_LINES);

@@ -255,7 +255,8 @@ def main() -> None:
             if trouble := send_folder(
                 TICKET["scratch"], TICKET["return_port"], TICKET["return_path"]
             ):
-                write(f"\n[besom: its folder did not reach the head: {trouble}]\n".encode())
+                write(f"\n[besom: its folder did not all reach the head: {trouble}]\n".encode())
+                verdict += " unsent"
     finally:
         remove_tree(HERE)
         if TICKET["scratch"]:

@@ -8,7 +8,7 @@ import time
 from urllib.parse import quote
 
 PIECE_BYTES = 8 << 20
-PATIENCE_S = 120  # for a scaler that is being started again
+PATIENCE_S = 900  # for a scaler that is being started again, or a disk that is being freed
 
 
 def send_piece(head: http.client.HTTPConnection, target: str, piece: bytes) -> None:
@@ -24,7 +24,7 @@ def send_piece(head: http.client.HTTPConnection, target: str, piece: bytes) -> N
             trouble = str(error)
             head.close()
         if time.monotonic() > deadline:
-            raise OSError(trouble)
+            raise TimeoutError(trouble)
         time.sleep(1)
 
 
@@ -40,10 +40,13 @@ def send_folder(folder: bytes, port: int, path: str) -> str:
     """Returns what went wrong, if anything. A link to a file arrives as a copy."""
     host = os.environ.get("RAY_ADDRESS", "127.0.0.1").rsplit(":", 1)[0]
     head = http.client.HTTPConnection(host, port, timeout=60)
-    try:
-        for parent, _, names in os.walk(folder):
-            for file in filter(os.path.isfile, (os.path.join(parent, name) for name in names)):
+    trouble = ""
+    for parent, _, names in os.walk(folder):
+        for file in filter(os.path.isfile, (os.path.join(parent, name) for name in names)):
+            try:
                 send_file(head, f"{path}&path={quote(os.path.relpath(file, folder))}", file)
-    except OSError as error:
-        return str(error)
-    return ""
+            except TimeoutError as error:
+                return str(error)
+            except OSError as error:
+                trouble = str(error)
+    return trouble

@@ -1,4 +1,5 @@
-/* Each scenario for some hours; or, with BESOM_SEEDS=FIRST:COUNT, for a day with each seed. */
+/* Each scenario for some hours; or, with BESOM_SAGEMAKER_SEEDS=FIRST:COUNT, for a day with each
+ * seed. */
 #include "world.h"
 
 #include "base/tree.h"
@@ -116,7 +117,7 @@ static void test_scenario(const void *data)
 {
     const Scenario *scenario = data;
     char *count_text = NULL;
-    const char *chosen = g_getenv("BESOM_SEEDS");
+    const char *chosen = g_getenv("BESOM_SAGEMAKER_SEEDS");
     guint32 first = chosen ? strtoul(chosen, &count_text, 10) : 0;
     guint32 count = chosen && *count_text ? strtoul(count_text + 1, NULL, 10) : 1;
     double hours = chosen ? DAY_HOURS : fmax(scenario->hours, 1), held_least = 1, refused_most = 0;

@@ -54,3 +54,9 @@ json_t *field_valid_text(const char *text)
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string(valid);
 }
+
+GBytes *field_to_bytes(const json_t *json)
+{
+    char *text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    return g_bytes_new_with_free_func(text, strlen(text), free, text);
+}

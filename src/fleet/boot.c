@@ -8,7 +8,7 @@ extern const char login_sh[], node_sh[], worker_sh[];
 static void put_word(GString *script, const char *before, const char *word)
 {
     g_autofree char *quoted = g_shell_quote(word ? word : "");
-    g_string_append(g_string_append(script, before), quoted);
+    g_string_append_printf(script, "%s%s", before, quoted);
 }
 
 static void put_value(GString *script, const char *name, const char *value)

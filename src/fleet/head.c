@@ -120,8 +120,7 @@ HttpClient *head_connect(const Head *head, struct event_base *loop, GError **err
 HttpCall *head_send(HttpClient *client, json_t *request,
                     void (*on_reply)(void *, const HttpReply *), void *user)
 {
-    char *text = json_dumps(request, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    g_autoptr(GBytes) body = g_bytes_new_with_free_func(text, strlen(text), free, text);
+    g_autoptr(GBytes) body = field_to_bytes(request);
     json_decref(request);
     return http_send(client, &(HttpRequest){"POST", "/ask", body, .timeout_s = 10,
                                             .on_reply = on_reply, .user = user});

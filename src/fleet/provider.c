@@ -6,6 +6,11 @@ Provider *provider_new(const ProviderSetup *setup, GError **error)
                                               : gce_provider_new(setup, error);
 }
 
+char *order_draw_token(void)
+{
+    return g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
+}
+
 CloudMachine cloud_machine_copy(const CloudMachine *machine)
 {
     CloudMachine copy = *machine;

@@ -100,5 +100,8 @@ Provider *provider_new(const ProviderSetup *setup, GError **error);
 Provider *ec2_provider_new(const ProviderSetup *setup, GError **error);
 Provider *gce_provider_new(const ProviderSetup *setup, GError **error);
 
+/* For a new Order. The caller frees it. */
+char *order_draw_token(void);
+
 CloudMachine cloud_machine_copy(const CloudMachine *machine);
 void cloud_machine_clear(CloudMachine *machine);

@@ -194,7 +194,8 @@ def test_the_aws_file_works_once_it_is_mended(fleet, laptop, inputs):
     wait_until(lambda: not standing(laptop)["experiments"], "the run to end", BOOT_S)
     with fleet.lock:  # as the idle head would
         fleet.turn_off(fleet.head("default"), "stopped")
-    assert standing(laptop).items() >= {"state": "stopped", "unfetched": ["a"]}.items()
+    wait_until(lambda: standing(laptop)["state"] == "stopped", "the cloud to list it as stopped")
+    assert standing(laptop)["unfetched"] == ["a"]
 
     # Moved, the folder is beyond the reach of `down`, which would otherwise fetch the results.
     (laptop.folder / "besom-runs").rename(laptop.folder / "moved")

@@ -107,12 +107,6 @@ static json_t *runtime_env(const Job *job, const Spec *spec, const char *code_na
                      code_name ? json_sprintf("gcs://%s", code_name) : NULL);
 }
 
-static GBytes *to_bytes(const json_t *body)
-{
-    char *text = json_dumps(body, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    return g_bytes_new_with_free_func(text, strlen(text), free, text);
-}
-
 GBytes *ticket_submission(const Job *job, const Spec *spec, const json_t *resources,
                           const char *code_name, const char *node_selector)
 {
@@ -130,7 +124,7 @@ GBytes *ticket_submission(const Job *job, const Spec *spec, const json_t *resour
     if (node_selector)
         json_object_set_new(body, "entrypoint_label_selector",
                             json_pack("{ss}", "ray.io/node-id", node_selector));
-    return to_bytes(body);
+    return field_to_bytes(body);
 }
 
 GBytes *ticket_demand(const char *name, const json_t *trials, double seconds)
@@ -141,5 +135,5 @@ GBytes *ticket_demand(const char *name, const json_t *trials, double seconds)
     json_auto_t *body =
         json_pack("{ss ss+}", "submission_id", name, "entrypoint",
                   "exec \"$(command -v python || command -v python3)\" ", arguments);
-    return to_bytes(body);
+    return field_to_bytes(body);
 }

@@ -186,7 +186,7 @@ const char *orders_obstacle(const Scaler *scaler, guint type)
 
 void orders_place(Scaler *scaler, guint type, guint count)
 {
-    g_autofree char *token = g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
+    g_autofree char *token = order_draw_token();
     const char *zone = zone_at(scaler, open_zone(scaler, type));
     add(scaler, token, zone, type, count);
     guint last = scaler->orders->len - 1;

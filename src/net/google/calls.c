@@ -137,13 +137,12 @@ static void on_wake(evutil_socket_t fd, short what, void *data)
 void google_send(Google *google, const char *method, const char *path, const json_t *body,
                  GoogleDone *done, void *data)
 {
-    char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
     Call *call = g_new(Call, 1);
     *call = (Call){
         .google = google,
         .method = g_strdup(method),
         .path = g_strdup(path),
-        .body = text ? g_bytes_new_with_free_func(text, strlen(text), free, text) : NULL,
+        .body = body ? field_to_bytes(body) : NULL,
         .done = done,
         .data = data,
     };

@@ -107,7 +107,7 @@ static bool launch(Site *site, GError **error)
         return false;
     const json_t *zones = field(site->facts, "zones");
     for (size_t i = 0; !site->head.id && i < json_array_size(zones); i++) {
-        g_autofree char *token = g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
+        g_autofree char *token = order_draw_token();
         g_autoptr(GError) refusal = NULL;
         if (send_order(site, json_pack("{ss sO}", "token", token, "zone", json_array_get(zones, i)),
                        &refusal))

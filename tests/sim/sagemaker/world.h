@@ -39,7 +39,7 @@ typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding)
     double kill_gap_s;
     bool loses_machine; /* in every other kill, so that no broker is left */
     bool has_cost_budget;
-    double hours;                 /* without BESOM_SEEDS; 1 */
+    double hours;                 /* unless seeds are chosen; 1 */
     double held_min, refused_max; /* for one that is known to miss the targets */
 } Scenario;
 

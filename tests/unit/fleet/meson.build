@@ -4,5 +4,5 @@ boot_parts = executable('boot-parts', 'boot_parts.c', dependencies: fleet, build
 provider_call = executable('provider-call', 'provider_call.c', dependencies: fleet,
   build_by_default: false)
 test('fleet-plan', executable('test-fleet-plan', 'test_plan.c',
-  dependencies: fleet, build_by_default: false), depends: boot_parts, timeout: 300,
-  depends: provider_call)
+  dependencies: fleet, build_by_default: false), depends: [boot_parts, provider_call],
+  timeout: 300)

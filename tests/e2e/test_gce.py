@@ -206,7 +206,7 @@ def test_only_the_rules_that_a_network_lacks_are_added(provider, gce, rules, add
     gce.project.rules = list(rules)
     for _ in range(2):
         provider.prepare()
-    assert [name.split("-")[-1] for name in gce.leftovers()] == added
+    assert sorted(name.split("-")[-1] for name in gce.leftovers()) == sorted(added)
     assert gce.calls.count("firewalls.insert") == len(added)
     assert "firewalls.update" not in gce.calls
 

@@ -335,6 +335,11 @@ def test_the_commands_own_end_is_told(besom, script, error):
     assert [(t["attempts"], t["error"]) for t in besom.trials()] == [(1, error)]
 
 
+def test_a_status_is_not_lost_to_a_signal_that_comes_with_the_end(besom):
+    besom.run("-p x=1..24 --search grid -j 8", sh("echo loss=1; trap '' TERM; kill 0"))
+    assert column(besom.trials(), "state") == ["done"] * 24
+
+
 @pytest.mark.parametrize("blow", ["scancel", "signal", "node"])
 def test_a_job_that_is_ended_from_outside_runs_again(besom, slurm, blow):
     tuner = besom.start_run("", sh(f"trap 'exit 0' TERM; {GATED}"))

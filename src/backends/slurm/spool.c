@@ -15,18 +15,22 @@ enum { BLOCK_BYTES = 1 << 16, BLOCKS_AT_ONCE = 16, MESSAGES_BYTES = 8192 };
 
 /* The command is in the background so that the signals of sbatch's --signal=B: can be passed on.
  * SIGTERM reaches it directly. After that one, what it leaves has the rest of `grace` to finish,
- * since Slurm kills everything as soon as the script exits. */
+ * since Slurm kills everything as soon as the script exits. bash loses a status when a signal
+ * interrupts the `wait` that reaps it, so a shell in between has the command in its foreground. */
 static const char SUPERVISION[] =
     "mv \"$besom_spool/ticket\" \"$besom_spool/claimed\" || exit 0\n"
     "besom_ticks=0\n"
-    "trap 'besom_woken=1 besom_ticks=$besom_grace_ticks' TERM\n"
-    "trap 'besom_woken=1; kill -USR1 $!' USR1\n"
-    "trap 'besom_woken=1; kill -USR2 $!' USR2\n"
-    "trap 'besom_woken=1' HUP INT\n"
-    "(trap - INT QUIT; echo \"$SLURM_JOB_ID\" >>\"$besom_spool/status\"\n"
-    "    . \"$besom_spool/claimed\") >>\"$besom_spool/output\" 2>&1 &\n"
-    "while besom_woken=; wait $!; besom_status=$?\n"
-    "    [ \"$besom_woken\" ] && [ $besom_status -gt 128 ]; do :; done\n"
+    "trap 'besom_ticks=$besom_grace_ticks' TERM\n"
+    "trap 'kill -USR1 \"$(cat \"$besom_spool/pid\")\"' USR1\n"
+    "trap 'kill -USR2 \"$(cat \"$besom_spool/pid\")\"' USR2\n"
+    "trap : HUP INT\n"
+    "(trap - INT QUIT; trap : HUP INT QUIT TERM USR1 USR2\n"
+    "    (echo $BASHPID >\"$besom_spool/pid\"; echo \"$SLURM_JOB_ID\" >>\"$besom_spool/status\"\n"
+    "        . \"$besom_spool/claimed\") >>\"$besom_spool/output\" 2>&1\n"
+    "    echo $? >\"$besom_spool/exit\") &\n"
+    "while kill -0 $! 2>/dev/null; do wait $!; done\n"
+    "besom_status=$(cat \"$besom_spool/exit\" 2>/dev/null)\n"
+    "besom_status=${besom_status:-137}\n"
     "while [ $((besom_ticks -= 1)) -ge 0 ] && [ \"$(exec pgrep -c -g $$)\" -gt 1 ]; do\n"
     "    sleep 0.1\n"
     "done\n"

@@ -47,6 +47,14 @@ Stage *trial_record_stage(const TrialRecord *record, const Space *space, guint i
     return (Stage *)(record->stages + (size_t)index * stage_width(space));
 }
 
+Leg trial_record_leg(const TrialRecord *record, const Space *space, guint index)
+{
+    if (index == record->n_stages)
+        return (Leg){NAN, record->id, record->point};
+    const Stage *stage = trial_record_stage(record, space, index);
+    return (Leg){stage->until_step, stage->trial, stage->point};
+}
+
 void trial_record_clear_scores(TrialRecord *record)
 {
     for (guint i = 0; i < OBJECTIVES_MAX; i++)

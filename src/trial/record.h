@@ -67,6 +67,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrialRecord, trial_record_free)
 guint stage_width(const Space *space);
 Stage *trial_record_stage(const TrialRecord *record, const Space *space, guint index);
 
+typedef struct {
+    double until_step, trial;
+    const double *point;
+} Leg;
+
+/* Its stages, and then at `n_stages` its own point, whose `until_step` is NAN. */
+Leg trial_record_leg(const TrialRecord *record, const Space *space, guint index);
+
 void trial_record_clear_scores(TrialRecord *record);
 /* Whether it is cancelled for good, and not just because its run ended. */
 bool trial_record_is_dropped(const TrialRecord *record);

@@ -1,6 +1,7 @@
 #include "cli/command.h"
-#include "cli/show/json_view.h"
 #include "cli/show/results.h"
+#include "view/command_line.h"
+#include "view/json_view.h"
 
 static void print_line(const Experiment *experiment, const PointResult *result, bool as_json,
                        GError **error)
@@ -20,7 +21,7 @@ static void print_line(const Experiment *experiment, const PointResult *result, 
             record->id);
         return;
     }
-    g_autofree char *line = record ? results_command_line(experiment, record) : NULL;
+    g_autofree char *line = record ? command_line_of(experiment, record, true) : NULL;
     if (line)
         puts(line);
 }

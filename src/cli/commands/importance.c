@@ -1,34 +1,15 @@
-#include "base/json.h"
 #include "cli/command.h"
 #include "cli/show/table.h"
-#include "cli/show/weights.h"
+#include "view/shares.h"
 
 #include <math.h>
 
 enum { BAR_COLUMNS = 30 };
 static const double FIT_POOR = 0.3;
 
-static int compare_shares(const void *a, const void *b, void *shares)
-{
-    double difference =
-        ((double *)shares)[*(const guint *)b] - ((double *)shares)[*(const guint *)a];
-    return (difference > 0) - (difference < 0);
-}
-
-/* The indexes of the parameters that vary, the most important first. */
-static GArray *rank(const Space *space, double *shares)
-{
-    GArray *order = g_array_new(FALSE, FALSE, sizeof(guint));
-    for (guint i = 0; i < space->n_params; i++)
-        if (param_count(&space->params[i]) > 1)
-            g_array_append_val(order, i);
-    g_array_sort_with_data(order, compare_shares, shares);
-    return order;
-}
-
 static void print_bars(const Spec *spec, guint objective, guint count, const Importance *importance)
 {
-    g_autoptr(GArray) order = rank(&spec->space, importance->shares);
+    g_autoptr(GArray) order = shares_rank(&spec->space, importance->shares);
     printf("%swhat matters for %s, going by %u results:\n", objective ? "\n" : "",
            spec->objectives[objective].name, count);
     for (g_auto(Table) table = table_to(stdout); table_pass(&table);) {
@@ -50,15 +31,9 @@ static void print_bars(const Spec *spec, guint objective, guint count, const Imp
 
 static void print_json(const Spec *spec, guint objective, guint count, const Importance *importance)
 {
-    g_autoptr(GArray) order = rank(&spec->space, importance->shares);
-    g_autoptr(GString) out = g_string_new("{");
-    json_put_text_at(out, "objective", spec->objectives[objective].name);
-    json_put_number_at(out, "results", count);
-    json_put_number_at(out, "fit", importance->fit);
-    g_string_append(out, ", \"importance\": {");
-    for (const guint *i = (guint *)order->data; i < (guint *)order->data + order->len; i++)
-        json_put_number_at(out, spec->space.params[*i].name, importance->shares[*i]);
-    printf("%s}}\n", out->str);
+    g_autoptr(GString) out = g_string_new(NULL);
+    shares_put_json(out, spec, objective, count, importance);
+    puts(out->str);
 }
 
 static int show_importance(const Call *call, GError **error)
@@ -75,7 +50,7 @@ static int show_importance(const Call *call, GError **error)
         return ERROR_FAILED;
     }
     for (guint i = 0; i < experiment->spec->n_objectives; i++) {
-        Importance importance = weights_of(experiment->spec, &results, i, G_MAXUINT);
+        Importance importance = shares_of(experiment->spec, &results, i, G_MAXUINT);
         (call_flag(call, "json") ? print_json : print_bars)(experiment->spec, i, count,
                                                             &importance);
         g_free(importance.shares);

@@ -1,9 +1,9 @@
 #include "base/number.h"
 #include "cli/command.h"
-#include "cli/show/json_view.h"
 #include "cli/show/table.h"
 #include "outpost/outpost.h"
 #include "store/home.h"
+#include "view/json_view.h"
 
 enum { NAME, STATE, TRIALS, BEST, STARTED, TOOK, COLUMNS };
 

@@ -6,7 +6,6 @@
 #include "cli/sending.h"
 #include "cli/show/cluster_view.h"
 #include "cli/show/describe.h"
-#include "cli/show/json_view.h"
 #include "cli/show/needs_view.h"
 #include "core/shortage.h"
 #include "outpost/outpost.h"
@@ -14,6 +13,7 @@
 #include "spec/render.h"
 #include "store/home.h"
 #include "trial/log.h"
+#include "view/json_view.h"
 
 #include <math.h>
 

@@ -4,9 +4,9 @@
 #include "cli/command.h"
 #include "cli/sending.h"
 #include "cli/show/describe.h"
-#include "cli/show/json_view.h"
 #include "cli/show/results.h"
 #include "trial/log.h"
+#include "view/json_view.h"
 
 #include <math.h>
 #include <sys/stat.h>

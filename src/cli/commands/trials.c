@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "cli/show/csv.h"
 #include "cli/show/describe.h"
-#include "cli/show/json_view.h"
 #include "cli/show/table.h"
+#include "view/json_view.h"
 
 #include <math.h>
 

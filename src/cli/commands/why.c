@@ -2,25 +2,7 @@
 #include "cli/show/describe.h"
 #include "cli/show/results.h"
 #include "cli/steering.h"
-#include "outpost/outpost.h"
-
-/* From the store alone: for a run that is over, or is on another host or another user's. */
-static json_t *stored_waits(const Experiment *experiment, const Tally *tally)
-{
-    json_t *waits = json_array();
-    bool is_running = experiment->state == RUN_RUNNING;
-    if (is_running && experiment->note)
-        json_array_append_new(
-            waits, json_pack("{sn ss sn}", "trial", "reason", experiment->note, "remedy"));
-    else if (tally->counts[TRIAL_WAITING] > 0)
-        json_array_append_new(
-            waits,
-            json_pack("{sn ss ss}", "trial", "reason",
-                      is_running ? "the run's own trials hold what it needs"
-                                 : "the experiment is not running",
-                      "remedy", is_running ? "the end of a running trial" : "`besom resume`"));
-    return json_pack("{so}", "waits", waits);
-}
+#include "view/capacity_view.h"
 
 static void print_waits(const json_t *reply)
 {
@@ -56,12 +38,7 @@ static int why(const Call *call, GError **error)
     Tally tally;
     if (!experiment || !experiment_tally(experiment, &tally, error))
         return ERROR_MISTAKE;
-    json_auto_t *reply = experiment->state == RUN_RUNNING
-                             ? outpost_ask(experiment->folder, &experiment->driver,
-                                           json_pack("{ss}", "do", "why"), NULL)
-                             : NULL;
-    if (!reply)
-        reply = stored_waits(experiment, &tally);
+    json_auto_t *reply = capacity_view_waits(experiment, &tally);
     if (call_flag(call, "json")) {
         json_print_lines(json_object_get(reply, "waits"));
         return 0;

@@ -9,8 +9,6 @@
  * command. For several: the first `most` of the front, as a table. Nothing when it is empty. */
 bool results_print_front(const Experiment *experiment, const GArray *front, guint most,
                          GError **error);
-/* A line for a shell that runs the trial's command again. The caller frees it. */
-char *results_command_line(const Experiment *experiment, const TrialRecord *record);
 
 /* "digits finished after 58s: the budget of 50 trials is spent", and the counts. */
 void results_print_standing(const Experiment *experiment, const Tally *tally);

@@ -1,27 +1,13 @@
 #include "cli/show/weights.h"
 
 #include "cli/show/style.h"
+#include "view/shares.h"
 
 #include <math.h>
 
 /* With few values, every one is near an end. A few results tell what is idle, and quickly. */
 enum { EDGE_VALUES_MIN = 4, EDGE_RESULTS_MAX = 300 };
 static const double EDGE_WIDTH = 0.03, SHARE_THAT_MATTERS = 0.05;
-
-Importance weights_of(const Spec *spec, const Results *results, guint objective, guint most)
-{
-    guint count = MIN(results->scored->len, most), n_params = spec->space.n_params;
-    g_autofree double *losses = g_new(double, count);
-    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(double));
-    for (guint i = 0; i < count; i++) {
-        gsize at = (gsize)i * results->scored->len / count;
-        double score = g_array_index(results->scored, PointResult, at).scores[objective];
-        losses[i] = spec->objectives[objective].maximize ? -score : score;
-        if (n_params > 0)
-            g_array_append_vals(points, (double *)results->points->data + at * n_params, n_params);
-    }
-    return importance_of(&spec->space, (double *)points->data, losses, count);
-}
 
 /* -1 at the low end, 1 at the high end, else 0. */
 static int edge_of(const Param *param, double value)
@@ -66,7 +52,7 @@ bool weights_print_edges(const Experiment *experiment, const GArray *front, GErr
     bool can_weigh = results.scored->len >= IMPORTANCE_RESULTS_MIN;
     g_autofree double *shares = g_new0(double, spec->space.n_params + 1);
     for (guint objective = 0; can_weigh && objective < spec->n_objectives; objective++) {
-        g_autofree double *these = weights_of(spec, &results, objective, EDGE_RESULTS_MAX).shares;
+        g_autofree double *these = shares_of(spec, &results, objective, EDGE_RESULTS_MAX).shares;
         for (guint i = 0; i < spec->space.n_params; i++)
             shares[i] = fmax(shares[i], these[i]);
     }

@@ -1,7 +1,6 @@
-#include "cli/show/json_view.h"
+#include "view/json_view.h"
 
 #include "base/json.h"
-#include "cli/show/schedule.h"
 #include "search/searcher.h"
 #include "spec/render.h"
 
@@ -11,6 +10,19 @@
 static double to_microseconds(double seconds)
 {
     return round(seconds * 1e6) / 1e6;
+}
+
+static void put_schedule(GString *out, const Spec *spec, const TrialRecord *record)
+{
+    for (guint i = 0; i <= record->n_stages; i++) {
+        Leg leg = trial_record_leg(record, &spec->space, i);
+        g_autofree char *params = render_params_json(&spec->space, leg.point);
+        g_string_append(out, i ? ", {" : "[{");
+        json_put_number_at(out, "trial", leg.trial);
+        json_put_number_at(out, "until_step", leg.until_step);
+        g_string_append_printf(out, ", \"params\": %s}", params);
+    }
+    g_string_append_c(out, ']');
 }
 
 void json_view_open_trial(GString *out, const Spec *spec, const TrialRecord *record,
@@ -29,7 +41,7 @@ void json_view_open_trial(GString *out, const Spec *spec, const TrialRecord *rec
         json_put_number_at(out, "point", point_of_trial(spec, record->id));
     if (spec->search == SEARCH_PBT) {
         json_put_key(out, "schedule");
-        schedule_put_json(out, spec, record);
+        put_schedule(out, spec, record);
     }
     g_string_append_printf(
         out, ", \"metrics\": %s, \"reports\": %" G_GUINT64_FORMAT ", \"attempts\": %u",

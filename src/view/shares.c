@@ -1,0 +1,49 @@
+#include "view/shares.h"
+
+#include "base/json.h"
+
+Importance shares_of(const Spec *spec, const Results *results, guint objective, guint most)
+{
+    guint count = MIN(results->scored->len, most), n_params = spec->space.n_params;
+    g_autofree double *losses = g_new(double, count);
+    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(double));
+    for (guint i = 0; i < count; i++) {
+        gsize at = (gsize)i * results->scored->len / count;
+        double score = g_array_index(results->scored, PointResult, at).scores[objective];
+        losses[i] = spec->objectives[objective].maximize ? -score : score;
+        if (n_params > 0)
+            g_array_append_vals(points, (double *)results->points->data + at * n_params, n_params);
+    }
+    return importance_of(&spec->space, (double *)points->data, losses, count);
+}
+
+static int compare_shares(const void *a, const void *b, void *shares)
+{
+    double difference =
+        ((double *)shares)[*(const guint *)b] - ((double *)shares)[*(const guint *)a];
+    return (difference > 0) - (difference < 0);
+}
+
+GArray *shares_rank(const Space *space, double *shares)
+{
+    GArray *order = g_array_new(FALSE, FALSE, sizeof(guint));
+    for (guint i = 0; i < space->n_params; i++)
+        if (param_count(&space->params[i]) > 1)
+            g_array_append_val(order, i);
+    g_array_sort_with_data(order, compare_shares, shares);
+    return order;
+}
+
+void shares_put_json(GString *out, const Spec *spec, guint objective, guint count,
+                     const Importance *importance)
+{
+    g_autoptr(GArray) order = shares_rank(&spec->space, importance->shares);
+    g_string_append_c(out, '{');
+    json_put_text_at(out, "objective", spec->objectives[objective].name);
+    json_put_number_at(out, "results", count);
+    json_put_number_at(out, "fit", importance->fit);
+    g_string_append(out, ", \"importance\": {");
+    for (const guint *i = (guint *)order->data; i < (guint *)order->data + order->len; i++)
+        json_put_number_at(out, spec->space.params[*i].name, importance->shares[*i]);
+    g_string_append(out, "}}");
+}

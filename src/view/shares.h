@@ -1,0 +1,13 @@
+/* How much each parameter of an experiment matters. */
+#pragma once
+
+#include "search/importance.h"
+#include "store/reader.h"
+
+/* For one objective, going by at most `most` of the results, taken evenly. */
+Importance shares_of(const Spec *spec, const Results *results, guint objective, guint most);
+/* The indexes of the parameters that vary, the most important first. */
+GArray *shares_rank(const Space *space, double *shares);
+/* The object of `importance --json`, where `count` results were known. */
+void shares_put_json(GString *out, const Spec *spec, guint objective, guint count,
+                     const Importance *importance);

@@ -49,6 +49,8 @@ typedef struct {
     void (*remarked)(void *data, const char *text);
 
     /* The rest come only from a remote back end. */
+    /* Its main process is on the node `host`. */
+    void (*placed)(void *data, guint trial, const char *host);
     /* Why the attempt has not started, or not ended when told to. For trial 0, why the engine
      * cannot be reached, or NULL when it can again. */
     void (*waiting)(void *data, guint trial, const char *reason);

@@ -24,6 +24,7 @@ typedef enum {
     MESSAGE_BEGIN,
     MESSAGE_BUDGET, /* a note whose text is the cost budget */
     MESSAGE_STARTED,
+    MESSAGE_PLACED, /* a Note: the node's name */
     MESSAGE_WAITING,
     MESSAGE_REMARK,
     MESSAGE_FAILED,

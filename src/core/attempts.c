@@ -1,6 +1,7 @@
 /* One try at a trial: it starts, reports, may be halted, and is judged. */
 #include "core/state.h"
 
+#include "base/json.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -98,9 +99,23 @@ static void activate(Core *core, Trial *trial, const Holding *holding, bool is_a
     trial_enter(core, trial, TRIAL_STARTING);
 }
 
+static char *list_gpus(const Core *core, GpuSet gpus)
+{
+    if (!gpus)
+        return NULL;
+    GString *list = g_string_new("[");
+    while (gpus) {
+        json_put_text(list, core->machine.gpus[gpu_set_pop(&gpus)].id);
+        g_string_append(list, gpus ? ", " : "]");
+    }
+    return g_string_free(list, FALSE);
+}
+
 void attempt_start(Core *core, Trial *trial, const Holding *holding)
 {
+    trial_record_file_attempt(trial->record);
     activate(core, trial, holding, false);
+    text_take(&trial->record->gpus, list_gpus(core, holding->gpus));
     trial->record->attempts++;
     trial->record->earlier_reports = trial->record->reports;
     trial->record->started = core->now.unix_s;
@@ -133,6 +148,12 @@ static void cease_starting(Core *core, Trial *trial)
     core->n_starting -= !trial->has_started;
     core->n_overdue -= trial->has_started && trial->pending;
     text_take(&trial->pending, NULL);
+}
+
+void attempt_on_placed(Core *core, Trial *trial, const char *host)
+{
+    text_set(&trial->record->host, host);
+    trial_record_change(core, trial, false);
 }
 
 void attempt_on_started(Core *core, Trial *trial)
@@ -279,6 +300,8 @@ static void release(Core *core, Trial *trial, const Outcome *outcome)
     if (never_ran(outcome)) {
         record->attempts--;
         record->started = NAN;
+        text_take(&record->gpus, NULL);
+        text_take(&record->host, NULL);
         return;
     }
     record->ended = core->now.unix_s;

@@ -159,6 +159,9 @@ void core_handle(Core *core, Moment now, const Event *event)
     case EVENT_SUGGESTED:
         on_suggested(core, event->point);
         break;
+    case EVENT_PLACED:
+        attempt_on_placed(core, active_trial(core, event->trial), event->text);
+        break;
     case EVENT_STARTED:
         attempt_on_started(core, active_trial(core, event->trial));
         break;

@@ -17,6 +17,7 @@ typedef struct {
 typedef enum {
     EVENT_TICK,         /* the run begins, or core_deadline_s has come */
     EVENT_SUGGESTED,    /* `point` for the last ACTION_SUGGEST; NULL when the space is used up */
+    EVENT_PLACED,       /* an engine has `trial` on the node that `text` names */
     EVENT_STARTED,      /* `trial` */
     EVENT_REPORTED,     /* `trial`, `report` */
     EVENT_ENDED,        /* `trial`, `outcome` */

@@ -145,6 +145,7 @@ void attempt_start(Core *core, Trial *trial, const Holding *holding);
 /* Takes up the latest attempt of a trial that waits, which an earlier tuner began. */
 void attempt_adopt(Core *core, Trial *trial);
 void attempt_stop(Core *core, Trial *trial, StopCause cause, double grace_s);
+void attempt_on_placed(Core *core, Trial *trial, const char *host);
 void attempt_on_started(Core *core, Trial *trial);
 void attempt_on_reported(Core *core, Trial *trial, const Report *report);
 void attempt_on_ended(Core *core, Trial *trial, const Outcome *outcome);

@@ -6,6 +6,11 @@
 #include "runner/environment.h"
 #include "trial/log.h"
 
+static void placed_cb(void *runner, guint trial, const char *host)
+{
+    runner_handle(runner, (Event){EVENT_PLACED, trial, .text = host});
+}
+
 static void waiting_cb(void *data, guint trial, const char *reason)
 {
     Runner *runner = data;
@@ -44,6 +49,7 @@ static void abandoned_cb(void *data)
 
 Backend *submitter_open(BackendSetup setup)
 {
+    setup.listener.placed = placed_cb;
     setup.listener.waiting = waiting_cb;
     setup.listener.failed = failed_cb;
     setup.listener.stated = stated_cb;

@@ -144,6 +144,9 @@ static bool write_trial(sqlite3_stmt *put, const Spec *spec, const TrialRecord *
     database_bind_doubles(put, 18, record->stages, record->n_stages * stage_width(space));
     sqlite3_bind_int64(put, 19, (gint64)record->earlier_reports);
     sqlite3_bind_double(put, 20, record->best);
+    sqlite3_bind_text(put, 21, record->gpus, -1, SQLITE_STATIC);
+    sqlite3_bind_text(put, 22, record->host, -1, SQLITE_STATIC);
+    sqlite3_bind_text(put, 23, record->earlier_attempts, -1, SQLITE_STATIC);
     return execute(put);
 }
 
@@ -170,7 +173,8 @@ static bool write_changes(const Batch *batch, sqlite3 *db, GError **error)
     g_autoptr(sqlite3_stmt) put =
         database_prepare(db,
                          "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, "
-                         "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                         "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+                         "coalesce((SELECT max(revision) FROM trials), 0) + 1)",
                          NULL);
     g_autoptr(sqlite3_stmt) cut = database_prepare(
         db, "DELETE FROM curves WHERE trial = ? AND objective = ? AND position >= ?", NULL);

@@ -11,8 +11,8 @@
 
 enum { BUSY_TIMEOUT_MS = 10000 };
 
-/* docs/store.md describes each column. The index answers `status` and `best` by itself, and grows
- * only at the ends of its few runs, so a commit touches few pages however long the run is. */
+/* docs/store.md describes each column. trials_by_state answers `status` and `best` by itself, and
+ * grows only at the ends of its few runs, so a commit touches few pages however long the run is. */
 static const char schema[] =
     "BEGIN;"
     "CREATE TABLE experiment (id INTEGER PRIMARY KEY CHECK (id = 1), spec TEXT NOT NULL,"
@@ -23,9 +23,11 @@ static const char schema[] =
     "  started REAL, ended REAL, error TEXT, point BLOB, metrics TEXT, params TEXT NOT NULL,"
     "  peak_memory INTEGER NOT NULL, peak_gpu_memory INTEGER NOT NULL,"
     "  other_values BLOB, pause_at INTEGER NOT NULL, source INTEGER NOT NULL, stages BLOB,"
-    "  earlier_reports INTEGER NOT NULL, best REAL);"
+    "  earlier_reports INTEGER NOT NULL, best REAL, gpus TEXT, host TEXT, earlier_attempts TEXT,"
+    "  revision INTEGER NOT NULL);"
     "CREATE TABLE lessons (kind INTEGER NOT NULL, scores BLOB, point BLOB);"
     "CREATE INDEX trials_by_state ON trials (state, id, value);"
+    "CREATE INDEX trials_by_revision ON trials (revision);"
     "CREATE TABLE curves (trial INTEGER, objective INTEGER, position INTEGER, step REAL,"
     "  value REAL, PRIMARY KEY (trial, objective, position)) WITHOUT ROWID;"
     "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"

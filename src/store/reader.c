@@ -149,6 +149,9 @@ static bool read_trial(const Experiment *experiment, sqlite3_stmt *row, TrialRec
     record->peak_gpu_memory = sqlite3_column_int64(row, 13);
     record->earlier_reports = sqlite3_column_int64(row, 18);
     record->best = column_number(row, 19);
+    record->gpus = (char *)column_text(row, 20);
+    record->host = (char *)column_text(row, 21);
+    record->earlier_attempts = (char *)column_text(row, 22);
     record->pause_at = sqlite3_column_int64(row, 15);
     record->source = sqlite3_column_int64(row, 16);
     guint width = stage_width(&experiment->spec->space);

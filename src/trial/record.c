@@ -1,5 +1,8 @@
 #include "trial/record.h"
 
+#include "base/json.h"
+#include "base/text.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -21,6 +24,9 @@ TrialRecord *trial_record_copy(const TrialRecord *record, const Space *space)
     copy->point = g_memdup2(record->point, space->n_params * sizeof(double));
     copy->metrics = g_strdup(record->metrics);
     copy->error = g_strdup(record->error);
+    copy->gpus = g_strdup(record->gpus);
+    copy->host = g_strdup(record->host);
+    copy->earlier_attempts = g_strdup(record->earlier_attempts);
     copy->stages =
         g_memdup2(record->stages, sizeof(double) * record->n_stages * stage_width(space));
     return copy;
@@ -33,6 +39,9 @@ void trial_record_free(TrialRecord *record)
     g_free(record->point);
     g_free(record->metrics);
     g_free(record->error);
+    g_free(record->gpus);
+    g_free(record->host);
+    g_free(record->earlier_attempts);
     g_free(record->stages);
     g_free(record);
 }
@@ -59,6 +68,26 @@ void trial_record_clear_scores(TrialRecord *record)
 {
     for (guint i = 0; i < OBJECTIVES_MAX; i++)
         record->scores[i] = NAN;
+}
+
+void trial_record_file_attempt(TrialRecord *record)
+{
+    if (isnan(record->started))
+        return;
+    GString *lines = g_string_new(record->earlier_attempts);
+    guint count = 0;
+    for (const char *end = lines->str; (end = strchr(end, '\n')); end++)
+        count++;
+    if (count >= EARLIER_ATTEMPTS_MAX)
+        g_string_erase(lines, 0, strchr(lines->str, '\n') + 1 - lines->str);
+    g_string_append_c(lines, '{');
+    json_put_number_at(lines, "started", record->started);
+    json_put_number_at(lines, "ended", record->ended);
+    g_string_append_printf(lines, ", \"gpus\": %s", record->gpus ? record->gpus : "[]");
+    json_put_text_at(lines, "host", record->host);
+    g_string_append(lines, "}\n");
+    text_take(&record->earlier_attempts, g_string_free(lines, FALSE));
+    text_take(&record->host, NULL);
 }
 
 bool trial_record_is_dropped(const TrialRecord *record)

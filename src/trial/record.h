@@ -30,6 +30,9 @@ typedef struct {
     double started, ended;               /* Unix times of the latest attempt; NAN until then */
     gint64 peak_memory, peak_gpu_memory; /* bytes, of the latest attempt; 0 when not seen */
     char *error;                         /* why the latest attempt gave no result; or NULL */
+    char *gpus;             /* of the latest attempt: a JSON array of their ids; NULL for none */
+    char *host;             /* the node that an engine gave the latest attempt; or NULL */
+    char *earlier_attempts; /* a JSON object a line, oldest first; NULL for none */
 
     /* Of a member of a population. */
     guint64 pause_at; /* the count of reports that ends its generation; 0 for no end */
@@ -76,6 +79,9 @@ typedef struct {
 Leg trial_record_leg(const TrialRecord *record, const Space *space, guint index);
 
 void trial_record_clear_scores(TrialRecord *record);
+enum { EARLIER_ATTEMPTS_MAX = 100 };
+/* Makes way for a new attempt: the latest, if one began, joins the earlier ones. */
+void trial_record_file_attempt(TrialRecord *record);
 /* Whether it is cancelled for good, and not just because its run ended. */
 bool trial_record_is_dropped(const TrialRecord *record);
 /* Whether its latest attempt began, and was never seen to end. */

@@ -5,6 +5,7 @@
 #include "spec/render.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Finer than this, a time's digits would be noise from its binary form. */
 static double to_microseconds(double seconds)
@@ -21,6 +22,20 @@ static void put_schedule(GString *out, const Spec *spec, const TrialRecord *reco
         json_put_number_at(out, "trial", leg.trial);
         json_put_number_at(out, "until_step", leg.until_step);
         g_string_append_printf(out, ", \"params\": %s}", params);
+    }
+    g_string_append_c(out, ']');
+}
+
+static void put_whereabouts(GString *out, const TrialRecord *record)
+{
+    json_put_key(out, "gpus");
+    g_string_append(out, record->gpus ? record->gpus : "[]");
+    json_put_text_at(out, "host", record->host);
+    g_string_append(out, ", \"earlier_attempts\": [");
+    for (const char *line = record->earlier_attempts, *end; line && (end = strchr(line, '\n'));
+         line = end + 1) {
+        g_string_append_len(out, line, end - line);
+        g_string_append(out, end[1] ? ", " : "");
     }
     g_string_append_c(out, ']');
 }
@@ -52,6 +67,7 @@ void json_view_open_trial(GString *out, const Spec *spec, const TrialRecord *rec
     json_put_number_at(out, "peak_memory", record->peak_memory ? (double)record->peak_memory : NAN);
     json_put_number_at(out, "peak_gpu_memory",
                        record->peak_gpu_memory ? (double)record->peak_gpu_memory : NAN);
+    put_whereabouts(out, record);
 }
 
 bool json_view_result(GString *out, const Experiment *experiment, const PointResult *result,

@@ -38,6 +38,9 @@ def test_reading_commands_agree(besom):
     assert best.pop("started") <= best.pop("ended")
     assert best.pop("peak_memory") > 0 and best.pop("peak_gpu_memory") is None
     assert best == {
+        "gpus": [],
+        "host": None,
+        "earlier_attempts": [],
         "id": best["id"],
         "state": "done",
         "params": {"x": 2},

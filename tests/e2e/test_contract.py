@@ -133,12 +133,14 @@ def test_a_trial_that_ignores_sigterm_times_out(besom):
 
 
 @on(*ALL)
-def test_a_failure_is_retried_and_explained(besom):
+def test_a_failure_is_retried_and_explained(besom, request):
     run = besom.run("--retries 1", sh("echo it broke >&2; exit 7"), status=1)
     (trial,) = besom.trials()
     assert (trial["attempts"], trial["error"]) == (2, "exited with status 7")
     assert besom("logs 1").out.count("it broke") == 2
     assert "it broke" in run.err
+    has_nodes = request.node.callspec.params["engine"] in ("slurm", "kubernetes", "ray")
+    assert [bool(at["host"]) for at in (*trial["earlier_attempts"], trial)] == [has_nodes] * 2
 
 
 @on(*ALL)

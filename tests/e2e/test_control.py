@@ -14,7 +14,7 @@ from gates import (
     starts,
 )
 from gpus import Gpus, await_gpu_states, gpu_states
-from support import column, sh
+from support import FOREVER, column, sh, wait_until
 
 
 def test_a_run_on_four_gpus_is_given_eight_gives_six_back_and_takes_them_again(besom):
@@ -58,6 +58,22 @@ def test_drain_now_moves_a_trial_at_no_cost(besom):
     assert await_starts(besom, 2) == [(1, "0"), (1, "1")]
     finish(besom, run)
     assert outcomes(besom) == [("done", 2)]
+    (trial,) = besom.trials()
+    (earlier,) = trial["earlier_attempts"]
+    assert (earlier["gpus"], trial["gpus"], trial["host"]) == (["0"], ["1"], None)
+    assert earlier["started"] <= earlier["ended"] <= trial["started"]
+
+
+def test_the_last_hundred_attempts_are_kept_across_a_crash(besom):
+    script = f"echo >>tries; [ $(wc -l <tries) != 102 ] || {FOREVER}; exit 1"
+    run = besom.start_run("--trials 1 --retries 102", sh(script))
+    besom.await_lines("tries", 102)
+    wait_until(lambda: besom.trials()[0]["attempts"] == 102, "the attempt to be stored")
+    run.kill()
+    besom("resume", status=1)
+    (trial,) = besom.trials()
+    ends = column(trial["earlier_attempts"], "ended")
+    assert (trial["attempts"], len(ends), ends.index(None)) == (104, 100, 98)
 
 
 def test_drain_wait_returns_when_another_besom_can_have_the_gpu(besom):

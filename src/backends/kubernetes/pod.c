@@ -167,6 +167,7 @@ void pod_on_seen(Pod *pod, const json_t *object, bool is_deleted)
         pod->is_over = true;
         pod->outcome = pod_outcome(object, kube->container, is_deleted);
     }
+    job_on_placed(pod->job, field_text(object, "spec.nodeName"));
     if (state.leaving_s >= 0)
         note_leaving(pod, object, &state);
     if (!is_deleted)

@@ -257,6 +257,14 @@ static void on_over(RayJob *self, json_t *details)
         want_read(self);
 }
 
+/* A node's id says nothing to people, but its agent's address has the node's own. */
+static void tell_of_host(const RayJob *self, const json_t *details)
+{
+    g_autoptr(GUri) agent =
+        g_uri_parse(field_text_or(details, "driver_agent_http_address", ""), 0, NULL);
+    job_on_placed(self->job, agent ? g_uri_get_host(agent) : NULL);
+}
+
 void rayjob_on_sighted(RayJob *self, json_t *details)
 {
     const char *node = field_text_or(details, "driver_node_id", "");
@@ -264,6 +272,7 @@ void rayjob_on_sighted(RayJob *self, json_t *details)
     self->phase = ray_phase(details);
     if (*node && !self->claim.node) {
         self->claim.node = g_uri_escape_string(node, NULL, FALSE);
+        tell_of_host(self, details);
         g_hash_table_remove_all(self->ray->holds);
         demand_on_change(self->ray->demand);
     }

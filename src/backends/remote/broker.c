@@ -48,6 +48,11 @@ static void started_cb(void *broker, guint trial, pid_t root G_GNUC_UNUSED)
     tell(broker, trial, MESSAGE_STARTED, (Note){0});
 }
 
+static void placed_cb(void *broker, guint trial, const char *host)
+{
+    tell(broker, trial, MESSAGE_PLACED, (Note){.text = host});
+}
+
 static void reported_cb(void *data, guint trial, const Report *report)
 {
     const Broker *broker = data;
@@ -125,14 +130,9 @@ static void open_jobs(Broker *broker, const Spec *spec)
     broker->had_mark = access(broker->mark, F_OK) == 0;
     EngineSetup setup = {spec, broker->folder, broker->prefix, broker->loop,
                          .only_cleans = !broker->channel};
-    BackendListener attempts = {started_cb,
-                                reported_cb,
-                                ended_cb,
-                                .waiting = waiting_cb,
-                                .remarked = remarked_cb,
-                                .failed = failed_cb,
-                                .stated = stated_cb,
-                                .data = broker};
+    BackendListener attempts = {started_cb,          reported_cb,           ended_cb,
+                                .placed = placed_cb, .waiting = waiting_cb, .remarked = remarked_cb,
+                                .failed = failed_cb, .stated = stated_cb,   .data = broker};
     broker->jobs = jobs_new(setup, (JobsListener){attempts, clear_cb}, &error);
     if (!broker->jobs)
         failed_cb(broker, error->code, error->message);

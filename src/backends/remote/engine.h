@@ -98,6 +98,8 @@ void jobs_remark(Jobs *jobs, const char *text);
 void job_on_pending(Job *job, const char *reason);
 /* The engine would let it pend for ever. It is cancelled, and counts as ANSWER_NEVER. */
 void job_on_hopeless(Job *job, const char *reason);
+/* Where its main process is. `host` is NULL or empty while that is not known. */
+void job_on_placed(Job *job, const char *host);
 void job_on_running(Job *job);
 /* Each byte once, in order, without the engine's own lines. */
 void job_on_output(Job *job, const char *bytes, size_t size);

@@ -196,6 +196,17 @@ void job_on_hopeless(Job *job, const char *reason)
     tracked_halt(tracked, (Halt){HALT_NOW, 0});
 }
 
+void job_on_placed(Job *job, const char *host)
+{
+    Tracked *tracked = (Tracked *)job;
+    const BackendListener *listener = listener_of(tracked);
+    if (!host || !*host || tracked->is_placed || !tracked->output ||
+        tracked->standing == STANDING_ENDED)
+        return;
+    tracked->is_placed = true;
+    listener->placed(listener->data, job->launch.trial, host);
+}
+
 void job_on_running(Job *job)
 {
     Tracked *tracked = (Tracked *)job;

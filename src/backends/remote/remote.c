@@ -57,6 +57,8 @@ static void heard_cb(void *data, MessageKind kind, guint trial, Wire *wire)
         end_attempt(remote, trial, &outcome);
     } else if (kind == MESSAGE_STARTED) {
         listener->started(listener->data, trial, 0);
+    } else if (kind == MESSAGE_PLACED) {
+        listener->placed(listener->data, trial, wire_take_note(wire).text);
     } else if (kind == MESSAGE_WAITING) {
         listener->waiting(listener->data, trial, wire_take_note(wire).text);
     } else if (kind == MESSAGE_STATED) {

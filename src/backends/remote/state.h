@@ -21,7 +21,7 @@ typedef struct {
     GQueue *line;   /* `queued` or `held`, while it is STANDING_QUEUED */
     GList link;     /* in that */
     double known_s; /* a census that begins after this must have it */
-    bool was_sighted, is_missing, has_started, has_output;
+    bool was_sighted, is_missing, is_placed, has_started, has_output;
     char *reason;     /* why it has not started, as last told */
     char *hopeless;   /* why it never will; or NULL */
     bool ended_early; /* before its submit was answered; `outcome` waits for that */

@@ -87,6 +87,7 @@ static bool visit(Batch *batch, double now_s)
     if (spool->claimer && !batch->has_begun) {
         batch->has_begun = batch->slurm->has_run = true;
         jobs_sight(batch->slurm->setup.jobs, batch->job->name);
+        job_on_placed(batch->job, spool->node);
         job_on_running(batch->job);
     }
     if (spool->has_status && !batch->is_finishing && !batch->is_over) {

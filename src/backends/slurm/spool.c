@@ -25,7 +25,8 @@ static const char SUPERVISION[] =
     "trap 'kill -USR2 \"$(cat \"$besom_spool/pid\")\"' USR2\n"
     "trap : HUP INT\n"
     "(trap - INT QUIT; trap : HUP INT QUIT TERM USR1 USR2\n"
-    "    (echo $BASHPID >\"$besom_spool/pid\"; echo \"$SLURM_JOB_ID\" >>\"$besom_spool/status\"\n"
+    "    (echo $BASHPID >\"$besom_spool/pid\"\n"
+    "        echo \"$SLURM_JOB_ID $SLURMD_NODENAME\" >>\"$besom_spool/status\"\n"
     "        . \"$besom_spool/claimed\") >>\"$besom_spool/output\" 2>&1\n"
     "    echo $? >\"$besom_spool/exit\") &\n"
     "while kill -0 $! 2>/dev/null; do wait $!; done\n"
@@ -123,15 +124,17 @@ void spool_read_status(Spool *spool)
     int fd = spool->has_status ? -1 : open_file(spool, "status");
     if (fd < 0)
         return;
-    char text[96] = "";
+    char text[96 + sizeof spool->node] = "";
     bool has_text = read(fd, text, sizeof text - 1) > 0;
     close(fd);
     const char *first_end = has_text ? strchr(text, '\n') : NULL;
     if (!first_end)
         return;
-    spool->claimer = g_ascii_strtoull(text, NULL, 10);
-    spool->has_status = strchr(first_end + 1, '\n');
     char *rest = NULL;
+    spool->claimer = g_ascii_strtoull(text, &rest, 10);
+    if (*rest == ' ')
+        g_strlcpy(spool->node, rest + 1, MIN((size_t)(first_end - rest), sizeof spool->node));
+    spool->has_status = strchr(first_end + 1, '\n');
     spool->status = (int)g_ascii_strtoll(first_end, &rest, 10);
     spool->final_size = g_ascii_strtoll(rest, NULL, 10);
 }

@@ -13,6 +13,7 @@
 
 typedef struct {
     char *folder;
+    char node[256];  /* the claimer's */
     guint64 claimer; /* the id of the job that runs the command; 0 while none is known to */
     bool has_status;
     int status; /* as a shell gives it */

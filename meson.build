@@ -37,7 +37,7 @@ endif
 
 subdir('rules')
 subdir('src')
-besom = executable('besom', cli_sources, dependencies: view, install: true)
+besom = executable('besom', cli_sources, dependencies: web, install: true)
 
 subdir('tests')
 subdir('bench')

@@ -11,8 +11,22 @@ static int append_cb(const char *bytes, size_t size, void *out)
     return 0;
 }
 
+/* As nearly every key is, which spares it three allocations. */
+static bool needs_no_escapes(const char *text)
+{
+    while (g_ascii_isprint(*text) && *text != '"' && *text != '\\')
+        text++;
+    return !*text;
+}
+
 void json_put_text(GString *out, const char *text)
 {
+    if (text && needs_no_escapes(text)) {
+        g_string_append_c(out, '"');
+        g_string_append(out, text);
+        g_string_append_c(out, '"');
+        return;
+    }
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
     json_t *value = valid ? json_string_nocheck(valid) : json_null();
     json_dump_callback(value, append_cb, out, JSON_ENCODE_ANY);
@@ -43,4 +57,15 @@ void json_put_number_at(GString *out, const char *key, double value)
 {
     json_put_key(out, key);
     json_put_number(out, value);
+}
+
+void json_put_bool_at(GString *out, const char *key, bool value)
+{
+    json_put_key(out, key);
+    g_string_append(out, value ? "true" : "false");
+}
+
+GString *json_next_item(GString *out)
+{
+    return out->str[out->len - 1] == '[' ? out : g_string_append(out, ", ");
 }

@@ -156,7 +156,7 @@ static bool is_json_number(const char *text)
     return g_ascii_isdigit(text[*text == '-']) && (!point || g_ascii_isdigit(point[1]));
 }
 
-static void put_json_value(GString *out, const Param *param, double value)
+void render_json_value(GString *out, const Param *param, double value)
 {
     const Choice *choice = chosen(param, value);
     if (choice && choice->type == CHOICE_TEXT)
@@ -176,7 +176,7 @@ char *render_params_json(const Space *space, const double *point)
         if (isnan(point[i]))
             continue;
         json_put_key(out, space->params[i].name);
-        put_json_value(out, &space->params[i], point[i]);
+        render_json_value(out, &space->params[i], point[i]);
     }
     return g_string_free(g_string_append_c(out, '}'), FALSE);
 }

@@ -20,6 +20,8 @@ bool render_passes_all(const Spec *spec);
 /* The JSON object of BESOM_PARAMS: {"lr": 0.0031, "act": "relu"}. Inactive parameters are left
  * out. */
 char *render_params_json(const Space *space, const double *point);
+/* One value of that object. */
+void render_json_value(GString *out, const Param *param, double value);
 /* A value as the command gets it; "on" or "off" for a switch, "null" for a null, and "" when it is
  * inactive. */
 char *render_value(const Param *param, double value);

@@ -36,7 +36,8 @@ static bool read_run(Experiment *experiment, GError **error)
 {
     g_autoptr(sqlite3_stmt) row = database_prepare(
         experiment->db,
-        "SELECT spec, directory, created, updated, elapsed, state, note, gpus, uid FROM experiment",
+        "SELECT spec, directory, created, updated, elapsed, state, note, gpus, uid,"
+        " (SELECT max(revision) FROM trials) FROM experiment",
         error);
     if (!row)
         return false;
@@ -45,6 +46,7 @@ static bool read_run(Experiment *experiment, GError **error)
     experiment->spec_yaml = g_strdup(column_text(row, 0));
     experiment->gpu_changes = g_strdup(column_text(row, 7));
     experiment->uid = g_strdup(column_text(row, 8));
+    experiment->revision = sqlite3_column_int64(row, 9);
     experiment->directory = g_strdup(column_text(row, 1));
     experiment->created = column_number(row, 2);
     experiment->elapsed_s = column_number(row, 4);
@@ -115,10 +117,20 @@ static char *trial_sql(const Experiment *experiment, TrialQuery query)
     GString *sql = g_string_new("SELECT * FROM trials WHERE true");
     if (query.id)
         g_string_append_printf(sql, " AND id = %u", query.id);
-    if (query.state_mask) {
+    if (query.after_id)
+        g_string_append_printf(sql, " AND id > %u", query.after_id);
+    /* The plus keeps SQLite from the revisions' index, when that of the states has far less to
+     * read. */
+    const char *revision = query.is_stored_active ? "+revision" : "revision";
+    if (query.until_revision)
+        g_string_append_printf(sql, " AND %s BETWEEN %" G_GUINT64_FORMAT " AND %" G_GUINT64_FORMAT,
+                               revision, query.after_revision + 1, query.until_revision);
+    if (query.state_mask || query.is_stored_active) {
         g_string_append(sql, " AND state IN (''");
         for (TrialState state = 0; state < TRIAL_STATE_COUNT; state++)
-            if (query.state_mask & 1U << experiment_shown_state(experiment, state))
+            if (query.is_stored_active
+                    ? trial_state_is_active(state)
+                    : query.state_mask & 1U << experiment_shown_state(experiment, state))
                 g_string_append_printf(sql, ", '%s'", trial_state_name(state));
         g_string_append_c(sql, ')');
     }
@@ -126,9 +138,25 @@ static char *trial_sql(const Experiment *experiment, TrialQuery query)
     if (query.best_first)
         g_string_append_printf(sql, "state != 'done', value %s NULLS LAST, ",
                                experiment->spec->objectives[0].maximize ? "DESC" : "ASC");
-    g_string_append_printf(sql, "id LIMIT %" G_GINT64_FORMAT,
+    g_string_append_printf(sql, "%s LIMIT %" G_GINT64_FORMAT,
+                           query.until_revision ? revision : "id",
                            query.limit ? query.limit : G_MAXINT64);
     return g_string_free(sql, FALSE);
+}
+
+bool experiment_revision_after(const Experiment *experiment, guint64 since, guint count,
+                               guint64 *revision, GError **error)
+{
+    g_autoptr(sqlite3_stmt) row = database_prepare(
+        experiment->db,
+        "SELECT revision FROM trials WHERE revision > ? ORDER BY revision LIMIT 1 OFFSET ?", error);
+    if (!row)
+        return false;
+    sqlite3_bind_int64(row, 1, (gint64)since);
+    sqlite3_bind_int64(row, 2, count - 1);
+    *revision = sqlite3_step(row) == SQLITE_ROW ? (guint64)sqlite3_column_int64(row, 0)
+                                                : experiment->revision;
+    return database_finish(row, error);
 }
 
 /* Borrows the row's strings, and reallocates the stages. False when the row makes no sense. */
@@ -211,25 +239,20 @@ TrialRecord *experiment_trial(const Experiment *experiment, guint id, GError **e
     return found.record;
 }
 
-bool experiment_each_point(const Experiment *experiment, guint trial, guint objective,
-                           CurveVisitor *visit, void *data, GError **error)
+GArray *experiment_curve(const Experiment *experiment, guint trial, guint objective, GError **error)
 {
     g_autoptr(sqlite3_stmt) rows = database_prepare(
         experiment->db,
         "SELECT step, value FROM curves WHERE trial = ? AND objective = ? ORDER BY position",
         error);
     if (!rows)
-        return false;
+        return NULL;
+    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(double));
     sqlite3_bind_int64(rows, 1, trial);
     sqlite3_bind_int64(rows, 2, objective);
     while (sqlite3_step(rows) == SQLITE_ROW)
-        visit(column_number(rows, 0), column_number(rows, 1), data);
-    return database_finish(rows, error);
-}
-
-static void add_point_cb(double step, double value, void *points)
-{
-    g_array_append_vals(points, (double[]){step, value}, 2);
+        g_array_append_vals(numbers, (double[]){column_number(rows, 0), column_number(rows, 1)}, 2);
+    return database_finish(rows, error) ? g_steal_pointer(&numbers) : NULL;
 }
 
 Course *experiment_course(const Experiment *experiment, const Spec *spec, const TrialRecord *record,
@@ -237,8 +260,8 @@ Course *experiment_course(const Experiment *experiment, const Spec *spec, const 
 {
     g_autoptr(Course) course = course_new(spec);
     for (guint i = 0; i < spec->n_objectives; i++) {
-        g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(double));
-        if (!experiment_each_point(experiment, record->id, i, add_point_cb, points, error))
+        g_autoptr(GArray) points = experiment_curve(experiment, record->id, i, error);
+        if (!points)
             return NULL;
         course_recall(course, i, (double *)points->data, points->len / 2, i ? 0 : record->reports,
                       i ? NAN : record->best);

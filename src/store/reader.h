@@ -16,7 +16,8 @@ typedef struct {
     RunState state;
     char *note; /* why it ended, or why it starts nothing; or NULL */
     double created, elapsed_s;
-    double cost; /* in US dollars; NAN where it is not known */
+    double cost;      /* in US dollars; NAN where it is not known */
+    guint64 revision; /* each write of a trial raises it by one */
     Driver driver;
     Away *away; /* NULL unless its latest tuner was sent to another machine */
 
@@ -65,9 +66,18 @@ TrialState experiment_shown_state(const Experiment *experiment, TrialState store
 typedef struct {
     guint id;         /* 0 for all */
     guint state_mask; /* of 1 << TrialState; 0 for all */
-    bool best_first;  /* else by id */
-    guint limit;      /* 0 for none */
+    guint after_id;
+    /* Unless `until_revision` is 0: only those last written within these, and in that order. */
+    guint64 after_revision, until_revision;
+    bool is_stored_active; /* only those that were active when last written */
+    bool best_first;       /* else by id */
+    guint limit;           /* 0 for none */
 } TrialQuery;
+
+/* The revision up to which `count` trials were last written after `since`; the latest, if fewer
+ * were. */
+bool experiment_revision_after(const Experiment *experiment, guint64 since, guint count,
+                               guint64 *revision, GError **error);
 
 /* `record` and `params_json` last only for the call. */
 typedef void TrialVisitor(const TrialRecord *record, const char *params_json, void *data);
@@ -76,9 +86,9 @@ bool experiment_each_trial(const Experiment *experiment, TrialQuery query, Trial
 /* Fails when there is no such trial. */
 TrialRecord *experiment_trial(const Experiment *experiment, guint id, GError **error);
 
-typedef void CurveVisitor(double step, double value, void *data);
-bool experiment_each_point(const Experiment *experiment, guint trial, guint objective,
-                           CurveVisitor *visit, void *data, GError **error);
+/* Doubles: a step and its value, by turns. */
+GArray *experiment_curve(const Experiment *experiment, guint trial, guint objective,
+                         GError **error);
 /* `spec` is the experiment's or one like it, and must outlive the course. */
 Course *experiment_course(const Experiment *experiment, const Spec *spec, const TrialRecord *record,
                           GError **error);

@@ -9,7 +9,7 @@
 
 /* Each commit waits for the disk, so they are rationed: a burst, then a steady rate. */
 static const double COMMIT_INTERVAL_S = 0.1, COMMIT_BURST = 20;
-static const double LINGER_S = 0.2, RETRY_S = 0.5;
+static const double LINGER_S = 0.15, RETRY_S = 0.5;
 /* Publishing copies the whole store, so it may take only a small share of the time. */
 static const double PUBLISH_INTERVAL_MIN_S = 2, PUBLISH_SHARE_MAX = 0.01;
 
@@ -31,7 +31,7 @@ struct StoreWriter {
     Batch *pending; /* NULL when empty */
     double pending_due_s;
     Batch *committing; /* stays while it fails */
-    double earliest_commit_s;
+    double last_commit_s, earliest_commit_s;
     GPtrArray *committed;
     guint64 last_ticket, committing_ticket, committed_ticket;
     GError *trouble;
@@ -62,6 +62,7 @@ static bool commit(StoreWriter *writer)
     if (trouble) {
         writer->earliest_commit_s = now_s + RETRY_S;
     } else {
+        writer->last_commit_s = now_s;
         writer->committed_ticket = writer->committing_ticket;
         batch_move_records(writer->committing, writer->committed);
         g_clear_pointer(&writer->committing, batch_free);
@@ -228,7 +229,7 @@ static Batch *pending_batch(StoreWriter *writer, bool is_news)
     double was_due_s = commit_due_s(writer);
     if (!writer->pending) {
         writer->pending = batch_new(writer->spec);
-        writer->pending_due_s = clock_steady_s() + LINGER_S;
+        writer->pending_due_s = writer->last_commit_s + LINGER_S;
     }
     if (is_news)
         writer->pending_due_s = 0;

@@ -27,7 +27,8 @@ void store_writer_free(StoreWriter *writer);
 /* Ten hex digits that tell the experiment from any other, for the names of its jobs. */
 const char *store_writer_uid(const StoreWriter *writer);
 
-/* News is committed at once, unless it comes in a torrent. The rest waits a moment for company. */
+/* News is committed at once, unless it comes in a torrent. The rest waits for company, if the last
+ * commit was only a moment ago. */
 void store_writer_put_trial(StoreWriter *writer, const TrialRecord *record, bool is_news);
 void store_writer_put_curves(StoreWriter *writer, guint trial, const Report *report);
 /* Returns a ticket, which store_writer_ticket reaches when this is committed. */

@@ -95,6 +95,12 @@ static void follow_cuts(LogCursor *cursor, gint64 left_out)
     cursor->left_out = left_out;
 }
 
+LogCursor trial_log_cursor_before_end(int fd, gint64 size)
+{
+    gint64 left_out = read_left_out(fd, 0), end = lseek(fd, 0, SEEK_END);
+    return (LogCursor){MAX(end - size, 0), left_out};
+}
+
 gssize trial_log_read(int fd, LogCursor *cursor, char *buffer, size_t size)
 {
     gint64 before, after = read_left_out(fd, -1);

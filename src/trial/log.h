@@ -33,6 +33,8 @@ typedef struct {
     gint64 left_out;
 } LogCursor;
 
+/* The place `size` bytes before the end, or the start. */
+LogCursor trial_log_cursor_before_end(int fd, gint64 size);
 /* As read(2), from `cursor` on. */
 gssize trial_log_read(int fd, LogCursor *cursor, char *buffer, size_t size);
 

@@ -121,6 +121,23 @@ TrialState trial_state_named(const char *name)
     return state;
 }
 
+bool trial_states_read(const char *list, const char *place, guint *mask, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit(list, ",", -1);
+    for (char **word = words; *word; word++) {
+        const char *names[TRIAL_STATE_COUNT + 1] = {0};
+        for (TrialState state = 0; state < TRIAL_STATE_COUNT; state++)
+            names[state] = trial_state_name(state);
+        g_autofree char *hint = text_did_you_mean(*word, names);
+        g_autofree char *all = g_strjoinv(", ", (char **)names);
+        if (trial_state_named(*word) == TRIAL_STATE_COUNT)
+            return fail(error, ERROR_MISTAKE, "%s: unknown state '%s'%s%s", place, *word,
+                        *hint ? hint : "; the states are ", *hint ? "" : all);
+        *mask |= 1U << trial_state_named(*word);
+    }
+    return true;
+}
+
 bool trial_state_is_active(TrialState state)
 {
     return state == TRIAL_STARTING || state == TRIAL_RUNNING || state == TRIAL_STOPPING;

@@ -92,6 +92,8 @@ bool trial_record_is_final(const TrialRecord *record);
 const char *trial_state_name(TrialState state);
 /* TRIAL_STATE_COUNT when it names none. */
 TrialState trial_state_named(const char *name);
+/* Adds the states of "done,failed" to `mask`, as 1 << state. */
+bool trial_states_read(const char *list, const char *place, guint *mask, GError **error);
 /* Whether it holds capacity. */
 bool trial_state_is_active(TrialState state);
 bool trial_state_is_over(TrialState state);

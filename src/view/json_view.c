@@ -43,8 +43,10 @@ static void put_whereabouts(GString *out, const TrialRecord *record)
 void json_view_open_trial(GString *out, const Spec *spec, const TrialRecord *record,
                           const char *params_json)
 {
-    g_string_append_printf(out, "{\"id\": %u, \"state\": \"%s\", \"params\": %s, \"value\": ",
-                           record->id, trial_state_name(record->state), params_json);
+    g_autofree char *params = params_json ? NULL : render_params_json(&spec->space, record->point);
+    g_string_append_printf(
+        out, "{\"id\": %u, \"state\": \"%s\", \"params\": %s, \"value\": ", record->id,
+        trial_state_name(record->state), params ? params : params_json);
     json_put_number(out, record->scores[0]);
     if (spec->n_objectives > 1) {
         g_string_append(out, ", \"values\": {");
@@ -81,11 +83,75 @@ bool json_view_result(GString *out, const Experiment *experiment, const PointRes
     g_autoptr(TrialRecord) record = experiment_result_trial(experiment, result, error);
     if (!record)
         return false;
-    g_autofree char *params = render_params_json(&spec->space, record->point);
-    json_view_open_trial(out, spec, record, params);
+    json_view_open_trial(out, spec, record, NULL);
     if (spec->repeats > 1)
         json_put_number_at(out, "repeats", spec->repeats);
     g_string_append_c(out, '}');
+    return true;
+}
+
+typedef struct {
+    GString *out;
+    const Spec *spec;
+} Listing;
+
+static void put_trial_cb(const TrialRecord *record, const char *params_json, void *data)
+{
+    const Listing *listing = data;
+    json_view_open_trial(json_next_item(listing->out), listing->spec, record, params_json);
+    g_string_append_c(listing->out, '}');
+}
+
+bool json_view_trials(GString *out, const Experiment *experiment, TrialQuery query, GError **error)
+{
+    return experiment_each_trial(experiment, query, put_trial_cb, &(Listing){out, experiment->spec},
+                                 error);
+}
+
+bool json_view_front(GString *out, const Experiment *experiment, GError **error)
+{
+    Tally tally;
+    g_autoptr(GArray) front = experiment_tally(experiment, &tally, error)
+                                  ? experiment_front(experiment, &tally, error)
+                                  : NULL;
+    bool is_put = front;
+    g_string_append(out, "{\"trials\": [");
+    for (guint i = 0; is_put && i < front->len; i++)
+        is_put = json_view_result(json_next_item(out), experiment,
+                                  &g_array_index(front, PointResult, i), error);
+    g_string_append(out, "]}");
+    return is_put;
+}
+
+bool json_view_curve(GString *out, const Experiment *experiment, guint trial, guint objective,
+                     guint most, GError **error)
+{
+    g_autoptr(GArray) numbers = experiment_curve(experiment, trial, objective, error);
+    guint count = numbers ? numbers->len / 2 : 0, shown = MIN(count, most);
+    g_string_append_c(out, '[');
+    for (guint i = 0; i < shown; i++) {
+        gsize at = i ? (gsize)i * (count - 1) / (shown - 1) : 0;
+        g_string_append_c(json_next_item(out), '[');
+        json_put_number(out, g_array_index(numbers, double, 2 * at));
+        json_put_number(json_next_item(out), g_array_index(numbers, double, 2 * at + 1));
+        g_string_append_c(out, ']');
+    }
+    g_string_append_c(out, ']');
+    return numbers;
+}
+
+bool json_view_curves(GString *out, const Experiment *experiment, guint trial, guint most,
+                      GError **error)
+{
+    for (guint i = 0; i < experiment->spec->n_objectives; i++) {
+        g_string_append_c(json_next_item(out), '{');
+        json_put_number_at(out, "trial", trial);
+        json_put_text_at(out, "objective", experiment->spec->objectives[i].name);
+        json_put_key(out, "points");
+        if (!json_view_curve(out, experiment, trial, i, most, error))
+            return false;
+        g_string_append_c(out, '}');
+    }
     return true;
 }
 
@@ -119,7 +185,7 @@ static void put_away(GString *out, const Away *away)
     g_string_append_c(out, '}');
 }
 
-bool json_view_experiment(GString *out, const Experiment *experiment, GError **error)
+bool json_view_open_experiment(GString *out, const Experiment *experiment, GError **error)
 {
     Tally tally;
     if (!experiment_tally(experiment, &tally, error))
@@ -136,14 +202,25 @@ bool json_view_experiment(GString *out, const Experiment *experiment, GError **e
     json_put_number_at(out, "created", experiment->created);
     json_put_number_at(out, "elapsed", to_microseconds(experiment->elapsed_s));
     json_put_number_at(out, "cost", experiment->cost);
+    json_put_key(out, "best");
+    return json_view_result(out, experiment, &tally.best, error);
+}
+
+void json_view_whereabouts(GString *out, const Experiment *experiment)
+{
     json_put_text_at(out, "folder", experiment->folder);
     bool is_running = experiment->state == RUN_RUNNING;
     json_put_text_at(out, "host", is_running ? experiment->driver.host : NULL);
     json_put_number_at(out, "pid",
                        is_running && !experiment->away ? experiment->driver.pid : (double)NAN);
     put_away(out, experiment->away);
-    json_put_key(out, "best");
-    bool is_read = json_view_result(out, experiment, &tally.best, error);
+}
+
+bool json_view_experiment(GString *out, const Experiment *experiment, GError **error)
+{
+    if (!json_view_open_experiment(out, experiment, error))
+        return false;
+    json_view_whereabouts(out, experiment);
     g_string_append_c(out, '}');
-    return is_read;
+    return true;
 }

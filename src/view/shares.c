@@ -47,3 +47,20 @@ void shares_put_json(GString *out, const Spec *spec, guint objective, guint coun
         json_put_number_at(out, spec->space.params[*i].name, importance->shares[*i]);
     g_string_append(out, "}}");
 }
+
+bool shares_put_all(GString *out, const Experiment *experiment, GError **error)
+{
+    g_auto(Results) results = {0};
+    if (!experiment_results(experiment, &results, error))
+        return false;
+    const Spec *spec = experiment->spec;
+    guint count = results.scored->len;
+    g_string_append(out, "{\"objectives\": [");
+    for (guint i = 0; count >= IMPORTANCE_RESULTS_MIN && i < spec->n_objectives; i++) {
+        Importance importance = shares_of(spec, &results, i, G_MAXUINT);
+        shares_put_json(json_next_item(out), spec, i, count, &importance);
+        g_free(importance.shares);
+    }
+    g_string_append(out, "]}");
+    return true;
+}

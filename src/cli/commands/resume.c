@@ -1,3 +1,4 @@
+#include "cli/dashboard.h"
 #include "cli/drive.h"
 #include "cli/sending.h"
 #include "outpost/cluster/tuner.h"
@@ -60,6 +61,8 @@ static bool names_gpus(const Call *call)
 
 static int resume(const Call *call, GError **error)
 {
+    if (!dashboard_accompany(call, error))
+        return ERROR_MISTAKE;
     g_autoptr(Experiment) experiment = call_open_experiment(call_argument(call, 0), error);
     Tally tally;
     if (!experiment || !experiment_tally(experiment, &tally, error))
@@ -102,6 +105,7 @@ const Command command_resume = {
     .flags = (const Flag[]){FLAG_DETACH,
                             FLAG_REMOTE,
                             {"local", 0, NULL, "Run the tuner here, though the last was remote"},
+                            FLAG_UI,
                             FLAG_QUIET,
                             {0}},
     .arguments_max = 1,

@@ -1,3 +1,4 @@
+#include "cli/dashboard.h"
 #include "cli/drive.h"
 #include "cli/sending.h"
 #include "outpost/outpost.h"
@@ -8,9 +9,11 @@ static int run(const Call *call, GError **error)
 {
     g_autoptr(Spec) spec = call_load_spec(call, error);
     g_autoptr(GPtrArray) lessons = spec ? lessons_gather(spec, error) : NULL;
-    if (lessons && (call_flag(call, "remote") || outpost_is_needed(spec)))
+    if (!lessons || !dashboard_accompany(call, error))
+        return ERROR_MISTAKE;
+    if (call_flag(call, "remote") || outpost_is_needed(spec))
         return sending_run(call, spec, lessons, error);
-    g_autoptr(Capacity) capacity = lessons ? drive_prepare(call, spec, NULL, error) : NULL;
+    g_autoptr(Capacity) capacity = drive_prepare(call, spec, NULL, error);
     if (!capacity)
         return ERROR_MISTAKE;
     g_autofree char *name = call_experiment_name(call, spec);
@@ -28,7 +31,7 @@ const Command command_run = {
         "      -p lr=log:1e-5..1e-1 -p layers=1..4 -p act=relu,tanh -- python train.py\n"
         "  besom run digits.yaml --time 2h -j 4\n"
         "  besom run --maximize auc -p depth=2..10 -- ./fit -d {depth} -o {trial_dir}/model\n",
-    .flags = (const Flag[]){FLAG_DETACH, FLAG_REMOTE, FLAG_QUIET, {0}},
+    .flags = (const Flag[]){FLAG_DETACH, FLAG_REMOTE, FLAG_UI, FLAG_QUIET, {0}},
     .arguments_max = 1,
     .defines_experiment = true,
     .run = run,

@@ -1,7 +1,6 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/number.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/show/csv.h"
 #include "cli/show/describe.h"
@@ -49,16 +48,6 @@ static bool print_table(const Experiment *experiment, TrialQuery query, GError *
     return true;
 }
 
-static void put_point_cb(double step, double value, void *data)
-{
-    GString *line = data;
-    g_string_append(line, line->str[line->len - 1] == '[' ? "[" : ", [");
-    json_put_number(line, step);
-    g_string_append(line, ", ");
-    json_put_number(line, value);
-    g_string_append_c(line, ']');
-}
-
 static void print_json_cb(const TrialRecord *record, const char *params_json, void *data)
 {
     Listing *listing = data;
@@ -68,10 +57,7 @@ static void print_json_cb(const TrialRecord *record, const char *params_json, vo
     for (guint i = 0; listing->has_curves && i < spec->n_objectives && !listing->error; i++) {
         g_autofree char *key = i ? g_strconcat("curve of ", spec->objectives[i].name, NULL) : NULL;
         json_put_key(line, key ? key : "curve");
-        g_string_append_c(line, '[');
-        experiment_each_point(listing->experiment, record->id, i, put_point_cb, line,
-                              &listing->error);
-        g_string_append_c(line, ']');
+        json_view_curve(line, listing->experiment, record->id, i, G_MAXUINT, &listing->error);
     }
     if (!listing->error)
         puts(g_string_append_c(line, '}')->str);
@@ -87,30 +73,13 @@ static void print_json(const Experiment *experiment, TrialQuery query, bool has_
     g_clear_error(&listing.error);
 }
 
-static bool read_states(const char *list, guint *mask, GError **error)
-{
-    g_auto(GStrv) words = g_strsplit(list, ",", -1);
-    for (char **word = words; *word; word++) {
-        const char *names[TRIAL_STATE_COUNT + 1] = {0};
-        for (TrialState state = 0; state < TRIAL_STATE_COUNT; state++)
-            names[state] = trial_state_name(state);
-        g_autofree char *hint = text_did_you_mean(*word, names);
-        g_autofree char *all = g_strjoinv(", ", (char **)names);
-        if (trial_state_named(*word) == TRIAL_STATE_COUNT)
-            return fail(error, ERROR_MISTAKE, "--state: unknown state '%s'%s%s", *word,
-                        *hint ? hint : "; the states are ", *hint ? "" : all);
-        *mask |= 1U << trial_state_named(*word);
-    }
-    return true;
-}
-
 static bool read_query(const Call *call, TrialQuery *query, GError **error)
 {
     const char *states = call_flag(call, "state"), *top = call_flag(call, "top");
     *query = (TrialQuery){.best_first = top};
     if (call_flag(call, "csv") && (call_flag(call, "json") || call_flag(call, "curves")))
         return fail(error, ERROR_MISTAKE, "--csv goes with neither --json nor --curves");
-    return (!states || read_states(states, &query->state_mask, error)) &&
+    return (!states || trial_states_read(states, "--state", &query->state_mask, error)) &&
            (!top || call_count(top, "--top", &query->limit, error));
 }
 

@@ -1,0 +1,135 @@
+#include "web/server.h"
+
+#include "web/document.h"
+#include "web/guard.h"
+#include "web/router.h"
+
+#include <event2/listener.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+extern const char openapi_yaml[];
+
+enum { BODY_BYTES_MAX = 60 << 10, HEADER_BYTES_MAX = 32 << 10, IDLE_S_MAX = 30 };
+/* Pages get this long to hear how the run ended. */
+static const struct timeval FAREWELL = {.tv_sec = 1, .tv_usec = 500000};
+static const struct timeval ACCEPT_PAUSE = {.tv_usec = 100000};
+
+typedef struct {
+    const Doorway *doorway;
+    struct event_base *loop;
+    struct evhttp *http;
+    Router *router;
+    GBytes *document;
+    eventfd_t signal;
+} Server;
+
+/* The page and the API's description hold no secret, and a browser cannot send a token for them. */
+static bool send_file(const Server *server, struct evhttp_request *request)
+{
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    if (evhttp_request_get_command(request) != EVHTTP_REQ_GET)
+        return false;
+    if (g_strcmp0(path, "/") == 0)
+        request_reply(request, HTTP_OK, "text/html; charset=utf-8", g_bytes_ref(server->document));
+    else if (g_strcmp0(path, "/api/openapi.yaml") == 0)
+        request_reply(request, HTTP_OK, "application/yaml",
+                      g_bytes_new_static(openapi_yaml, strlen(openapi_yaml)));
+    else
+        return false;
+    return true;
+}
+
+static void request_cb(struct evhttp_request *request, void *data)
+{
+    const Server *server = data;
+    g_autoptr(GError) refusal = NULL;
+    bool is_own_site = guard_check_site(request, server->doorway, &refusal);
+    if (is_own_site && send_file(server, request))
+        return;
+    Exchange *exchange = exchange_new(request);
+    if (is_own_site && guard_check_token(request, server->doorway->token, &refusal)) {
+        router_answer(server->router, exchange);
+        return;
+    }
+    exchange_refuse(exchange, is_own_site ? HTTP_UNAUTHORIZED : HTTP_FORBIDDEN, "%s",
+                    refusal->message);
+    exchange_finish(exchange);
+}
+
+static void accept_again_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    evconnlistener_enable(data);
+}
+
+/* Out of descriptors, the listener would be ready again at once. */
+static void accept_failed_cb(struct evconnlistener *listener, void *data G_GNUC_UNUSED)
+{
+    evconnlistener_disable(listener);
+    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, accept_again_cb, listener,
+                    &ACCEPT_PAUSE);
+}
+
+/* libevent serves signals to one loop only, and outpost/ runs loops of its own that need them. */
+static int signal_fd;
+
+static void on_signal(int number)
+{
+    eventfd_write(signal_fd, number);
+}
+
+static void signalled_cb(evutil_socket_t fd, short what G_GNUC_UNUSED, void *data)
+{
+    Server *server = data;
+    eventfd_read(fd, &server->signal);
+    event_base_loopbreak(server->loop);
+}
+
+static void bereft_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+    event_base_loopexit(data, &FAREWELL);
+}
+
+/* Each idle client costs a descriptor and no more, so with all of them few can crowd out others. */
+static void take_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static bool start_http(Server *server, GError **error)
+{
+    server->http = evhttp_new(server->loop);
+    evhttp_set_max_body_size(server->http, BODY_BYTES_MAX);
+    evhttp_set_max_headers_size(server->http, HEADER_BYTES_MAX);
+    evhttp_set_timeout(server->http, IDLE_S_MAX);
+    evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_PUT |
+                                                 EVHTTP_REQ_DELETE | EVHTTP_REQ_OPTIONS);
+    evhttp_set_gencb(server->http, request_cb, server);
+    struct evhttp_bound_socket *bound =
+        evhttp_accept_socket_with_handle(server->http, server->doorway->fd);
+    if (bound)
+        evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), accept_failed_cb);
+    return bound || fail_errno(error, "cannot serve %s", server->doorway->url);
+}
+
+int server_run(const Doorway *doorway, int lifeline_fd, GError **error)
+{
+    static Server server; /* threads may still be at work for it when this returns */
+    signal(SIGPIPE, SIG_IGN);
+    take_all_descriptors();
+    server = (Server){doorway, event_base_new(), .document = document_make(NULL)};
+    if (!(server.router = router_new(server.loop, error)) || !start_http(&server, error))
+        return 0;
+    signal_fd = eventfd(0, EFD_CLOEXEC);
+    event_base_once(server.loop, signal_fd, EV_READ, signalled_cb, &server, NULL);
+    signal(SIGINT, on_signal);
+    signal(SIGTERM, on_signal);
+    if (lifeline_fd >= 0)
+        event_base_once(server.loop, lifeline_fd, EV_READ, bereft_cb, server.loop, NULL);
+    event_base_dispatch(server.loop);
+    return (int)server.signal;
+}

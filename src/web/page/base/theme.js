@@ -1,0 +1,42 @@
+// Light or dark, and the colours that canvases need as values.
+import {interpolateViridis, interpolateYlGnBu} from "d3-scale-chromatic";
+
+import {recall, remember} from "./memory.js";
+import {repaintNow} from "./pace.js";
+
+export const SHADES = 24;
+const NAMED = ["accent", "best", "faded", "line", "card", "text", "done", "pruned", "failed",
+               "running", "cancelled"];
+
+/** The style sheet's colours by name, and `shades`, from the best score to the worst. */
+export const theme = {name: "", colours: {}, shades: []};
+
+const system = matchMedia("(prefers-color-scheme: dark)");
+const systemName = () => system.matches ? "dark" : "light";
+
+function apply(name)
+{
+    document.documentElement.dataset.theme = theme.name = name;
+    const style = getComputedStyle(document.documentElement);
+    for (const colour of NAMED)
+        theme.colours[colour] = style.getPropertyValue(`--${colour}`).trim();
+    const shade = name === "dark" ? t => interpolateViridis(0.98 - 0.72 * t)
+                                  : t => interpolateYlGnBu(0.9 - 0.6 * t);
+    theme.shades = Array.from({length: SHADES}, (_, i) => shade(i / (SHADES - 1)));
+    document.documentElement.style.setProperty("--shades", theme.shades.join());
+    repaintNow();
+}
+
+export function startTheme()
+{
+    const follow = () => apply(recall("theme") || systemName());
+    system.addEventListener("change", follow);
+    follow();
+}
+
+/** Going back to the system's theme also goes back to following it. */
+export function toggleTheme()
+{
+    apply(theme.name === "dark" ? "light" : "dark");
+    remember("theme", theme.name === systemName() ? "" : theme.name);
+}

@@ -1,0 +1,90 @@
+// Parallel coordinates: a line for each trial through its parameters to its scores.
+import {setText} from "../base/dom.js";
+import {count} from "../base/format.js";
+import {theme} from "../base/theme.js";
+import {sampleOf, standingsOf} from "../data/standings.js";
+
+import {BrushedAxis} from "./brushed_axis.js";
+import {Chart, OVERHANG_PX} from "./chart.js";
+import {nearestLine, stroke} from "./marks.js";
+import {axisOf, jitter} from "./scales.js";
+import {NO_SCORES} from "./scatter.js";
+
+const LINES_MAX = 800; // more only turn into a wall
+const GAP_PX_MIN = 88;
+const MARGIN = {left: 72, right: 48, top: 32, bottom: 12, inactive: 30};
+
+export class Parallel {
+    constructor()
+    {
+        this.chart = new Chart("Parallel coordinates");
+        this.layer = this.chart.over.append("g");
+        this.axes = new Map();
+    }
+
+    draw(scene, parameters)
+    {
+        const {trials, objective} = scene, {chart} = this;
+        const dimensions = [...parameters, ...trials.objectives];
+        chart.element.style.minWidth =
+            `${MARGIN.left + MARGIN.right + (dimensions.length - 1) * GAP_PX_MIN}px`;
+        chart.draw([scene.key, dimensions.map(dimension => dimension.key)], context => {
+            const hasScores = standingsOf(trials, objective).ranked.length > 0;
+            this.keepAxes(hasScores ? dimensions : []);
+            if (!hasScores)
+                return chart.say(NO_SCORES);
+            return this.drawLines(context, scene, this.layOut(trials, dimensions));
+        });
+    }
+
+    /** Axes are kept while they are shown, since one may have the focus or be dragged. */
+    keepAxes(dimensions)
+    {
+        for (const [dimension, axis] of this.axes) {
+            if (!dimensions.includes(dimension)) {
+                axis.group.remove();
+                this.axes.delete(dimension);
+            }
+        }
+        for (const dimension of dimensions.filter(dimension => !this.axes.has(dimension)))
+            this.axes.set(dimension, new BrushedAxis(this.layer, dimension));
+    }
+
+    /** Returns a function from an id to its line. */
+    layOut(trials, dimensions)
+    {
+        const {width, height} = this.chart;
+        const gap = (width - MARGIN.left - MARGIN.right) / Math.max(1, dimensions.length - 1);
+        const hasFoot = dimensions.some(dimension => dimension.conditional);
+        const bottom = height - MARGIN.bottom - (hasFoot ? MARGIN.inactive : 0), footY = height - 18;
+        const corners = dimensions.map((dimension, i) => {
+            const shape = dimension.sign ? standingsOf(trials, dimension).range : dimension;
+            const axis = axisOf(shape, [bottom, MARGIN.top], 36, OVERHANG_PX);
+            const x = Math.round(MARGIN.left + i * gap), column = trials.column(dimension);
+            const spread = dimension.labels ? Math.min(0.3, dimension.labels.length / 14) : 0;
+            this.axes.get(dimension).layOut(axis, x, gap, footY);
+            return id => [x, Number.isNaN(column[id]) ? footY : axis.place(column[id] + jitter(id) * spread)];
+        });
+        return id => ({id, points: corners.map(corner => corner(id))});
+    }
+
+    drawLines(context, {trials, objective, filter}, lineOf)
+    {
+        const {ranked, shades} = standingsOf(trials, objective);
+        const passing = ranked.filter(id => filter.passes[id]);
+        for (const id of sampleOf(ranked.filter(id => !filter.passes[id]), LINES_MAX / 3))
+            stroke(context, lineOf(id).points, theme.colours.faded, 1, 0.4);
+        const lines = Array.from(sampleOf(passing, LINES_MAX), lineOf).reverse();
+        const [width, alpha] = lines.length < 30 ? [1.8, 0.9] : lines.length < 200 ? [1, 0.7] : [1, 0.35];
+        for (const {id, points} of lines)
+            stroke(context, points, theme.shades[shades[id]], width, alpha);
+        if (lines.length)
+            stroke(context, lines.at(-1).points, theme.colours.best, 2.2);
+        setText(this.chart.note,
+                lines.length < passing.length
+                    ? `The best and a sample: ${count(lines.length)} of ${count(passing.length)}. Brushes filter them all`
+                    : "Drag along an axis to filter");
+        const find = id => trials.byId[id]?.value != null && lineOf(id);
+        return {trials, near: (x, y) => nearestLine(lines, x, y), find};
+    }
+}

@@ -1,0 +1,91 @@
+import {isAttended, repaintNow, repaintSoon, setFlooded, sleep, whenVisible} from "../base/pace.js";
+
+import {get, isReport, pathOf, post} from "./api.js";
+import {Trials} from "./trials.js";
+
+const FLOOD_TRIALS_PER_S = 50;
+const REST_MS = 1000;
+
+/** Follows one experiment. `trials` is replaced when another experiment takes over the name. */
+export class Feed {
+    constructor(name)
+    {
+        Object.assign(this, {name, path: pathOf(name), experiment: null, trials: null, error: null});
+        this.isComplete = false;
+        this.follow();
+    }
+
+    get isRunning()
+    {
+        return !isReport && this.experiment.state === "running";
+    }
+
+    /** Changes whenever a trial gets its final score. */
+    get results()
+    {
+        return this.experiment.trials.done + this.experiment.trials.pruned;
+    }
+
+    get(part, query)
+    {
+        return get(`${this.path}/${part}`, query);
+    }
+
+    post(part, body)
+    {
+        return post(`${this.path}/${part}`, body);
+    }
+
+    close()
+    {
+        this.isClosed = true;
+        setFlooded(false);
+    }
+
+    async follow()
+    {
+        while (!this.isClosed) {
+            let restMs = REST_MS;
+            try {
+                restMs = await this.fetchChanges();
+            } catch (error) {
+                this.error = error;
+                repaintNow();
+            }
+            if (isReport)
+                return;
+            if (restMs)
+                await sleep(restMs);
+            await whenVisible();
+        }
+    }
+
+    /** Returns how long to rest before asking again. */
+    async fetchChanges()
+    {
+        const query = this.trials && {since: this.revision, ...(this.isComplete && {wait: 1})};
+        const {experiment, trials, revision, more} = await this.get("changes", query);
+        if (this.isClosed)
+            return 0;
+        if (this.trials && experiment.created !== this.experiment.created) {
+            Object.assign(this, {experiment: null, trials: null, isComplete: false});
+            return 0;
+        }
+        const isAwaited = !this.trials || this.error || (!this.isComplete && !more) ||
+                          experiment.state !== this.experiment.state;
+        const isNews = trials.length || JSON.stringify(experiment) !== JSON.stringify(this.experiment);
+        const sinceLastS = Math.max(0.2, (performance.now() - this.heardAt) / 1000);
+        const isFlooded = this.isComplete && trials.length / sinceLastS > FLOOD_TRIALS_PER_S;
+
+        this.trials = this.trials ?? new Trials(experiment);
+        this.trials.apply(trials);
+        Object.assign(this, {experiment, revision, error: null, heardAt: performance.now()});
+        this.isComplete = this.isComplete || !more;
+        setFlooded(isFlooded);
+        if (isAwaited)
+            repaintNow();
+        else if (isNews)
+            repaintSoon();
+        return !more && isFlooded && !isAttended() ? REST_MS : 0;
+    }
+}

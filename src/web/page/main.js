@@ -23,8 +23,7 @@ const themeButton = h("button.quiet", {onclick: toggleTheme, "aria-label": "Dark
 const banner = h("div.banner", {role: "alert"});
 let reportedName = null;
 
-function update()
-{
+function update() {
     const name = reportedName ?? route.get("experiment");
     if (connection.state === "refused")
         page.show("token", tokenView);
@@ -41,13 +40,13 @@ function update()
     const isLost = connection.state === "lost";
     show(banner, isLost);
     fill(banner, isLost, () => isLost && [
-        h("b", "Not connected. "), "What you see may be out of date. The page goes on by itself once ",
-        h("code", "besom ui"), " answers again."
+        h("b", "Not connected. "),
+        "What you see may be out of date. The page goes on by itself once ", h("code", "besom ui"),
+        " answers again."
     ]);
 }
 
-function draw()
-{
+function draw() {
     page.view.draw?.();
     if (Chart.isEager && page.view.isWhole()) {
         Chart.isEager = false;
@@ -55,13 +54,13 @@ function draw()
     }
 }
 
-async function start()
-{
+async function start() {
     takeToken();
     if (isReport)
         reportedName = (await get("api/experiments")).experiments[0].name;
     const brand = h(isReport ? "span.brand" : "a.brand", {href: !isReport && "#"}, "besom");
-    document.body.append(h("header.bar", brand, place, themeButton), banner, page.element, tooltip, toasts);
+    document.body.append(h("header.bar", brand, place, themeButton), banner, page.element, tooltip,
+                         toasts);
     addEventListener("scroll", hideTooltip, {capture: true, passive: true});
     setPainters(update, draw);
     startTheme();

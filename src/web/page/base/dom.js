@@ -5,8 +5,7 @@
  * @param {...*} parts children, lists of them, or objects of attributes and `on...` listeners
  * @returns {HTMLElement}
  */
-export function h(selector, ...parts)
-{
+export function h(selector, ...parts) {
     const [tag, ...classes] = selector.split(".");
     const element = document.createElement(tag);
     if (classes.length)
@@ -26,36 +25,31 @@ export function h(selector, ...parts)
     return element;
 }
 
-function present(parts)
-{
+function present(parts) {
     return parts.flat(Infinity).filter(part => part != null && part !== false);
 }
 
 /** Like `setText`, it leaves alone what is right already, which spares a layout. */
-export function setAttribute(element, name, value)
-{
+export function setAttribute(element, name, value) {
     if (value == null || value === false)
         element.removeAttribute(name);
     else if (element.getAttribute(name) !== String(value))
         element.setAttribute(name, value);
 }
 
-export function setText(element, text)
-{
+export function setText(element, text) {
     if (element.textContent !== text)
         element.textContent = text;
 }
 
-export function show(element, isShown)
-{
+export function show(element, isShown) {
     setAttribute(element, "hidden", !isShown && "");
 }
 
 const filledFrom = new WeakMap();
 
 /** Gives `element` the children that `build` returns, unless `facts` are as they were last time. */
-export function fill(element, facts, build)
-{
+export function fill(element, facts, build) {
     const key = JSON.stringify(facts);
     if (filledFrom.get(element) === key)
         return;

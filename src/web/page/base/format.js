@@ -6,8 +6,7 @@ export const count = format(",d");
 export const percent = format(".0%");
 export const dollars = format("$,.2f");
 
-export function number(value, digits = 4)
-{
+export function number(value, digits = 4) {
     if (!Number.isFinite(value))
         return NOTHING;
     const size = Math.abs(value);
@@ -19,8 +18,7 @@ export function number(value, digits = 4)
 }
 
 /** A parameter's value. One that is inactive has none. */
-export function setting(value, digits = 4)
-{
+export function setting(value, digits = 4) {
     if (typeof value === "boolean")
         return value ? "on" : "off";
     if (typeof value === "number" || value === undefined)
@@ -28,8 +26,7 @@ export function setting(value, digits = 4)
     return String(value);
 }
 
-export function duration(seconds)
-{
+export function duration(seconds) {
     if (!Number.isFinite(seconds))
         return NOTHING;
     if (seconds < 1)
@@ -44,33 +41,31 @@ export function duration(seconds)
     return `${Math.floor(whole / size)}${unit}${part ? ` ${part}${partUnit}` : ""}`;
 }
 
-export function bytes(size)
-{
+export function bytes(size) {
     return size >= 2 ** 30 ? `${number(size / 2 ** 30, 3)} GB` : `${Math.round(size / 2 ** 20)} MB`;
 }
 
-export function moment(unixTime)
-{
+export function moment(unixTime) {
     return new Date(unixTime * 1000).toLocaleString([], {dateStyle: "medium", timeStyle: "short"});
 }
 
-export function plural(amount, noun)
-{
+export function plural(amount, noun) {
     return `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
-export function shellLine(...words)
-{
-    const quote = word => /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+export function shellLine(...words) {
+    const quote = word =>
+        /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
     return words.map(String).map(quote).join(" ");
 }
 
 /** What a parameter may be, spelled as in an experiment's file. */
-export function range(parameter)
-{
+export function range(parameter) {
     if (parameter.choices)
         return parameter.choices.map(choice => setting(choice)).join(", ");
     const {log, low, high, step} = parameter;
     const hasStep = step && !(parameter.kind === "int" && step === 1);
-    return `${log ? "log:" : ""}${number(low)}..${number(high)}${hasStep ? `:${step}` : ""}`;
+    const end = value =>
+        parameter.kind === "float" && Number.isInteger(value) ? value.toFixed(1) : number(value);
+    return `${log ? "log:" : ""}${end(low)}..${end(high)}${hasStep ? `:${step}` : ""}`;
 }

@@ -1,7 +1,6 @@
 // What the browser keeps between visits. Where it refuses to, the page does without.
 
-export function recall(key)
-{
+export function recall(key) {
     try {
         return localStorage.getItem(`besom:${key}`);
     } catch {
@@ -9,8 +8,7 @@ export function recall(key)
     }
 }
 
-export function remember(key, value)
-{
+export function remember(key, value) {
     try {
         localStorage.setItem(`besom:${key}`, value);
         return true;

@@ -2,7 +2,11 @@
 // an allowance of time: a lone report at once, a steady stream as often as the allowance pays for.
 // Text and charts each have their own, so that costly charts do not hold back the numbers.
 
-const SHARE = {attended: 0.15, calm: 0.03, flooded: 0.002};
+const SHARE = {
+    attended: 0.15,
+    calm: 0.03,
+    flooded: 0.002
+};
 const SAVINGS_MS_MAX = 200;
 const ATTENTION_MS = 10000;
 
@@ -13,26 +17,23 @@ let frame = 0;
 for (const type of ["pointermove", "keydown", "wheel"])
     addEventListener(type, () => touchedAt = performance.now(), {passive: true});
 
-export function isAttended()
-{
+export function isAttended() {
     return performance.now() - touchedAt < ATTENTION_MS;
 }
 
 class Lane {
-    constructor(waitMsMax)
-    {
+    constructor(waitMsMax) {
         Object.assign(this, {waitMsMax, savingsMs: SAVINGS_MS_MAX, paintedAt: 0, timer: 0});
     }
 
-    savingsAt(now)
-    {
+    savingsAt(now) {
         return Math.min(SAVINGS_MS_MAX, this.savingsMs + (now - this.paintedAt) * share());
     }
 
-    request()
-    {
+    request() {
         const now = performance.now();
-        const waitMs = Math.min(-this.savingsAt(now) / share(), this.paintedAt + this.waitMsMax - now);
+        const waitMs =
+            Math.min(-this.savingsAt(now) / share(), this.paintedAt + this.waitMsMax - now);
         clearTimeout(this.timer);
         if (waitMs > 0)
             this.timer = setTimeout(() => this.makeDue(), waitMs);
@@ -40,14 +41,12 @@ class Lane {
             this.makeDue();
     }
 
-    makeDue()
-    {
+    makeDue() {
         this.isDue = true;
         frame = frame || requestAnimationFrame(paintFrame);
     }
 
-    pay(costMs)
-    {
+    pay(costMs) {
         const now = performance.now();
         const savingsMs = Math.min(this.savingsAt(now), isFlooded ? 0 : Infinity);
         // Debt is bounded, so that a flood is not paid for long after it has ended.
@@ -56,8 +55,7 @@ class Lane {
     }
 }
 
-function share()
-{
+function share() {
     return isAttended() ? SHARE.attended : isFlooded ? SHARE.flooded : SHARE.calm;
 }
 
@@ -65,8 +63,7 @@ const text = new Lane(3000);
 const charts = new Lane(15000);
 let isForNews = true;
 
-function paintFrame()
-{
+function paintFrame() {
     // Charts go by what the text has laid out, so they are never painted without it.
     const lanes = charts.isDue ? [text, charts] : [text];
     const isCharged = isForNews;
@@ -88,40 +85,34 @@ function paintFrame()
     });
 }
 
-export function setPainters(paintText, paintCharts)
-{
+export function setPainters(paintText, paintCharts) {
     text.paint = paintText;
     charts.paint = paintCharts;
 }
 
 /** Says whether trials change faster than anyone could read. */
-export function setFlooded(value)
-{
+export function setFlooded(value) {
     isFlooded = value;
 }
 
 /** For news from the server. */
-export function repaintSoon()
-{
+export function repaintSoon() {
     text.request();
     charts.request();
 }
 
 /** For what the user did, or is waiting for. */
-export function repaintNow()
-{
+export function repaintNow() {
     isForNews = false;
     charts.makeDue();
 }
 
-export function sleep(ms)
-{
+export function sleep(ms) {
     return new Promise(resolve => setTimeout(resolve, ms));
 }
 
 /** Resolves once the tab is in view. */
-export async function whenVisible()
-{
+export async function whenVisible() {
     while (document.hidden)
         await new Promise(resolve => addEventListener("visibilitychange", resolve, {once: true}));
 }

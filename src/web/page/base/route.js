@@ -13,8 +13,7 @@ addEventListener("hashchange", () => {
     repaintNow();
 });
 
-function changed(changes)
-{
+function changed(changes) {
     const next = new URLSearchParams(state);
     for (const [key, value] of Object.entries(changes)) {
         if (value == null || value === "")

@@ -5,17 +5,22 @@ import {recall, remember} from "./memory.js";
 import {repaintNow} from "./pace.js";
 
 export const SHADES = 24;
-const NAMED = ["accent", "best", "faded", "line", "card", "text", "done", "pruned", "failed",
-               "running", "cancelled"];
+const NAMED = [
+    "accent", "best", "faded", "line", "card", "text", "done", "pruned", "failed", "running",
+    "cancelled"
+];
 
 /** The style sheet's colours by name, and `shades`, from the best score to the worst. */
-export const theme = {name: "", colours: {}, shades: []};
+export const theme = {
+    name: "",
+    colours: {},
+    shades: []
+};
 
 const system = matchMedia("(prefers-color-scheme: dark)");
 const systemName = () => system.matches ? "dark" : "light";
 
-function apply(name)
-{
+function apply(name) {
     document.documentElement.dataset.theme = theme.name = name;
     const style = getComputedStyle(document.documentElement);
     for (const colour of NAMED)
@@ -27,16 +32,14 @@ function apply(name)
     repaintNow();
 }
 
-export function startTheme()
-{
+export function startTheme() {
     const follow = () => apply(recall("theme") || systemName());
     system.addEventListener("change", follow);
     follow();
 }
 
 /** Going back to the system's theme also goes back to following it. */
-export function toggleTheme()
-{
+export function toggleTheme() {
     apply(theme.name === "dark" ? "light" : "dark");
     remember("theme", theme.name === systemName() ? "" : theme.name);
 }

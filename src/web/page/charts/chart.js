@@ -31,8 +31,7 @@ export class Chart {
     /** Until the first view is whole, charts out of sight are drawn too. */
     static isEager = true;
 
-    constructor(label)
-    {
+    constructor(label) {
         this.canvas = h("canvas", {role: "img", "aria-label": label});
         this.under = create("svg").attr("aria-hidden", true);
         this.over = create("svg");
@@ -40,18 +39,18 @@ export class Chart {
         this.pointedMark = this.over.append("path").attr("class", "pointed");
         this.message = h("p.message");
         this.note = h("span.note");
-        this.element = h("div.chart", this.under.node(), this.canvas, this.over.node(), this.message, {
-            onpointermove: event => this.point(event),
-            onpointerleave: () => this.point(null),
-            onclick: event => this.open(event),
-        });
+        this.element =
+            h("div.chart", this.under.node(), this.canvas, this.over.node(), this.message, {
+                onpointermove: event => this.point(event),
+                onpointerleave: () => this.point(null),
+                onclick: event => this.open(event),
+            });
         charts.set(this.element, this);
         sizes.observe(this.element);
         sightings.observe(this.element);
     }
 
-    isResized()
-    {
+    isResized() {
         return this.element.clientWidth !== this.width || this.element.clientHeight !== this.height;
     }
 
@@ -59,8 +58,7 @@ export class Chart {
      * Calls `paint(context)`, unless the chart is out of sight or `facts` are as last time. It may
      * return `{near(x, y), find(id), trials}`, whose functions give a trial's `{id, points}`.
      */
-    draw(facts, paint)
-    {
+    draw(facts, paint) {
         this.isStale = !this.isInView && !Chart.isEager;
         if (this.isStale || !this.element.clientWidth)
             return;
@@ -81,8 +79,7 @@ export class Chart {
     }
 
     /** For `paint`, when there is nothing to draw. */
-    say(message)
-    {
+    say(message) {
         this.under.selectAll("*").remove();
         this.axesKey = null;
         setText(this.message, message);
@@ -90,17 +87,18 @@ export class Chart {
     }
 
     /** For `paint`: draws a grid for two shapes, as `axisOf` takes them, and returns their axes. */
-    grid(xShape, yShape, xTitle)
-    {
+    grid(xShape, yShape, xTitle) {
         const bottom = this.height - (xTitle ? 36 : 22), right = this.width - 8;
         const y = axisOf(yShape, [bottom - 12, 12], 38, OVERHANG_PX);
         const left = 10 + CHARACTER_PX * Math.max(3, ...y.ticks.map(tick => y.label(tick).length));
         const x = axisOf(xShape, [left + 10, right - 12], xShape.isTime ? 90 : 64, OVERHANG_PX);
-        const key = JSON.stringify([x.scale.domain(), y.scale.domain(), yShape.log, right, bottom, xTitle]);
+        const key =
+            JSON.stringify([x.scale.domain(), y.scale.domain(), yShape.log, right, bottom, xTitle]);
         if (key === this.axesKey)
             return {x, y};
         this.axesKey = key;
-        const room = xShape.labels ? Math.floor((right - left) / x.ticks.length / CHARACTER_PX) : 20;
+        const room =
+            xShape.labels ? Math.floor((right - left) / x.ticks.length / CHARACTER_PX) : 20;
         this.under.selectAll("*").remove();
         this.under.append("g")
             .attr("transform", `translate(${left},0)`)
@@ -117,15 +115,14 @@ export class Chart {
         return {x, y};
     }
 
-    markAt(event)
-    {
+    markAt(event) {
         const box = this.element.getBoundingClientRect();
         return this.marks?.near(event.clientX - box.left, event.clientY - box.top);
     }
 
-    point(event)
-    {
-        const mark = event && !event.buttons && !event.target.closest(".axis") && this.markAt(event);
+    point(event) {
+        const mark =
+            event && !event.buttons && !event.target.closest(".axis") && this.markAt(event);
         trace(this.pointedMark, mark);
         setAttribute(this.element, "data-pointing", mark ? "" : null);
         if (mark)
@@ -134,8 +131,7 @@ export class Chart {
             hideTooltip();
     }
 
-    open(event)
-    {
+    open(event) {
         const mark = !event.target.closest(".axis") && this.markAt(event);
         if (mark)
             route.go({trial: mark.id});
@@ -144,8 +140,7 @@ export class Chart {
 }
 
 /** Outlines a line, or rings a dot. */
-function trace(path, mark)
-{
+function trace(path, mark) {
     const points = mark ? mark.points : [];
     const ring = points.length === 1 ? "m-6,0a6,6 0 1 0 12,0a6,6 0 1 0 -12,0" : "";
     setAttribute(path.node(), "d", points.length ? `M${points.join("L")}${ring}` : null);

@@ -7,25 +7,24 @@ import {scoreRange, standingsOf} from "../data/standings.js";
 
 import {nearestLine, stroke} from "./marks.js";
 
-function gridFor(chart, curves, objective)
-{
+function gridFor(chart, curves, objective) {
     const points = curves.flatMap(curve => curve.points), steps = points.map(point => point[0]);
     const range = scoreRange(Float64Array.from(points, point => point[1]), objective.sign);
-    return chart.grid({domain: extent(steps), isWhole: steps.every(Number.isInteger)}, range, "step");
+    return chart.grid({domain: extent(steps), isWhole: steps.every(Number.isInteger)}, range,
+                      "step");
 }
 
-function drawLines(chart, context, trials, objective, curves, styleOf)
-{
+function drawLines(chart, context, trials, objective, curves, styleOf) {
     const {x, y} = gridFor(chart, curves, objective);
     const lines = curves.map(
-        ({id, points}) => ({id, points: points.map(([step, value]) => [x.place(step), y.place(value)])}));
+        ({id, points}) =>
+            ({id, points: points.map(([step, value]) => [x.place(step), y.place(value)])}));
     lines.reverse().forEach(line => stroke(context, line.points, ...styleOf(line.id)));
     return {trials, lines, near: (px, py) => nearestLine(lines, px, py)};
 }
 
 /** Many trials' curves, the first on top. */
-export function drawCurves(chart, {trials, objective, filter, key}, curves, version)
-{
+export function drawCurves(chart, {trials, objective, filter, key}, curves, version) {
     chart.draw([key, version, curves.map(curve => curve.id)], context => {
         if (!curves.length)
             return chart.say(filter.isActive ? "No curve passes the filter" : "No curves yet");
@@ -41,12 +40,12 @@ export function drawCurves(chart, {trials, objective, filter, key}, curves, vers
 }
 
 /** One trial's curve, over that of the best. */
-export function drawTrialCurve(chart, trials, objective, id, curves, version)
-{
+export function drawTrialCurve(chart, trials, objective, id, curves, version) {
     chart.draw([id, version, curves.map(curve => curve.id)], context => {
         if (!curves.some(curve => curve.id === id))
             return chart.say("No curve");
-        const styleOf = other => other === id ? [theme.colours.accent, 2] : [theme.colours.best, 1.2, 0.7];
+        const styleOf = other =>
+            other === id ? [theme.colours.accent, 2] : [theme.colours.best, 1.2, 0.7];
         return drawLines(chart, context, trials, objective, curves, styleOf);
     });
 }

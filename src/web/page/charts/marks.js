@@ -5,8 +5,7 @@ const ROUND_DOTS_MAX = 1500;
 
 /** Dots are gathered first, since how they are best drawn depends on how many there are. */
 export class Dots {
-    constructor(most)
-    {
+    constructor(most) {
         this.ids = new Uint32Array(most);
         this.xs = new Float32Array(most);
         this.ys = new Float32Array(most);
@@ -15,8 +14,7 @@ export class Dots {
     }
 
     /** `ink` is an index into the palette. Later dots cover earlier ones. */
-    add(id, x, y, ink)
-    {
+    add(id, x, y, ink) {
         if (Number.isNaN(x + y))
             return;
         const i = this.length++;
@@ -27,8 +25,7 @@ export class Dots {
     }
 
     /** Must come first on a canvas, since it may replace what is there. */
-    draw(context, palette)
-    {
+    draw(context, palette) {
         if (this.length > ROUND_DOTS_MAX) {
             this.drawAsPixels(context, palette);
             return;
@@ -41,8 +38,7 @@ export class Dots {
     }
 
     /** A hundred times quicker than paths, so that no dot has to be left out. */
-    drawAsPixels(context, palette)
-    {
+    drawAsPixels(context, palette) {
         const {width, height} = context.canvas, ratio = context.getTransform().a;
         const image = context.createImageData(width, height);
         const pixels = new Uint32Array(image.data.buffer);
@@ -61,8 +57,7 @@ export class Dots {
     }
 
     /** @returns {{id, points}|null} the dot within reach of a place */
-    nearest(x, y)
-    {
+    nearest(x, y) {
         let found = -1, least = 14 ** 2;
         for (let i = 0; i < this.length; i++) {
             const distance = (this.xs[i] - x) ** 2 + (this.ys[i] - y) ** 2;
@@ -74,28 +69,24 @@ export class Dots {
         return found < 0 ? null : this.at(found);
     }
 
-    find(id)
-    {
+    find(id) {
         const i = id ? this.ids.indexOf(id) : -1;
         return i < 0 ? null : this.at(i);
     }
 
-    at(i)
-    {
+    at(i) {
         return {id: this.ids[i], points: [[this.xs[i], this.ys[i]]]};
     }
 }
 
-export function disc(context, x, y, radius, colour)
-{
+export function disc(context, x, y, radius, colour) {
     context.fillStyle = colour;
     context.beginPath();
     context.arc(x, y, radius, 0, 2 * Math.PI);
     context.fill();
 }
 
-export function stroke(context, points, colour, width, alpha = 1)
-{
+export function stroke(context, points, colour, width, alpha = 1) {
     Object.assign(context, {strokeStyle: colour, lineWidth: width, globalAlpha: alpha});
     context.beginPath();
     for (const [x, y] of points)
@@ -107,14 +98,12 @@ export function stroke(context, points, colour, width, alpha = 1)
 }
 
 /** The corners of a line that holds each point's height until the next, and then until `right`. */
-export function staircase(points, right)
-{
+export function staircase(points, right) {
     return points.flatMap(([x, y], i) => [[x, y], [points[i + 1]?.[0] ?? right, y]]);
 }
 
 /** Of `lines`, whose points go from left to right, the one within reach of a place. */
-export function nearestLine(lines, x, y)
-{
+export function nearestLine(lines, x, y) {
     let found = null, least = 10;
     for (const line of lines) {
         const after = line.points.findIndex(point => point[0] >= x);

@@ -11,8 +11,7 @@ import {NO_SCORES} from "./scatter.js";
 const colours = () => [theme.colours.accent, theme.colours.best];
 const factsOf = sides => sides.map(({feed, trials}) => [feed.name, trials.version]);
 
-function sharedRange(sides)
-{
+function sharedRange(sides) {
     const ranges = sides.map(({trials, objective}) => standingsOf(trials, objective))
                        .filter(({ranked}) => ranked.length)
                        .map(({range}) => range);
@@ -21,8 +20,7 @@ function sharedRange(sides)
 }
 
 /** A side's records as [trial or time, score], and how far it got. */
-function raceOf({feed, trials, objective}, isByTime)
-{
+function raceOf({feed, trials, objective}, isByTime) {
     const ids = trials.where(id => !isByTime || trials.byId[id].ended);
     const start = min(ids, id => trials.byId[id].started);
     const at = isByTime ? id => trials.byId[id].ended - start : id => id;
@@ -32,8 +30,7 @@ function raceOf({feed, trials, objective}, isByTime)
     return {records, end: ids.length ? at(ids.at(-1)) : 0};
 }
 
-export function drawRace(chart, sides, isByTime)
-{
+export function drawRace(chart, sides, isByTime) {
     chart.draw(factsOf(sides), context => {
         const races = sides.map(side => raceOf(side, isByTime)), range = sharedRange(sides);
         const scores = races.flatMap(race => race.records.map(record => record[1]));
@@ -54,8 +51,7 @@ export function drawRace(chart, sides, isByTime)
 }
 
 /** @param {Dimension[]} pair a parameter as each side has it; both are ranges, or both are not */
-export function drawSharedSlice(chart, sides, pair)
-{
+export function drawSharedSlice(chart, sides, pair) {
     chart.draw(factsOf(sides), context => {
         const range = sharedRange(sides);
         if (!range)
@@ -72,7 +68,8 @@ export function drawSharedSlice(chart, sides, pair)
         for (const i of sides[0].trials.count < sides[1].trials.count ? [1, 0] : [0, 1]) {
             const {trials, objective} = sides[i];
             const values = trials.column(pair[i]), scores = trials.column(objective);
-            const places = labels && pair[i].labels.map(label => labels.indexOf(label) + (i - 0.5) * 0.36);
+            const places =
+                labels && pair[i].labels.map(label => labels.indexOf(label) + (i - 0.5) * 0.36);
             for (const id of standingsOf(trials, objective).ranked) {
                 const value = places ? places[values[id]] + jitter(id) * 0.28 : values[id];
                 dots.add(id, x.place(value), y.place(scores[id]), i);

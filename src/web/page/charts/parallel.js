@@ -12,18 +12,22 @@ import {NO_SCORES} from "./scatter.js";
 
 const LINES_MAX = 800; // more only turn into a wall
 const GAP_PX_MIN = 88;
-const MARGIN = {left: 72, right: 48, top: 32, bottom: 12, inactive: 30};
+const MARGIN = {
+    left: 72,
+    right: 48,
+    top: 32,
+    bottom: 12,
+    inactive: 30
+};
 
 export class Parallel {
-    constructor()
-    {
+    constructor() {
         this.chart = new Chart("Parallel coordinates");
         this.layer = this.chart.over.append("g");
         this.axes = new Map();
     }
 
-    draw(scene, parameters)
-    {
+    draw(scene, parameters) {
         const {trials, objective} = scene, {chart} = this;
         const dimensions = [...parameters, ...trials.objectives];
         chart.element.style.minWidth =
@@ -38,8 +42,7 @@ export class Parallel {
     }
 
     /** Axes are kept while they are shown, since one may have the focus or be dragged. */
-    keepAxes(dimensions)
-    {
+    keepAxes(dimensions) {
         for (const [dimension, axis] of this.axes) {
             if (!dimensions.includes(dimension)) {
                 axis.group.remove();
@@ -51,39 +54,42 @@ export class Parallel {
     }
 
     /** Returns a function from an id to its line. */
-    layOut(trials, dimensions)
-    {
+    layOut(trials, dimensions) {
         const {width, height} = this.chart;
         const gap = (width - MARGIN.left - MARGIN.right) / Math.max(1, dimensions.length - 1);
         const hasFoot = dimensions.some(dimension => dimension.conditional);
-        const bottom = height - MARGIN.bottom - (hasFoot ? MARGIN.inactive : 0), footY = height - 18;
+        const bottom = height - MARGIN.bottom - (hasFoot ? MARGIN.inactive : 0),
+              footY = height - 18;
         const corners = dimensions.map((dimension, i) => {
             const shape = dimension.sign ? standingsOf(trials, dimension).range : dimension;
             const axis = axisOf(shape, [bottom, MARGIN.top], 36, OVERHANG_PX);
             const x = Math.round(MARGIN.left + i * gap), column = trials.column(dimension);
             const spread = dimension.labels ? Math.min(0.3, dimension.labels.length / 14) : 0;
             this.axes.get(dimension).layOut(axis, x, gap, footY);
-            return id => [x, Number.isNaN(column[id]) ? footY : axis.place(column[id] + jitter(id) * spread)];
+            return id => [x, Number.isNaN(column[id])
+                                 ? footY
+                                 : axis.place(column[id] + jitter(id) * spread)];
         });
         return id => ({id, points: corners.map(corner => corner(id))});
     }
 
-    drawLines(context, {trials, objective, filter}, lineOf)
-    {
+    drawLines(context, {trials, objective, filter}, lineOf) {
         const {ranked, shades} = standingsOf(trials, objective);
         const passing = ranked.filter(id => filter.passes[id]);
         for (const id of sampleOf(ranked.filter(id => !filter.passes[id]), LINES_MAX / 3))
             stroke(context, lineOf(id).points, theme.colours.faded, 1, 0.4);
         const lines = Array.from(sampleOf(passing, LINES_MAX), lineOf).reverse();
-        const [width, alpha] = lines.length < 30 ? [1.8, 0.9] : lines.length < 200 ? [1, 0.7] : [1, 0.35];
+        const [width, alpha] = lines.length < 30    ? [1.8, 0.9]
+                               : lines.length < 200 ? [1, 0.7]
+                                                    : [1, 0.35];
         for (const {id, points} of lines)
             stroke(context, points, theme.shades[shades[id]], width, alpha);
         if (lines.length)
             stroke(context, lines.at(-1).points, theme.colours.best, 2.2);
-        setText(this.chart.note,
-                lines.length < passing.length
-                    ? `The best and a sample: ${count(lines.length)} of ${count(passing.length)}. Brushes filter them all`
-                    : "Drag along an axis to filter");
+        setText(this.chart.note, lines.length < passing.length
+                                     ? `The best and a sample: ${count(lines.length)} of ${
+                                           count(passing.length)}. Brushes filter them all`
+                                     : "Drag along an axis to filter");
         const find = id => trials.byId[id]?.value != null && lineOf(id);
         return {trials, near: (x, y) => nearestLine(lines, x, y), find};
     }

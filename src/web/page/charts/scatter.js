@@ -20,15 +20,13 @@ import {jitter} from "./scales.js";
 export const NO_SCORES = "No trial has a final score yet";
 
 /** A function from an id to its pixel on `axis`. */
-export function placer(trials, dimension, axis)
-{
+export function placer(trials, dimension, axis) {
     const column = trials.column(dimension), {place} = axis;
     return dimension.labels ? id => place(column[id] + jitter(id) * 0.5) : id => place(column[id]);
 }
 
 /** Draws the trials that the filter drops in grey, and over them the others, the best on top. */
-function drawTrials(context, {trials, objective, filter}, placeX, placeY)
-{
+function drawTrials(context, {trials, objective, filter}, placeX, placeY) {
     const {ranked, shades} = standingsOf(trials, objective), dots = new Dots(ranked.length);
     for (const passes of filter.isActive ? [0, 1] : [1]) {
         for (let rank = ranked.length - 1; rank >= 0; rank--) {
@@ -41,14 +39,12 @@ function drawTrials(context, {trials, objective, filter}, placeX, placeY)
     return {trials, near: (x, y) => dots.nearest(x, y), find: id => dots.find(id)};
 }
 
-function markBest(context, [x, y])
-{
+function markBest(context, [x, y]) {
     disc(context, x, y, 5.5, theme.colours.card);
     disc(context, x, y, 4, theme.colours.best);
 }
 
-export function drawProgress(chart, scene)
-{
+export function drawProgress(chart, scene) {
     const {feed, trials, objective, filter} = scene;
     chart.draw(scene.key, context => {
         const {ranked, range} = standingsOf(trials, objective), last = trials.byId.length - 1;
@@ -56,40 +52,42 @@ export function drawProgress(chart, scene)
             return chart.say(NO_SCORES);
         const {x, y} = chart.grid({...ID, domain: [1, last]}, range, "trial");
         const marks = drawTrials(context, scene, x.place, placer(trials, objective, y));
-        const records = recordsOf(feed, objective, filter.ids)
-                            .map(({id, score}) => [x.place(id), y.place(score)]);
+        const records =
+            recordsOf(feed, objective, filter.ids).map(({id,
+                                                         score}) => [x.place(id), y.place(score)]);
         stroke(context, staircase(records, x.place(last)), theme.colours.best, 2);
         if (records.length)
             markBest(context, records.at(-1));
-        setText(chart.note, range.beyond ? `${count(range.beyond)} far worse, drawn at the edge` : "");
+        setText(chart.note,
+                range.beyond ? `${count(range.beyond)} far worse, drawn at the edge` : "");
         return marks;
     });
 }
 
-export function drawSlice(chart, scene, parameter)
-{
+export function drawSlice(chart, scene, parameter) {
     const {trials, objective, filter} = scene;
     chart.draw(scene.key, context => {
         const {ranked, range} = standingsOf(trials, objective), values = trials.column(parameter);
-        const active = parameter.conditional ? ranked.filter(id => !Number.isNaN(values[id])) : ranked;
+        const active =
+            parameter.conditional ? ranked.filter(id => !Number.isNaN(values[id])) : ranked;
         if (!active.length)
             return chart.say(ranked.length ? "Inactive in every trial so far" : NO_SCORES);
         const {x, y} = chart.grid(parameter, range);
-        const marks = drawTrials(context, scene, placer(trials, parameter, x), placer(trials, objective, y));
+        const marks =
+            drawTrials(context, scene, placer(trials, parameter, x), placer(trials, objective, y));
         const best = marks.find(ranked.find(id => filter.passes[id]));
         if (best)
             markBest(context, best.points[0]);
         const inactive = ranked.length - active.length;
-        setText(chart.note, [parameter.log && "log", inactive && `inactive in ${count(inactive)}`]
-                                .filter(Boolean)
-                                .join(", "));
+        setText(chart.note, [
+            parameter.log && "log", inactive && `inactive in ${count(inactive)}`
+        ].filter(Boolean).join(", "));
         return marks;
     });
 }
 
 /** @param {Object[]} front the trials that no other beats, going by all the objectives */
-export function drawFront(chart, scene, other, front)
-{
+export function drawFront(chart, scene, other, front) {
     const {trials, objective} = scene;
     chart.draw([scene.key, other.key, front.map(trial => trial.id)], context => {
         if (!front.length)
@@ -101,9 +99,11 @@ export function drawFront(chart, scene, other, front)
             return {log: range.log && all[0] > 0, domain: [all[0], all.at(-1)]};
         };
         const {x, y} = chart.grid(rangeOf(other), rangeOf(objective), other.name);
-        const marks = drawTrials(context, scene, placer(trials, other, x), placer(trials, objective, y));
-        const points = front.map(trial => [x.place(other.read(trial)), y.place(objective.read(trial))])
-                           .sort((a, b) => other.sign * (a[0] - b[0]));
+        const marks =
+            drawTrials(context, scene, placer(trials, other, x), placer(trials, objective, y));
+        const points =
+            front.map(trial => [x.place(other.read(trial)), y.place(objective.read(trial))])
+                .sort((a, b) => other.sign * (a[0] - b[0]));
         if (trials.objectives.length === 2)
             stroke(context, staircase(points, points.at(-1)[0]), theme.colours.best, 1.5);
         points.forEach(point => markBest(context, point));

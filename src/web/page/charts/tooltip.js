@@ -4,13 +4,14 @@ const PARAMETERS_MAX = 10;
 
 export const tooltip = h("div.tooltip", {hidden: ""});
 
-export function showTooltip(event, trials, id)
-{
+export function showTooltip(event, trials, id) {
     const trial = trials.byId[id];
     const row = dimension => [h("dt", dimension.name), h("dd", dimension.text(trial))];
-    fill(tooltip, trial, () => [
-        h("div.spread", h("b", `Trial ${id}`), h("span.state", {"data-state": trial.state}, trial.state)),
-        h("dl.pairs", [...trials.objectives, ...trials.parameters.slice(0, PARAMETERS_MAX)].map(row)),
+    fill(tooltip, trial,
+         () => [h("div.spread", h("b", `Trial ${id}`),
+                  h("span.state", {"data-state": trial.state}, trial.state)),
+                h("dl.pairs",
+                  [...trials.objectives, ...trials.parameters.slice(0, PARAMETERS_MAX)].map(row)),
     ]);
     show(tooltip, true);
     const {clientX: x, clientY: y} = event, {offsetWidth: width, offsetHeight: height} = tooltip;
@@ -18,7 +19,6 @@ export function showTooltip(event, trials, id)
     tooltip.style.top = `${Math.max(4, Math.min(y + 14, innerHeight - height - 4))}px`;
 }
 
-export function hideTooltip()
-{
+export function hideTooltip() {
     show(tooltip, false);
 }

@@ -10,20 +10,20 @@ const replies = embedded && new Map(Object.entries(JSON.parse(embedded.textConte
 export const isReport = Boolean(embedded);
 
 /** `state` is "connected", "lost" or "refused", by the last request. */
-export const connection = {state: "connected"};
+export const connection = {
+    state: "connected"
+};
 
 const TOKEN_KEY = `token:${location.pathname}`;
 let token = recall(TOKEN_KEY);
 
-export function setToken(value)
-{
+export function setToken(value) {
     token = value;
     return remember(TOKEN_KEY, value);
 }
 
 /** Takes the token out of the address, where it would be seen and shared along with a view. */
-export function takeToken()
-{
+export function takeToken() {
     const given = new URLSearchParams(location.search).get("token");
     if (given === null)
         return;
@@ -34,25 +34,21 @@ export function takeToken()
 // A new link opened in one tab lets the others in too.
 addEventListener("storage", () => token = recall(TOKEN_KEY) ?? token);
 
-export function pathOf(experimentName)
-{
+export function pathOf(experimentName) {
     return `api/experiments/${encodeURIComponent(experimentName)}`;
 }
 
-function setConnection(state)
-{
+function setConnection(state) {
     if (connection.state !== state)
         repaintNow();
     connection.state = state;
 }
 
-function failure(message, status)
-{
+function failure(message, status) {
     return Object.assign(new Error(message), {status});
 }
 
-async function request(path, {headers, ...options})
-{
+async function request(path, {headers, ...options}) {
     let response, reply;
     try {
         response = await fetch(path, {
@@ -75,8 +71,7 @@ async function request(path, {headers, ...options})
 }
 
 /** Rejects with an Error that has the reply's `status`, or 0 if there was none. */
-export async function get(path, query)
-{
+export async function get(path, query) {
     if (!isReport)
         return request(query ? `${path}?${new URLSearchParams(query)}` : path, {});
     const reply = replies.get(decodeURIComponent(path));
@@ -85,8 +80,7 @@ export async function get(path, query)
     return reply;
 }
 
-export function post(path, body)
-{
+export function post(path, body) {
     const headers = {"Content-Type": "application/json"};
     return request(path, {method: "POST", headers, body: JSON.stringify(body)});
 }

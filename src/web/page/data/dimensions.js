@@ -1,11 +1,11 @@
 // The things about a trial that can be plotted, sorted and filtered, each read as one number.
 import * as format from "../base/format.js";
 
-export const STATES = ["done", "pruned", "failed", "running", "starting", "stopping", "paused",
-                       "waiting", "cancelled"];
+export const STATES = [
+    "done", "pruned", "failed", "running", "starting", "stopping", "paused", "waiting", "cancelled"
+];
 
-export function isActive(trial)
-{
+export function isActive(trial) {
     return trial.state === "running" || trial.state === "starting" || trial.state === "stopping";
 }
 
@@ -18,14 +18,12 @@ export function isActive(trial)
  * @property {string[]=} labels
  */
 
-function numeric(key, name, get, more)
-{
+function numeric(key, name, get, more) {
     const read = trial => get(trial) ?? NaN;
     return {key, name, read, text: trial => format.number(read(trial)), ...more};
 }
 
-function categorical(key, name, choices, get, more)
-{
+function categorical(key, name, choices, get, more) {
     const places = new Map(choices.map((choice, i) => [choice, i]));
     const labels = choices.map(choice => format.setting(choice));
     const read = trial => places.get(get(trial)) ?? NaN;
@@ -33,13 +31,11 @@ function categorical(key, name, choices, get, more)
 }
 
 /** Names are the user's, and may be "constructor". */
-export function own(object, name)
-{
+export function own(object, name) {
     return object && Object.hasOwn(object, name) ? object[name] : undefined;
 }
 
-export function parameterDimension(parameter)
-{
+export function parameterDimension(parameter) {
     const {name, choices, conditional, low, high, log, kind} = parameter;
     const get = trial => own(trial.params, name);
     if (choices)
@@ -48,8 +44,7 @@ export function parameterDimension(parameter)
                    {conditional, log, domain: [low, high], isWhole: kind === "int"});
 }
 
-export function objectiveDimensions(experiment)
-{
+export function objectiveDimensions(experiment) {
     return Object.entries(experiment.objectives).map(([name, aim], i) => {
         const get = i ? trial => own(trial.values, name) : trial => trial.value;
         // Multiplied by `sign`, a lower score is always the better one.
@@ -59,13 +54,11 @@ export function objectiveDimensions(experiment)
     });
 }
 
-export function metricDimension(name)
-{
+export function metricDimension(name) {
     return numeric(`m.${name}`, name, trial => own(trial.metrics, name));
 }
 
-export function secondsOf(trial)
-{
+export function secondsOf(trial) {
     const end = isActive(trial) ? Date.now() / 1000 : trial.ended;
     return trial.started && end ? Math.max(0, end - trial.started) : NaN;
 }

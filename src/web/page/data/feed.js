@@ -8,42 +8,36 @@ const REST_MS = 1000;
 
 /** Follows one experiment. `trials` is replaced when another experiment takes over the name. */
 export class Feed {
-    constructor(name)
-    {
-        Object.assign(this, {name, path: pathOf(name), experiment: null, trials: null, error: null});
+    constructor(name) {
+        Object.assign(this,
+                      {name, path: pathOf(name), experiment: null, trials: null, error: null});
         this.isComplete = false;
         this.follow();
     }
 
-    get isRunning()
-    {
+    get isRunning() {
         return !isReport && this.experiment.state === "running";
     }
 
     /** Changes whenever a trial gets its final score. */
-    get results()
-    {
+    get results() {
         return this.experiment.trials.done + this.experiment.trials.pruned;
     }
 
-    get(part, query)
-    {
+    get(part, query) {
         return get(`${this.path}/${part}`, query);
     }
 
-    post(part, body)
-    {
+    post(part, body) {
         return post(`${this.path}/${part}`, body);
     }
 
-    close()
-    {
+    close() {
         this.isClosed = true;
         setFlooded(false);
     }
 
-    async follow()
-    {
+    async follow() {
         while (!this.isClosed) {
             let restMs = REST_MS;
             try {
@@ -61,8 +55,7 @@ export class Feed {
     }
 
     /** Returns how long to rest before asking again. */
-    async fetchChanges()
-    {
+    async fetchChanges() {
         const query = this.trials && {since: this.revision, ...(this.isComplete && {wait: 1})};
         const {experiment, trials, revision, more} = await this.get("changes", query);
         if (this.isClosed)
@@ -73,7 +66,8 @@ export class Feed {
         }
         const isAwaited = !this.trials || this.error || (!this.isComplete && !more) ||
                           experiment.state !== this.experiment.state;
-        const isNews = trials.length || JSON.stringify(experiment) !== JSON.stringify(this.experiment);
+        const isNews =
+            trials.length || JSON.stringify(experiment) !== JSON.stringify(this.experiment);
         const sinceLastS = Math.max(0.2, (performance.now() - this.heardAt) / 1000);
         const isFlooded = this.isComplete && trials.length / sinceLastS > FLOOD_TRIALS_PER_S;
 

@@ -4,8 +4,7 @@ import {route} from "../base/route.js";
 const BRUSH = "brush.";
 
 /** @returns {Map<string, number[]>} the low and high end of each brush, by its dimension's key */
-export function brushes()
-{
+export function brushes() {
     return new Map(route.entries()
                        .filter(([key]) => key.startsWith(BRUSH))
                        .map(([key, ends]) => [key.slice(BRUSH.length), ends.split("_").map(Number)])
@@ -13,13 +12,11 @@ export function brushes()
 }
 
 /** Null removes it. */
-export function setBrush(key, ends)
-{
+export function setBrush(key, ends) {
     route.adjust({[BRUSH + key]: ends?.join("_")});
 }
 
-export function clearFilters()
-{
+export function clearFilters() {
     for (const key of brushes().keys())
         setBrush(key, null);
     route.adjust({filter: null});
@@ -36,8 +33,7 @@ const COMPARISONS = {
 };
 
 /** Returns a test of an id, or a string that says what is wrong. */
-function comparison(trials, name, operator, operand)
-{
+function comparison(trials, name, operator, operand) {
     const dimension = trials.dimensions.findLast(d => d.key === `p.${name}`) ??
                       trials.dimensions.find(d => d.name === name || d.key === name);
     if (!dimension)
@@ -46,14 +42,13 @@ function comparison(trials, name, operator, operand)
     const isNumber = operand !== "" && !Number.isNaN(Number(operand));
     if (!dimension.labels)
         return isNumber ? id => compare(column[id], Number(operand)) : `${name} needs a number`;
-    const passing = dimension.labels.map(
-        label => isNumber ? compare(Number(label), Number(operand)) : compare(label, operand));
+    const passing = dimension.labels.map(label => isNumber ? compare(Number(label), Number(operand))
+                                                           : compare(label, operand));
     return id => passing[column[id]];
 }
 
 /** A bare word is looked for in the id, the state, the choices and the error. */
-function search(trials, word)
-{
+function search(trials, word) {
     const has = text => text?.toLowerCase().includes(word.toLowerCase());
     const choices = trials.dimensions.filter(d => d.labels?.some(has))
                         .map(d => [d.labels.map(has), trials.column(d)]);
@@ -61,8 +56,7 @@ function search(trials, word)
                  choices.some(([passing, column]) => passing[column[id]]);
 }
 
-function termsOf(trials, text)
-{
+function termsOf(trials, text) {
     const words = text.replace(/\s*(<=|>=|==|!=|[<>=])\s*/g, "$1").split(/\s+/).filter(Boolean);
     return words.map(word => {
         const parts = /^([^<>=!]+)(<=|>=|==|!=|[<>=])(.*)$/.exec(word);
@@ -71,11 +65,10 @@ function termsOf(trials, text)
 }
 
 /**
- * @returns {{key: string, ids: Uint32Array, passes: Uint8Array, isActive: boolean, mistake: string}}
- *     `passes` is by id. A term with a mistake is left out.
+ * @returns {{key: string, ids: Uint32Array, passes: Uint8Array, isActive: boolean, mistake:
+ *     string}} `passes` is by id. A term with a mistake is left out.
  */
-export function filterOf(trials)
-{
+export function filterOf(trials) {
     const text = route.get("filter") ?? "", ranges = brushes();
     const key = JSON.stringify([text, ...ranges]);
     return trials.derive("filter", key, () => {

@@ -1,15 +1,14 @@
-// Lays attempts out for the timeline: a group for each place, and in it as many lanes as ran at once.
+// Lays attempts out for the timeline: a group for each place, and in it as many lanes as ran at
+// once.
 import {isActive} from "./dimensions.js";
 
-function placesOf({gpus, host})
-{
+function placesOf({gpus, host}) {
     if (!gpus?.length)
         return [host ?? ""];
     return gpus.map(gpu => `${host ? `${host} ` : ""}GPU ${gpu}`);
 }
 
-function pack(bars)
-{
+function pack(bars) {
     const ends = [];
     bars.sort((a, b) => a.start - b.start);
     for (const bar of bars) {
@@ -24,8 +23,7 @@ function pack(bars)
  * @returns {{place: string, lanes: number, bars: Object[]}[]} A bar has `id`, `state`, `lane`,
  *     `start` and `end`, which is Infinity while it runs. An earlier attempt's state is "earlier".
  */
-export function lanesOf(trials, isRunning)
-{
+export function lanesOf(trials, isRunning) {
     return trials.derive("lanes", isRunning, () => {
         const places = new Map();
         const add = (id, attempt, state, end) => {
@@ -36,8 +34,10 @@ export function lanesOf(trials, isRunning)
             }
         };
         for (const trial of trials.byId.filter(Boolean)) {
-            trial.earlier_attempts?.forEach(earlier => add(trial.id, earlier, "earlier", earlier.ended));
-            add(trial.id, trial, trial.state, isActive(trial) && isRunning ? Infinity : trial.ended);
+            trial.earlier_attempts?.forEach(earlier =>
+                                                add(trial.id, earlier, "earlier", earlier.ended));
+            add(trial.id, trial, trial.state,
+                isActive(trial) && isRunning ? Infinity : trial.ended);
         }
         return [...places]
             .sort(([a], [b]) => a.localeCompare(b, "en", {numeric: true}))

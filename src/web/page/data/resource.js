@@ -6,20 +6,17 @@ const REST_PER_COST = 20;
 /** Something from the server that is fetched when a view wants it, and again when it is stale. */
 export class Resource {
     /** @param {number} restMs the least time between two fetches; a slow one is given more */
-    constructor(load, restMs)
-    {
+    constructor(load, restMs) {
         Object.assign(this, {load, restMs, value: null, error: null, version: 0, freeAt: 0});
     }
 
     /** Whether a first answer is in, good or bad. */
-    get isSettled()
-    {
+    get isSettled() {
         return this.version > 0;
     }
 
     /** Returns what there is, and sees to a fetch if it was made for another `stamp`. */
-    want(stamp)
-    {
+    want(stamp) {
         if (stamp === this.stamp || this.isLoading)
             return this.value;
         const waitMs = this.freeAt - performance.now();
@@ -32,15 +29,13 @@ export class Resource {
     }
 
     /** The next `want` fetches at once, as after something that the user did. */
-    expire()
-    {
+    expire() {
         this.stamp = undefined;
         this.freeAt = 0;
         this.isAwaited = true;
     }
 
-    async fetch(stamp)
-    {
+    async fetch(stamp) {
         const start = performance.now();
         const repaint = this.isAwaited || !this.isSettled ? repaintNow : repaintSoon;
         Object.assign(this, {stamp, isLoading: true, isAwaited: false});

@@ -6,18 +6,15 @@ const PIECE =
 const CUT_OFF_ESCAPE = /\x1b(\[[0-?]{0,40}|\][^\x07\x1b\n]{0,400})?$/;
 
 export class Screen {
-    constructor()
-    {
+    constructor() {
         Object.assign(this, {lines: [""], row: 0, column: 0, held: "", isCut: false});
     }
 
-    get text()
-    {
+    get text() {
         return this.lines.join("\n");
     }
 
-    write(output)
-    {
+    write(output) {
         const whole = this.held + output;
         this.held = CUT_OFF_ESCAPE.exec(whole.slice(-500))?.[0] ?? "";
         for (const [piece, argument, command] of whole.slice(0, whole.length - this.held.length)
@@ -35,8 +32,7 @@ export class Screen {
         }
     }
 
-    put(piece)
-    {
+    put(piece) {
         const line = this.lines[this.row];
         if (piece === "\n") {
             this.column = 0;
@@ -54,8 +50,7 @@ export class Screen {
     }
 
     /** The few commands that progress bars use. */
-    obey(command, argument)
-    {
+    obey(command, argument) {
         if (command === "K" && argument !== 1)
             this.lines[this.row] = argument ? "" : this.lines[this.row].slice(0, this.column);
         else if (command === "A")

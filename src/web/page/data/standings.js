@@ -1,4 +1,5 @@
-// How the trials stand by one objective: their order, the records, and a range that shows them well.
+// How the trials stand by one objective: their order, the records, and a range that shows them
+// well.
 import {SHADES} from "../base/theme.js";
 
 import {STATE, STATES} from "./dimensions.js";
@@ -12,8 +13,7 @@ const LOG_RATIO = 30; // between those two, from which a log axis shows more
  * @param {Float64Array} values in any order; they are sorted in place
  * @returns {{domain: number[], log: boolean, beyond: number}}
  */
-export function scoreRange(values, sign)
-{
+export function scoreRange(values, sign) {
     if (!values.length)
         return {domain: [0, 1], log: false, beyond: 0};
     values.sort();
@@ -22,8 +22,8 @@ export function scoreRange(values, sign)
     const best = values[0], quartile = values[Math.floor((values.length - 1) * 0.75)];
     const log = sign > 0 && best > 0 && quartile / best > LOG_RATIO;
     const distance = value => log ? Math.log(value / best) : Math.abs(value - best);
-    const fence = values.length > 4 && quartile !== best ? distance(quartile) * (log ? 2 : FENCE)
-                                                         : Infinity;
+    const fence =
+        values.length > 4 && quartile !== best ? distance(quartile) * (log ? 2 : FENCE) : Infinity;
     const last = values.findLastIndex(value => distance(value) <= fence);
     const domain = sign > 0 ? [best, values[last]] : [values[last], best];
     return {domain, log, beyond: values.length - 1 - last};
@@ -33,8 +33,7 @@ export function scoreRange(values, sign)
  * @returns {{ranked: Uint32Array, shades: Uint8Array, range: Object}} `ranked` has the trials with
  *     a final score, best first and done before pruned; `shades` has each one's colour, by id
  */
-export function standingsOf(trials, objective)
-{
+export function standingsOf(trials, objective) {
     return trials.derive(`standings ${objective.key}`, null, () => {
         const scores = trials.column(objective), states = trials.column(STATE), {sign} = objective;
         const ranked = trials.where(id => states[id] <= PRUNED && !Number.isNaN(scores[id]));
@@ -54,8 +53,7 @@ export function standingsOf(trials, objective)
  * is the mean of a point's trials.
  * @returns {{id: number, score: number}[]}
  */
-export function recordsOf(feed, objective, ids)
-{
+export function recordsOf(feed, objective, ids) {
     const {trials} = feed, repeats = feed.experiment.best?.repeats ?? 1;
     const scores = trials.column(objective), states = trials.column(STATE);
     const counted = feed.experiment.trials.done ? DONE : PRUNED;
@@ -82,8 +80,7 @@ export function recordsOf(feed, objective, ids)
  * At most `most` of `ranked`: the best quarter of that, and a spread of the rest. The spread goes
  * by id, so that it hardly changes when a trial is added.
  */
-export function sampleOf(ranked, most)
-{
+export function sampleOf(ranked, most) {
     if (ranked.length <= most)
         return ranked;
     const top = most >> 2, share = (most - top) / (ranked.length - top);

@@ -13,8 +13,7 @@ const METRICS_MAX = 16;
 const COMPARED_MAX = 50; // in a longer list, something has surely changed
 
 export class Trials {
-    constructor(experiment)
-    {
+    constructor(experiment) {
         /** By id. Until all are loaded it has holes. */
         this.byId = [];
         this.count = 0;
@@ -29,14 +28,14 @@ export class Trials {
         this.derived = new Map();
     }
 
-    get dimensions()
-    {
-        return [ID, STATE, ...this.objectives, ...this.parameters, ...this.metrics, REPORTS, SECONDS];
+    get dimensions() {
+        return [
+            ID, STATE, ...this.objectives, ...this.parameters, ...this.metrics, REPORTS, SECONDS
+        ];
     }
 
     /** Takes in new and changed trials. */
-    apply(trials)
-    {
+    apply(trials) {
         if (trials.length <= COMPARED_MAX)
             trials = trials.filter(t => JSON.stringify(t) !== JSON.stringify(this.byId[t.id]));
         for (const trial of trials) {
@@ -56,8 +55,7 @@ export class Trials {
         this.version += trials.length > 0;
     }
 
-    noteMetrics(trial)
-    {
+    noteMetrics(trial) {
         for (const name in trial.metrics) {
             if (this.metrics.length < METRICS_MAX && !this.metricNames.has(name)) {
                 this.metricNames.add(name);
@@ -67,8 +65,7 @@ export class Trials {
     }
 
     /** @returns {Float64Array} a dimension's values by id, with NaN where there is none */
-    column(dimension)
-    {
+    column(dimension) {
         if (!this.columns.has(dimension)) {
             const column = new Float64Array(this.byId.length * 2).fill(NaN);
             for (let id = 1; id < this.byId.length; id++)
@@ -79,8 +76,7 @@ export class Trials {
     }
 
     /** @returns {Uint32Array} the ids for which `test(id)` holds, in order */
-    where(test)
-    {
+    where(test) {
         const ids = new Uint32Array(this.count);
         let length = 0;
         for (let id = 1; id < this.byId.length; id++) {
@@ -91,8 +87,7 @@ export class Trials {
     }
 
     /** What `make` returns, kept under `name` until a trial or `facts` change. */
-    derive(name, facts, make)
-    {
+    derive(name, facts, make) {
         const key = JSON.stringify([this.version, facts]);
         if (this.derived.get(name)?.key !== key)
             this.derived.set(name, {key, value: make()});

@@ -7,15 +7,14 @@ const TOAST_MS = 6000;
 
 export const toasts = h("div.toasts", {role: "status"});
 
-export function toast(text, isError = false)
-{
+export function toast(text, isError = false) {
     const element = toasts.appendChild(h(isError ? "p.toast.error" : "p.toast", prose(text)));
     setTimeout(() => element.remove(), isError ? 2 * TOAST_MS : TOAST_MS);
 }
 
-function openDialog(title, content, buttons, onsubmit)
-{
-    const dismiss = h("button", {type: "button", onclick: () => dialog.close()}, buttons.length ? "Cancel" : "Close");
+function openDialog(title, content, buttons, onsubmit) {
+    const dismiss = h("button", {type: "button", onclick: () => dialog.close()},
+                      buttons.length ? "Cancel" : "Close");
     const dialog = h("dialog", {"aria-label": title, onclose: () => dialog.remove()},
                      h("form", {onsubmit}, h("h2", title), content, h("footer", dismiss, buttons)));
     document.body.append(dialog);
@@ -27,8 +26,7 @@ function openDialog(title, content, buttons, onsubmit)
  * Asks, and on a yes awaits `act`, which returns what to say of it. If that throws, the dialog
  * stays, with the reason.
  */
-export function ask({title, content, verb, isGrave, act})
-{
+export function ask({title, content, verb, isGrave, act}) {
     const complaint = h("p.error", {role: "alert"});
     const submit = h(isGrave ? "button.grave" : "button.primary", verb);
     const dialog = openDialog(title, [content, complaint], [submit], async event => {
@@ -45,10 +43,10 @@ export function ask({title, content, verb, isGrave, act})
 }
 
 /** For what the page cannot do itself: shows what `command()` returns, as `content` is edited. */
-export function showCommand({title, content, command})
-{
+export function showCommand({title, content, command}) {
     const line = h("div", commandLine(command()));
-    const why = h("p", "The experiment is not running, and this page starts no program. In a terminal:");
+    const why =
+        h("p", "The experiment is not running, and this page starts no program. In a terminal:");
     openDialog(title, [content, why, line], [], event => event.preventDefault())
         .addEventListener("input", () => line.replaceChildren(commandLine(command())));
 }

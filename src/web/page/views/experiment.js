@@ -17,8 +17,7 @@ const TABS = [
     {key: "compare", title: "Compare", make: compareView},
 ];
 
-function waitingView(feed)
-{
+function waitingView(feed) {
     const element = h("div");
     const update = () => fill(element, feed.error?.message ?? "", () => {
         if (!feed.error)
@@ -29,19 +28,18 @@ function waitingView(feed)
     return {element, update, isWhole: () => Boolean(feed.error)};
 }
 
-export function experimentView(name)
-{
+export function experimentView(name) {
     const feed = new Feed(name), tabs = isReport ? TABS.slice(0, 1) : TABS;
     const body = new Slot("div"), drawer = new Slot("div"), controls = new Slot("div.controls");
     const state = h("span"), trouble = h("p.banner", {role: "alert"});
     const links = tabs.map(tab => h("a", tab.title));
     const heading = [
-        h("h1", {title: name}, name), state,
+        h("h1", {title: name}, name),
+        state,
         !isReport && [h("nav", {"aria-label": "Views"}, links), controls.element],
     ];
 
-    function update()
-    {
+    function update() {
         const tab = tabs.find(({key}) => key === route.get("tab")) ?? tabs[0];
         const {experiment} = feed, id = Number(route.get("trial"));
         const isShown = Boolean(experiment) && feed.error?.status !== 404;

@@ -5,15 +5,15 @@ import {route} from "../base/route.js";
 import {describeBrush} from "../charts/brushed_axis.js";
 import {brushes, clearFilters, filterOf, setBrush} from "../data/filter.js";
 
-function exampleFor({parameters})
-{
+function exampleFor({parameters}) {
     const range = parameters.find(one => one.domain), choice = parameters.find(one => one.labels);
-    const terms = [range && `${range.name}<${range.domain[1]}`, choice && `${choice.name}=${choice.labels[0]}`];
+    const terms = [
+        range && `${range.name}<${range.domain[1]}`, choice && `${choice.name}=${choice.labels[0]}`
+    ];
     return `Filter: ${terms.filter(Boolean).join(" ")} state=done`;
 }
 
-export function filterBar(trials, ...extras)
-{
+export function filterBar(trials, ...extras) {
     const input = h("input", {
         type: "search",
         "aria-label": "Filter",
@@ -25,35 +25,37 @@ export function filterBar(trials, ...extras)
     const clear = h("button.link", {onclick: clearFilters}, "Clear");
     const legend = h("span.legend.note", "best", h("span.shades"), "worst");
 
-    function onkeydown(event)
-    {
+    function onkeydown(event) {
         if (event.key === "/" && !event.target.closest("input, select, dialog")) {
             event.preventDefault();
             input.focus();
         }
     }
 
-    function chip(dimension, ends)
-    {
+    function chip(dimension, ends) {
         const text = `${dimension.name}: ${describeBrush(dimension, ends)}`;
-        return h("button.chip", {onclick: () => setBrush(dimension.key, null), title: "Remove"}, text, " ×");
+        return h("button.chip", {onclick: () => setBrush(dimension.key, null), title: "Remove"},
+                 text, " ×");
     }
 
-    function update()
-    {
+    function update() {
         const filter = filterOf(trials), ranges = brushes(), text = route.get("filter") ?? "";
         if (input.value !== text)
             input.value = text;
         const brushed = trials.dimensions.filter(({key}) => ranges.has(key));
-        fill(chips, [brushed.length, String([...ranges])], () => brushed.map(one => chip(one, ranges.get(one.key))));
-        setText(tally, filter.isActive ? `${count(filter.ids.length)} of ${count(trials.count)} trials` : "");
+        fill(chips, [brushed.length, String([...ranges])],
+             () => brushed.map(one => chip(one, ranges.get(one.key))));
+        setText(tally, filter.isActive
+                           ? `${count(filter.ids.length)} of ${count(trials.count)} trials`
+                           : "");
         setText(mistake, filter.mistake);
         show(clear, filter.isActive);
     }
 
     addEventListener("keydown", onkeydown);
     return {
-        element: h("div.filter.row", {role: "search"}, input, chips, tally, clear, mistake, legend, extras),
+        element: h("div.filter.row", {role: "search"}, input, chips, tally, clear, mistake, legend,
+                   extras),
         update,
         close: () => removeEventListener("keydown", onkeydown),
     };

@@ -11,15 +11,16 @@ import {commandLine, empty, progressMeter, progressText, prose, stateLabel} from
 const EXAMPLE = "besom run --minimize val_loss --trials 50 -p lr=log:1e-5..1e-1 -- python train.py";
 const HEADINGS = ["Experiment", "State", "Best", "Trials", "Search", "Time", "Started"];
 
-function cellsOf(experiment)
-{
+function cellsOf(experiment) {
     if (experiment.error)
         return h("td.error", {colspan: HEADINGS.length - 1}, prose(experiment.error));
     const [objective] = Object.keys(experiment.objectives), {failed} = experiment.trials;
     return [
         h("td", {title: experiment.note}, stateLabel(experiment.state)),
         h("td", h("b", format.number(experiment.best?.value, 5)), " ", h("span.note", objective)),
-        h("td", h("div.spread", progressText(experiment), failed > 0 && h("span.note", `${format.count(failed)} failed`)),
+        h("td",
+          h("div.spread", progressText(experiment),
+            failed > 0 && h("span.note", `${format.count(failed)} failed`)),
           progressMeter(experiment)),
         h("td", experiment.search),
         h("td", format.duration(experiment.elapsed)),
@@ -28,31 +29,31 @@ function cellsOf(experiment)
 }
 
 /** The link is made once, so that it keeps the focus while the rest of its row changes. */
-function updateRow(row, experiment)
-{
+function updateRow(row, experiment) {
     [...row.children].slice(1).forEach(cell => cell.remove());
     row.append(...[cellsOf(experiment)].flat());
 }
 
-export function listView()
-{
+export function listView() {
     const listing = new Resource(() => get("api/experiments"), 1000);
     const element = h("div.list"), body = h("tbody"), rows = new Map();
     const ticker = setInterval(repaintSoon, 1000);
 
-    function rowOf({name})
-    {
+    function rowOf({name}) {
         if (!rows.has(name))
-            rows.set(name, {element: h("tr", h("th", {scope: "row"}, h("a", {href: route.linkTo(name)}, name)))});
+            rows.set(name, {
+                element: h("tr", h("th", {scope: "row"}, h("a", {href: route.linkTo(name)}, name)))
+            });
         return rows.get(name);
     }
 
-    function update()
-    {
+    function update() {
         const {experiments, home} = listing.want(Math.floor(Date.now() / 1000)) ?? {};
         if (!experiments) {
             const trouble = listing.error?.message;
-            fill(element, trouble, () => trouble && empty("The experiments cannot be listed", h("p", prose(trouble))));
+            fill(element, trouble,
+                 () =>
+                     trouble && empty("The experiments cannot be listed", h("p", prose(trouble))));
             return;
         }
         fill(element, [home, experiments.length > 0], () => experiments.length ? [
@@ -60,7 +61,8 @@ export function listView()
             h("div.card.scroller", h("table.plain", h("thead", h("tr", HEADINGS.map(text => h("th", text)))), body)),
         ] : empty("No experiments yet", h("p", "They appear here as soon as they start in ", h("code", home), ". For example:"),
                   commandLine(EXAMPLE)));
-        fill(body, experiments.map(({name}) => name), () => experiments.map(one => rowOf(one).element).reverse());
+        fill(body, experiments.map(({name}) => name),
+             () => experiments.map(one => rowOf(one).element).reverse());
         for (const experiment of experiments) {
             const row = rowOf(experiment), shown = JSON.stringify(experiment);
             if (row.shown !== shown)

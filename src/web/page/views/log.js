@@ -6,14 +6,13 @@ import {Screen} from "../data/screen.js";
 
 const REST_MS = 400;
 
-export function logView(feed, id)
-{
-    const screen = new Screen(), text = h("pre.log", {tabindex: 0, "aria-label": "Log"}), note = h("span.note");
+export function logView(feed, id) {
+    const screen = new Screen(), text = h("pre.log", {tabindex: 0, "aria-label": "Log"}),
+          note = h("span.note");
     let isClosed = false, cursor = null, isCut = false, readFor = null;
 
     /** Returns whether there was more. */
-    async function read()
-    {
+    async function read() {
         const reply = await feed.get(`trials/${id}/log`, cursor !== null && {cursor});
         const isAtEnd = text.scrollHeight - text.scrollTop - text.clientHeight < 24;
         cursor = reply.cursor;
@@ -26,13 +25,13 @@ export function logView(feed, id)
         return reply.text !== "";
     }
 
-    async function follow()
-    {
+    async function follow() {
         while (!isClosed) {
             const trial = feed.trials?.byId[id];
             try {
                 // Once it has ended, it is read until nothing more comes.
-                if (trial && (trial !== readFor || (isActive(trial) && feed.isRunning)) && !await read())
+                if (trial && (trial !== readFor || (isActive(trial) && feed.isRunning)) &&
+                    !await read())
                     readFor = trial;
             } catch (error) {
                 setText(note, error.message);

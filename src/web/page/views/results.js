@@ -22,12 +22,14 @@ import {Table} from "./table.js";
 const PARAMETERS_MAX = 12, CURVES_MAX = 80, LIVE_CURVES_MAX = 24, CURVE_POINTS_MAX = 120;
 
 class Results {
-    constructor(feed)
-    {
+    constructor(feed) {
         this.feed = feed;
         this.front = new Resource(() => feed.get("best"), 500);
         this.curves = new Curves(feed, CURVE_POINTS_MAX);
-        this.menus = {objective: chooser("Objective", "objective"), other: chooser("Against", "against")};
+        this.menus = {
+            objective: chooser("Objective", "objective"),
+            other: chooser("Against", "against")
+        };
         this.summary = summaryView(feed);
         this.importance = importanceView(feed);
         this.filterBar = filterBar(feed.trials, this.menus.objective.element);
@@ -40,27 +42,33 @@ class Results {
             front: new Chart("Pareto front"),
         };
         this.curvesCard = chartCard("Learning curves", this.charts.curves);
-        this.more = h("button.link", {onclick: () => route.adjust({parameters: route.get("parameters") ? null : "all"})});
-        this.element = h("div.results", this.summary.element, this.filterBar.element, this.layOut(), this.table.element);
+        this.more =
+            h("button.link",
+              {onclick: () => route.adjust({parameters: route.get("parameters") ? null : "all"})});
+        this.element = h("div.results", this.summary.element, this.filterBar.element, this.layOut(),
+                         this.table.element);
     }
 
-    layOut()
-    {
+    layOut() {
         const {objectives, parameters} = this.feed.trials, {chart} = this.parallel;
-        const front = objectives.length > 1 && chartCard("Pareto front", this.charts.front, this.menus.other.element);
+        const front = objectives.length > 1 &&
+                      chartCard("Pareto front", this.charts.front, this.menus.other.element);
         return [
-            h("div.overview", front, chartCard("Best so far", this.charts.progress), this.curvesCard,
-              parameters.length > 1 && this.importance.element),
-            parameters.length > 0 && [
-                card("Parallel coordinates", [chart.note, this.more], h("div.scroller.parallel", chart.element)),
-                this.slices.element,
-            ],
+            h("div.overview", front, chartCard("Best so far", this.charts.progress),
+              this.curvesCard, parameters.length > 1 && this.importance.element),
+            parameters.length > 0 &&
+                [
+                    card("Parallel coordinates", [chart.note, this.more],
+                         h("div.scroller.parallel", chart.element)),
+                    this.slices.element,
+                ],
         ];
     }
 
-    /** Of too many parameters, those that are brushed or matter most; always in the file's order. */
-    shownParameters()
-    {
+    /**
+     * Of too many parameters, those that are brushed or matter most; always in the file's order.
+     */
+    shownParameters() {
         const {parameters} = this.feed.trials, ranges = brushes();
         if (parameters.length <= PARAMETERS_MAX || route.get("parameters"))
             return parameters;
@@ -70,8 +78,7 @@ class Results {
         return parameters.filter(parameter => kept.includes(parameter));
     }
 
-    bestTrial()
-    {
+    bestTrial() {
         const {trials, experiment} = this.feed;
         if (this.objective === trials.objectives[0])
             return experiment.best;
@@ -79,8 +86,7 @@ class Results {
         return this.front.value?.trials.reduce((a, b) => a && score(a) <= score(b) ? a : b, null);
     }
 
-    update()
-    {
+    update() {
         const {trials} = this.feed, total = trials.parameters.length;
         this.objective = chosenDimension(this.menus.objective, trials.objectives);
         this.parameters = this.shownParameters();
@@ -90,18 +96,25 @@ class Results {
         this.table.update(this.objective);
         show(this.curvesCard, trials.hasCurves);
         show(this.more, total > PARAMETERS_MAX);
-        setText(this.more, route.get("parameters") ? `Show only ${PARAMETERS_MAX} parameters` : `Show all ${total} parameters`);
+        setText(this.more, route.get("parameters") ? `Show only ${PARAMETERS_MAX} parameters`
+                                                   : `Show all ${total} parameters`);
     }
 
-    draw()
-    {
+    draw() {
         const {feed, objective, parameters} = this, {trials} = feed, filter = filterOf(trials);
-        const scene = {feed, trials, objective, filter, key: `${trials.version} ${objective.key} ${filter.key}`};
+        const scene = {
+            feed,
+            trials,
+            objective,
+            filter,
+            key: `${trials.version} ${objective.key} ${filter.key}`
+        };
         const charts = this.slices.chartsFor(parameters.map(parameter => parameter.name));
         if (trials.hasCurves)
             this.drawCurves(scene);
         if (trials.objectives.length > 1) {
-            const other = chosenDimension(this.menus.other, trials.objectives.filter(one => one !== objective));
+            const other = chosenDimension(this.menus.other,
+                                          trials.objectives.filter(one => one !== objective));
             const front = this.front.want(feed.results);
             if (front)
                 drawFront(this.charts.front, scene, other, front.trials);
@@ -113,38 +126,39 @@ class Results {
             this.importance.refresh();
     }
 
-    drawCurves(scene)
-    {
+    drawCurves(scene) {
         const {trials, objective, filter} = scene, chart = this.charts.curves;
         const [ids, total] = trials.derive("curves", [scene.key, route.get("trial")], () => {
             const hasCurve = id => filter.passes[id] && trials.byId[id].reports > 0;
             const ended = standingsOf(trials, objective).ranked.filter(hasCurve);
-            const live = filter.ids.filter(id => hasCurve(id) && (isActive(trials.byId[id]) || trials.byId[id].state === "paused"));
+            const live =
+                filter.ids.filter(id => hasCurve(id) && (isActive(trials.byId[id]) ||
+                                                         trials.byId[id].state === "paused"));
             const chosen = [Number(route.get("trial"))].filter(hasCurve);
             const sample = sampleOf(ended, CURVES_MAX);
-            const all = [...sample.slice(0, 1), ...live.slice(-LIVE_CURVES_MAX), ...sample, ...chosen];
+            const all =
+                [...sample.slice(0, 1), ...live.slice(-LIVE_CURVES_MAX), ...sample, ...chosen];
             return [[...new Set(all)], ended.length + live.length];
         });
         const curves = this.curves.want(ids, objective);
         if (curves.length || this.curves.isSettled)
             drawCurves(chart, scene, curves, this.curves.resource.version);
-        setText(chart.note, ids.length < total ? `the best and a sample: ${curves.length} of ${count(total)}` : "");
+        setText(chart.note, ids.length < total
+                                ? `the best and a sample: ${curves.length} of ${count(total)}`
+                                : "");
     }
 
-    isWhole()
-    {
+    isWhole() {
         const {isComplete, isRunning, trials} = this.feed;
         const hasCurves = this.curves.isSettled || (isRunning && this.curves.resource.isSettled);
         return isComplete && hasCurves && (trials.objectives.length < 2 || this.front.isSettled);
     }
 
-    close()
-    {
+    close() {
         this.filterBar.close();
     }
 }
 
-export function resultsView(feed)
-{
+export function resultsView(feed) {
     return new Results(feed);
 }

@@ -8,28 +8,32 @@ import {progressMeter, progressText, prose, trialLink} from "./parts.js";
 
 const PARAMETERS_MAX = 12;
 
-function bestPart(best, objective, parameters, isRunning)
-{
+function bestPart(best, objective, parameters, isRunning) {
     const aim = `${objective.sign > 0 ? "Lowest" : "Highest"} ${objective.name}`;
     if (!best) {
         return [
             h("div.figure", h("span.label", aim), h("strong", format.NOTHING)),
-            h("p.note", isRunning ? "The best trial shows here once one is done." : "No trial has a score."),
+            h("p.note",
+              isRunning ? "The best trial shows here once one is done." : "No trial has a score."),
         ];
     }
     const shown = parameters.filter(parameter => !Number.isNaN(parameter.read(best)));
-    const remark = best.repeats ? `, mean of ${best.repeats}` : best.state === "pruned" ? ", pruned" : "";
+    const remark = best.repeats ? `, mean of ${best.repeats}`
+                   : best.state === "pruned" ? ", pruned"
+                                             : "";
     return [
-        h("div.figure", h("span.label", aim), h("strong", {"data-best": best.id}, objective.text(best)),
+        h("div.figure", h("span.label", aim),
+          h("strong", {"data-best": best.id}, objective.text(best)),
           h("span.note", trialLink(best.id), remark)),
         h("dl.settings",
-          shown.slice(0, PARAMETERS_MAX).map(one => h("div", h("dt", one.name), h("dd", one.text(best)))),
-          shown.length > PARAMETERS_MAX && trialLink(best.id, `${shown.length - PARAMETERS_MAX} more`)),
+          shown.slice(0, PARAMETERS_MAX)
+              .map(one => h("div", h("dt", one.name), h("dd", one.text(best)))),
+          shown.length > PARAMETERS_MAX &&
+              trialLink(best.id, `${shown.length - PARAMETERS_MAX} more`)),
     ];
 }
 
-function factsOf({search, stopping, elapsed, cost, budget})
-{
+function factsOf({search, stopping, elapsed, cost, budget}) {
     const outOf = (limit, spell) => limit ? ` of ${spell(limit)}` : "";
     return [
         format.duration(Math.round(elapsed) || elapsed) + outOf(budget.time, format.duration),
@@ -37,37 +41,47 @@ function factsOf({search, stopping, elapsed, cost, budget})
         budget.target != null && `target ${format.number(budget.target)}`,
         `search ${search}`,
         stopping !== "none" && `stopping ${stopping}`,
-    ].filter(Boolean).join(" · ");
+    ].filter(Boolean)
+        .join(" · ");
 }
 
-function progressPart(experiment)
-{
-    const stateButton = state => h("button.state.link", `${format.count(experiment.trials[state])} ${state}`, {
-        "data-state": state,
-        title: "Show only these",
-        onclick: () => route.adjust({filter: `state=${state}`}),
-    });
+function progressPart(experiment) {
+    const stateButton = state =>
+        h("button.state.link", `${format.count(experiment.trials[state])} ${state}`, {
+            "data-state": state,
+            title: "Show only these",
+            onclick: () => route.adjust({filter: `state=${state}`}),
+        });
     return [
         progressMeter(experiment),
         h("div.row", STATES.filter(state => experiment.trials[state]).map(stateButton)),
     ];
 }
 
-export function summaryView(feed)
-{
-    const best = h("div.best"), progress = h("div.stack"), heading = h("div.spread"), note = h("p.note");
+export function summaryView(feed) {
+    const best = h("div.best"), progress = h("div.stack"), heading = h("div.spread"),
+          note = h("p.note");
 
-    function update(bestTrial, objective, parameters)
-    {
+    function update(bestTrial, objective, parameters) {
         const {experiment} = feed, facts = factsOf(experiment);
-        fill(best, [bestTrial, objective.key, parameters.slice(0, PARAMETERS_MAX).map(p => p.key), feed.isRunning],
+        fill(best,
+             [
+                 bestTrial, objective.key, parameters.slice(0, PARAMETERS_MAX).map(p => p.key),
+                 feed.isRunning
+             ],
              () => bestPart(bestTrial, objective, parameters, feed.isRunning));
         fill(heading, [progressText(experiment), facts],
              () => [h("span", h("b", progressText(experiment)), " trials"), h("span.note", facts)]);
         fill(progress, [experiment.trials, experiment.budget], () => progressPart(experiment));
-        const remark = feed.isComplete ? experiment.note ?? "" : `Loading: ${format.count(feed.trials.count)} trials so far`;
+        const remark = feed.isComplete
+                           ? experiment.note ?? ""
+                           : `Loading: ${format.count(feed.trials.count)} trials so far`;
         fill(note, remark, () => prose(remark));
     }
 
-    return {element: h("section.card.summary", {"aria-label": "Summary"}, best, h("div.stack", heading, progress, note)), update};
+    return {
+        element: h("section.card.summary", {"aria-label": "Summary"}, best,
+                   h("div.stack", heading, progress, note)),
+        update
+    };
 }

@@ -8,18 +8,26 @@ import {filterOf} from "../data/filter.js";
 import {card} from "./parts.js";
 
 const ROW_PX = 28, ROWS_IN_SIGHT = 18, ROWS_SPARE = 6;
-const ERROR = {key: "error", name: "error", labels: [], text: trial => trial.error ?? ""};
+const ERROR = {
+    key: "error",
+    name: "error",
+    labels: [],
+    text: trial => trial.error ?? ""
+};
 
-function widthOf(column)
-{
-    const longest = column === ERROR ? 44 : column === STATE ? 11 : column === ID ? 7
-                    : column.labels ? column.labels.reduce((most, label) => Math.max(most, label.length), 0) : 8;
-    return Math.min(column === ERROR ? 340 : 220, 26 + 7.4 * Math.max(longest, column.name.length + 1));
+function widthOf(column) {
+    const longest = column === ERROR   ? 44
+                    : column === STATE ? 11
+                    : column === ID    ? 7
+                    : column.labels
+                        ? column.labels.reduce((most, label) => Math.max(most, label.length), 0)
+                        : 8;
+    return Math.min(column === ERROR ? 340 : 220,
+                    (column.labels ? 32 : 22) + 7.8 * Math.max(longest, column.name.length + 1));
 }
 
 /** Trials with no value come last, whichever way it goes. */
-function sorted(trials, ids, dimension, direction)
-{
+function sorted(trials, ids, dimension, direction) {
     if (dimension === ID)
         return direction > 0 ? ids : ids.slice().reverse();
     const values = trials.column(dimension), order = new Uint32Array(ids.length);
@@ -30,12 +38,13 @@ function sorted(trials, ids, dimension, direction)
 }
 
 export class Table {
-    constructor(feed)
-    {
+    constructor(feed) {
         // While it runs, what is new matters most; afterwards, what is best.
-        Object.assign(this, {feed, isNewestFirst: feed.isRunning, rows: [], columns: [], cursor: 0});
+        Object.assign(this,
+                      {feed, isNewestFirst: feed.isRunning, rows: [], columns: [], cursor: 0});
         this.head = h("tr");
-        this.body = h("tbody", {onclick: event => this.open(event.target.closest("tr")?.dataset.trial)});
+        this.body =
+            h("tbody", {onclick: event => this.open(event.target.closest("tr")?.dataset.trial)});
         this.table = h("table", h("thead", this.head), this.body);
         this.length = h("div", this.table);
         this.scroller = h("div.trials", this.length, {
@@ -50,12 +59,12 @@ export class Table {
         this.element = card("Trials", this.note, this.scroller, this.nothing);
     }
 
-    update(objective)
-    {
+    update(objective) {
         const {trials, experiment} = this.feed, filter = filterOf(trials);
         this.setColumns([
             ID, STATE, ...trials.objectives, ...trials.parameters, ...trials.metrics,
-            ...trials.hasCurves ? [REPORTS] : [], SECONDS, ...experiment.trials.failed ? [ERROR] : []
+            ...trials.hasCurves ? [REPORTS] : [], SECONDS,
+            ...experiment.trials.failed ? [ERROR] : []
         ]);
         const asked = route.get("sort") ?? "";
         const named = trials.dimensions.find(({key}) => key === asked.replace(/^-/, ""));
@@ -64,9 +73,10 @@ export class Table {
                                                                : [objective, objective.sign];
         this.order = trials.derive("order", [filter.key, this.sortedBy.key, this.direction],
                                    () => sorted(trials, filter.ids, this.sortedBy, this.direction));
-        this.columns.forEach((column, i) => setAttribute(
-                                 this.head.children[i], "aria-sort",
-                                 column === this.sortedBy && (this.direction > 0 ? "ascending" : "descending")));
+        this.columns.forEach(
+            (column, i) => setAttribute(this.head.children[i], "aria-sort",
+                                        column === this.sortedBy &&
+                                            (this.direction > 0 ? "ascending" : "descending")));
         setAttribute(this.table, "aria-rowcount", this.order.length + 1);
         this.length.style.height = `${(this.order.length + 1) * ROW_PX}px`;
         setText(this.note, count(this.order.length));
@@ -75,36 +85,40 @@ export class Table {
         this.fillRows();
     }
 
-    setColumns(columns)
-    {
+    setColumns(columns) {
         if (columns.length === this.columns.length)
             return;
         this.columns = columns;
         this.head.replaceChildren(...columns.map(column => {
-            const label = column === ERROR ? column.name : h("button", {onclick: () => this.sortBy(column)}, column.name);
-            const cell = h(column.labels ? "th.words" : "th", {scope: "col", title: column.name}, label);
+            const label = column === ERROR
+                              ? column.name
+                              : h("button", {onclick: () => this.sortBy(column)}, column.name);
+            const cell =
+                h(column.labels ? "th.words" : "th", {scope: "col", title: column.name}, label);
             cell.style.width = `${widthOf(column)}px`;
             return cell;
         }));
-        this.table.style.minWidth = `${columns.reduce((sum, column) => sum + widthOf(column), 0)}px`;
+        this.table.style.minWidth =
+            `${columns.reduce((sum, column) => sum + widthOf(column), 0)}px`;
         this.rows.splice(0).forEach(row => row.remove());
     }
 
-    sortBy(column)
-    {
+    sortBy(column) {
         const direction = column === this.sortedBy ? -this.direction : column.sign ?? 1;
         this.scroller.scrollTop = 0;
         route.adjust({sort: (direction < 0 ? "-" : "") + column.key});
     }
 
-    fillRows()
-    {
+    fillRows() {
         const {order, rows, feed} = this, most = ROWS_IN_SIGHT + 2 * ROWS_SPARE;
-        const first = Math.max(0, Math.min(Math.floor(this.scroller.scrollTop / ROW_PX) - ROWS_SPARE, order.length - most));
+        const first =
+            Math.max(0, Math.min(Math.floor(this.scroller.scrollTop / ROW_PX) - ROWS_SPARE,
+                                 order.length - most));
         const ids = order.subarray(first, first + most), chosen = Number(route.get("trial"));
         rows.splice(ids.length).forEach(row => row.remove());
         while (rows.length < ids.length) {
-            const cells = this.columns.map(column => h(column.labels ? "td.words" : "td", {"data-column": column.key}));
+            const cells = this.columns.map(
+                column => h(column.labels ? "td.words" : "td", {"data-column": column.key}));
             rows.push(this.body.appendChild(h("tr", cells)));
         }
         this.length.style.paddingTop = `${first * ROW_PX}px`;
@@ -120,29 +134,33 @@ export class Table {
         });
     }
 
-    open(id)
-    {
+    open(id) {
         if (!id)
             return;
         this.cursor = Number(id);
         route.go({trial: id});
     }
 
-    onKey(event)
-    {
+    onKey(event) {
         if (event.target !== this.scroller || !this.order.length)
             return;
         const at = this.order.indexOf(this.cursor), last = this.order.length - 1;
         const to = {
-            ArrowDown: at + 1, ArrowUp: at - 1, PageDown: at + ROWS_IN_SIGHT, PageUp: at - ROWS_IN_SIGHT,
-            Home: 0, End: last, Enter: at,
+            ArrowDown: at + 1,
+            ArrowUp: at - 1,
+            PageDown: at + ROWS_IN_SIGHT,
+            PageUp: at - ROWS_IN_SIGHT,
+            Home: 0,
+            End: last,
+            Enter: at,
         }[event.key];
         if (to === undefined)
             return;
         event.preventDefault();
         const index = Math.max(0, Math.min(to, last)), {scrollTop, clientHeight} = this.scroller;
         this.cursor = this.order[index];
-        this.scroller.scrollTop = Math.min(index * ROW_PX, Math.max(scrollTop, (index + 2) * ROW_PX - clientHeight));
+        this.scroller.scrollTop =
+            Math.min(index * ROW_PX, Math.max(scrollTop, (index + 2) * ROW_PX - clientHeight));
         if (event.key === "Enter")
             this.open(this.cursor);
         else if (route.get("trial"))

@@ -57,6 +57,8 @@ typedef struct {
     /* The run cannot go on. Its attempts are still to be stopped. */
     void (*failed)(void *data, ErrorCode code, const char *reason);
     void (*stated)(void *data, const Statement *statement);
+    /* A JSON object with "quotas" or "machines", as in docs/api.md. May be NULL. */
+    void (*described)(void *data, const char *holdings);
     /* The attempts that are left will never be answered. */
     void (*abandoned)(void *data);
     /* Has all that is known so far committed, and returns the ticket for `on_committed`. */

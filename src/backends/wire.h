@@ -29,6 +29,7 @@ typedef enum {
     MESSAGE_REMARK,
     MESSAGE_FAILED,
     MESSAGE_STATED,
+    MESSAGE_DESCRIBED, /* a note whose text is the holdings */
 } MessageKind;
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "base/fields.h"
 
+#include <math.h>
 #include <string.h>
 
 json_t *field(const json_t *object, const char *path)
@@ -53,6 +54,11 @@ json_t *field_valid_text(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string(valid);
+}
+
+json_t *field_number(double number)
+{
+    return isfinite(number) ? json_real(number) : json_null();
 }
 
 GBytes *field_to_bytes(const json_t *json)

@@ -19,5 +19,7 @@ json_t *field_list(json_t *object, const char *key);
 
 /* A new string, in which bytes that are not UTF-8 become U+FFFD. */
 json_t *field_valid_text(const char *text);
+/* A new number; or null for NaN and the infinities. */
+json_t *field_number(double number);
 /* As the body of a request. */
 GBytes *field_to_bytes(const json_t *json);

@@ -3,6 +3,7 @@ cli_sources = files(
   'commands/best.c', 'commands/clean.c', 'commands/cluster.c',
   'commands/gpu.c', 'commands/importance.c',
   'commands/list.c', 'commands/logs.c', 'commands/plan.c',
+  'commands/queue.c', 'commands/rerun.c', 'resuming.c',
   'commands/resume.c', 'commands/run.c', 'commands/set.c', 'commands/status.c', 'commands/stop.c',
   'commands/report.c', 'commands/trials.c', 'commands/ui.c', 'commands/why.c',
   'show/chart.c', 'show/cluster_view.c', 'show/csv.c', 'show/describe.c', 'show/needs_view.c',

@@ -83,7 +83,8 @@ int sending_run(const Call *call, Spec *spec, const GPtrArray *lessons, GError *
                                                        : ERROR_FAILED;
 }
 
-int sending_resume(const Call *call, const Experiment *experiment, Spec *spec, GError **error)
+int sending_resume(const Call *call, const Experiment *experiment, Spec *spec,
+                   const GPtrArray *reruns, GError **error)
 {
     g_auto(Prospect) prospect = {0};
     if (call_flag(call, "local") && spec->backend.cluster)
@@ -98,8 +99,9 @@ int sending_resume(const Call *call, const Experiment *experiment, Spec *spec, G
     if (*error || !check(&prospect, spec, error))
         return ERROR_MISTAKE;
     introduce(call, &prospect, experiment->folder);
-    return outpost_resume(experiment, spec, error) ? see_off(call, experiment->folder, error)
-                                                   : ERROR_FAILED;
+    return outpost_resume(experiment, spec, reruns, error)
+               ? see_off(call, experiment->folder, error)
+               : ERROR_FAILED;
 }
 
 void sending_print_standing(const Experiment *experiment)

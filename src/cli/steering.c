@@ -8,16 +8,30 @@
 
 enum { POLL_US = 50000 };
 
+static GPtrArray *list_running(void)
+{
+    GPtrArray *folders = home_list();
+    for (guint i = folders->len; i-- > 0;) {
+        outpost_refresh(folders->pdata[i]);
+        if (!claim_driver(folders->pdata[i]).is_alive)
+            g_ptr_array_remove_index(folders, i);
+    }
+    return folders;
+}
+
+bool tuner_any_runs(void)
+{
+    g_autoptr(GPtrArray) folders = list_running();
+    return folders->len > 0;
+}
+
 static char *find_only_running(GError **error)
 {
-    g_autoptr(GPtrArray) folders = home_list();
+    g_autoptr(GPtrArray) folders = list_running();
     g_autoptr(GString) names = g_string_new(NULL);
     const char *running = NULL;
     guint count = 0;
     for (guint i = 0; i < folders->len; i++) {
-        outpost_refresh(folders->pdata[i]);
-        if (!claim_driver(folders->pdata[i]).is_alive)
-            continue;
         running = folders->pdata[i];
         g_string_append_printf(names, "%s%s", count++ ? ", " : "", strrchr(running, '/') + 1);
     }
@@ -53,6 +67,22 @@ void tuner_free(Tuner *tuner)
         return;
     g_free(tuner->folder);
     g_free(tuner);
+}
+
+json_t *request_about(const char *verb, guint trial)
+{
+    return json_pack("{ss so*}", "do", verb, "trial", trial ? json_integer(trial) : NULL);
+}
+
+json_t *call_read_pairs(const Call *call, PairReader *read, const char **name, GError **error)
+{
+    const char *first = call_argument(call, 0);
+    *name = first && !strchr(first, '=') && call->arguments->len > 1 ? first : NULL;
+    json_auto_t *pairs = json_object();
+    for (guint i = *name ? 1 : 0; i < MAX(call->arguments->len, 1); i++)
+        if (!read(pairs, first ? call_argument(call, i) : "", error))
+            return NULL;
+    return json_incref(pairs);
 }
 
 json_t *tuner_ask(const Tuner *tuner, json_t *request, GError **error)

@@ -3,6 +3,12 @@
 
 #include <math.h>
 
+static int compare_ids(const void *a, const void *b, void *data G_GNUC_UNUSED)
+{
+    return (GPOINTER_TO_UINT(a) > GPOINTER_TO_UINT(b)) -
+           (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
+}
+
 Core *core_new(const Sizing *sizing, double elapsed_s)
 {
     const Offer *offer = &sizing->offer;
@@ -19,6 +25,8 @@ Core *core_new(const Sizing *sizing, double elapsed_s)
         .began_s = NAN,
         .earlier_elapsed_s = elapsed_s,
         .trials = g_hash_table_new(NULL, NULL),
+        .lapsed = g_tree_new_full(compare_ids, NULL, NULL, (GDestroyNotify)trial_free),
+        .points = g_array_new(FALSE, FALSE, sizeof(double)),
         .actions = g_array_new(FALSE, FALSE, sizeof(Action)),
         .last_point = g_new(double, sizing->spec->space.n_params),
         .standings = standings_new(sizing->spec),
@@ -44,6 +52,8 @@ void core_free(Core *core)
     free_trials(&core->active);
     free_trials(&core->paused);
     free_trials(&core->retired);
+    g_tree_unref(core->lapsed);
+    g_array_unref(core->points);
     stopper_free(core->stopper);
     g_queue_clear(&core->changed);
     g_hash_table_unref(core->trials);
@@ -58,16 +68,11 @@ void core_free(Core *core)
     g_free(core);
 }
 
-static void remember_point(Core *core, const double *point)
-{
-    for (guint i = 0; i < core->spec->space.n_params; i++)
-        core->last_point[i] = point[i];
-}
-
 /* Even a trial that starts anew needs its old curve, to have that cut from the store. */
 bool core_needs_course(const Core *core, const TrialRecord *record)
 {
-    return record->attempts > 0 && (core->stopper || !trial_record_is_final(record));
+    return record->attempts > 0 &&
+           (core->stopper || !trial_record_is_final(record) || trial_record_has_lapsed(record));
 }
 
 void core_restore(Core *core, const TrialRecord *record, Course *course)
@@ -77,7 +82,8 @@ void core_restore(Core *core, const TrialRecord *record, Course *course)
     if (point != point_of_trial(spec, core->last_id)) {
         Action recall = {ACTION_RECALL, .record = record, .point = point};
         g_array_append_val(core->actions, recall);
-        remember_point(core, record->point);
+        queue_remember_point(core, record->point);
+        queue_note_point(core, record->id);
     }
     core->last_id = record->id;
     core->has_seen_objective |= record->reports > 0;
@@ -88,7 +94,10 @@ void core_restore(Core *core, const TrialRecord *record, Course *course)
         pruning_follow(core, record->id, course);
     if (trial_record_is_final(record)) {
         run_count(core, record);
-        course_free(course);
+        if (trial_record_has_lapsed(record))
+            trial_recall_lapsed(core, trial_record_copy(record, &spec->space), course);
+        else
+            course_free(course);
     } else {
         trial_admit(core, trial_record_copy(record, &spec->space), course);
         if (spec_is_remote(spec) && trial_record_was_running(record))
@@ -100,11 +109,15 @@ static void on_suggested(Core *core, const double *point)
 {
     g_assert(core->is_suggesting);
     core->is_suggesting = false;
+    if (core->is_suggestion_void) {
+        core->is_suggestion_void = false;
+        return;
+    }
     core->is_exhausted = !point;
     core->suggestion_s = moving_mean(core->suggestion_s, core->now.steady_s - core->asked_s);
     core->has_point = point;
     if (point)
-        remember_point(core, point);
+        queue_remember_point(core, point);
 }
 
 static void on_interrupt(Core *core)
@@ -144,15 +157,8 @@ static void on_pending(Core *core, guint id, const char *reason)
     *known = g_strdup(reason);
 }
 
-void core_handle(Core *core, Moment now, const Event *event)
+static void route(Core *core, const Event *event)
 {
-    core->now = now;
-    if (isnan(core->began_s)) {
-        core->began_s = core->last_ran_s = now.steady_s;
-        /* A crash may have come between the storing of one repeat and the next. */
-        queue_admit_repeats(core);
-    }
-
     switch (event->kind) {
     case EVENT_TICK:
         break;
@@ -190,6 +196,12 @@ void core_handle(Core *core, Moment now, const Event *event)
     case EVENT_STOP:
         on_stop(core, event->trial);
         break;
+    case EVENT_RERUN:
+        wishes_on_rerun(core, event->trial, event->lacks_checkpoint);
+        break;
+    case EVENT_QUEUED:
+        wishes_on_queued(core, event->point);
+        break;
     case EVENT_COPIED:
         population_on_copied(core, event->trial, event->text);
         break;
@@ -204,12 +216,23 @@ void core_handle(Core *core, Moment now, const Event *event)
         break;
     case EVENT_STATED:
         core->statement = *event->statement;
-        core->stated_s = now.steady_s;
+        core->stated_s = core->now.steady_s;
         break;
     case EVENT_DISK:
         disk_on_measured(core, event->disk);
         break;
     }
+}
+
+void core_handle(Core *core, Moment now, const Event *event)
+{
+    core->now = now;
+    if (isnan(core->began_s)) {
+        core->began_s = core->last_ran_s = now.steady_s;
+        /* A crash may have come between the storing of one repeat and the next. */
+        queue_admit_repeats(core);
+    }
+    route(core, event);
     run_advance(core);
 }
 

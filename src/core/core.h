@@ -27,13 +27,15 @@ typedef enum {
     EVENT_SURVEYED,     /* `sighting` */
     EVENT_OFFERED,      /* the spec, `offer` or `sizing` changed; trials on `evict` make way now */
     EVENT_STOP,         /* the user stops `trial`, if it is not over; or the run, when that is 0 */
-    EVENT_COPIED,       /* `trial` has its source's checkpoint, unless `text` says why not */
-    EVENT_DISK,         /* `disk` */
-    EVENT_PENDING,      /* `text` says why `trial` has not started; for 0, why the engine is out of
-                           reach, or is NULL */
-    EVENT_UNSERVABLE,   /* the engine can serve no trial, because of `text` */
-    EVENT_BROKEN,       /* the back end cannot be used, because of `text` */
-    EVENT_STATED,       /* `statement` */
+    EVENT_RERUN,        /* `trial`, one of core_choose_reruns, waits again; `lacks_checkpoint` */
+    EVENT_QUEUED,     /* the user's `point`, which core_check_point has passed, is the next trial */
+    EVENT_COPIED,     /* `trial` has its source's checkpoint, unless `text` says why not */
+    EVENT_DISK,       /* `disk` */
+    EVENT_PENDING,    /* `text` says why `trial` has not started; for 0, why the engine is out of
+                         reach, or is NULL */
+    EVENT_UNSERVABLE, /* the engine can serve no trial, because of `text` */
+    EVENT_BROKEN,     /* the back end cannot be used, because of `text` */
+    EVENT_STATED,     /* `statement` */
 } EventKind;
 
 /* In bytes. */
@@ -56,7 +58,7 @@ typedef struct {
     const Report *report;
     const Outcome *outcome;
     const char *text;
-    bool is_settled;
+    bool is_settled, lacks_checkpoint;
     const Sighting *sighting;
     const Offer *offer;
     const Sizing *sizing;
@@ -67,7 +69,8 @@ typedef struct {
 
 typedef enum {
     ACTION_SUGGEST, /* the point numbered `point`; answer with EVENT_SUGGESTED */
-    ACTION_RECALL,  /* tell the searcher that `point` is that of `record`, from an earlier run */
+    ACTION_RECALL,  /* tell the searcher that `point` is that of `record`, from an earlier run or
+                       from the user */
     ACTION_OBSERVE, /* tell the searcher `result` */
     ACTION_START,   /* an attempt at `record`, on `gpus`; answer, at last, with EVENT_ENDED */
     ACTION_STOP,    /* that attempt, by `halt`; it may have ended already */
@@ -115,8 +118,9 @@ typedef struct {
     bool has_result; /* some trial is done or pruned, with all its repeats */
     double best;     /* of the first objective; NAN until a point has a score */
     double elapsed_s;
-    double cost;     /* NAN unless the back end has said */
-    bool is_ramping; /* more would start if the trials' memory were measured */
+    double cost;           /* NAN unless the back end has said */
+    double price_per_hour; /* likewise */
+    bool is_ramping;       /* more would start if the trials' memory were measured */
 } CoreStatus;
 
 enum { BLIND_FAILURES_MAX = 3 };
@@ -143,6 +147,13 @@ bool core_is_over(const Core *core);
 CoreStatus core_status(const Core *core, double steady_s);
 /* Whether the trial waits, is active or is paused. */
 bool core_has_trial(const Core *core, guint trial);
+/* The TrialRecords that rerun_choose gives, if they may run again. Each lasts until its trial does.
+ */
+GPtrArray *core_choose_reruns(const Core *core, guint named, GError **error);
+/* The id that the first trial of a settled point would get if it were queued now; 0 if it cannot
+ * be.
+ */
+guint core_check_point(const Core *core, const double *point, GError **error);
 /* The active trials on a GPU, as an array of guint. */
 GArray *core_trials_on(const Core *core, guint gpu);
 

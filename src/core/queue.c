@@ -120,16 +120,37 @@ static void ask_for_point(Core *core)
     g_array_append_val(core->actions, suggest);
 }
 
-static void admit_next(Core *core)
+void queue_remember_point(Core *core, const double *point)
 {
-    trial_admit(core, trial_record_new(++core->last_id, &core->spec->space, core->last_point),
-                NULL);
+    for (guint i = 0; i < core->spec->space.n_params; i++)
+        core->last_point[i] = point[i];
+}
+
+void queue_note_point(Core *core, guint trial)
+{
+    g_array_append_vals(core->points, &(double){trial}, 1);
+    g_array_append_vals(core->points, core->last_point, core->spec->space.n_params);
+}
+
+static TrialRecord *admit_next(Core *core)
+{
+    TrialRecord *record = trial_record_new(++core->last_id, &core->spec->space, core->last_point);
+    trial_admit(core, record, NULL);
+    return record;
 }
 
 void queue_admit_repeats(Core *core)
 {
     while (core->last_id % core->spec->repeats != 0)
         admit_next(core);
+}
+
+TrialRecord *queue_admit_point(Core *core)
+{
+    TrialRecord *first = admit_next(core);
+    queue_note_point(core, first->id);
+    queue_admit_repeats(core);
+    return first;
 }
 
 /* Starts what fits, and tells whether another point is wanted. */
@@ -157,8 +178,7 @@ void queue_advance(Core *core)
     bool wants_point;
     while ((wants_point = fill_room(core)) && core->has_point) {
         core->has_point = false;
-        admit_next(core);
-        queue_admit_repeats(core);
+        queue_admit_point(core);
     }
     if (wants_point || wants_one_ahead(core))
         ask_for_point(core);

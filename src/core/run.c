@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-static const double PATIENCE_MIN_S = 5;
+static const double PATIENCE_MIN_S = 5, HOUR_S = 3600;
 
 bool ending_is_planned(Ending ending)
 {
@@ -281,6 +281,7 @@ CoreStatus core_status(const Core *core, double steady_s)
         .best = core->best,
         .elapsed_s = core->earlier_elapsed_s + fmax(steady_s - core->began_s, 0),
         .cost = core->statement.spent,
+        .price_per_hour = isnan(core->statement.spent) ? NAN : core->statement.rate * HOUR_S,
         .is_ramping = core->is_ramping,
     };
 }

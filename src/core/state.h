@@ -68,6 +68,7 @@ struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
     GQueue waiting;     /* by id */
     GQueue active, paused;
     GQueue retired; /* over, but a queued action may still point to them */
+    GTree *lapsed;  /* id to Trial, for those that are over but may be asked for again */
     GArray *actions;
     guint actions_taken;
     GQueue changed; /* recorded after all other actions, once however often they changed */
@@ -77,8 +78,10 @@ struct Core { // NOLINT(clang-analyzer-optin.performance.Padding)
     guint last_id;
     double *last_point;
     bool has_point; /* `last_point` is chosen, and is no trial yet */
+    GArray *points; /* double: for each point so far, its first trial and then its values */
     Standings *standings;
     bool is_suggesting, is_exhausted;
+    bool is_suggestion_void; /* a queued point has taken its number */
     double asked_s;
     double suggestion_s, attempt_s; /* what each has lately taken */
     guint spent;
@@ -126,6 +129,10 @@ static inline double moving_mean(double mean, double latest)
 /* trials.c: a trial's way from queue to queue. */
 /* Takes over both. `course` may be NULL. */
 void trial_admit(Core *core, TrialRecord *record, Course *course);
+/* The same, for one that had lapsed under an earlier tuner. */
+void trial_recall_lapsed(Core *core, TrialRecord *record, Course *course);
+/* Takes one that had lapsed, and is in no queue. */
+void trial_revive(Core *core, Trial *trial);
 void trial_record_change(Core *core, Trial *trial, bool is_news);
 void trial_enter(Core *core, Trial *trial, TrialState state);
 /* These take one that is in no queue. */
@@ -165,6 +172,10 @@ void population_on_reported(const Core *core, Trial *trial);
 /* A copy that ends before it has trained with its own values goes by its donor's. */
 void population_on_over(Core *core, Trial *trial);
 void population_advance(Core *core);
+
+/* wishes.c */
+void wishes_on_rerun(Core *core, guint id, bool lacks_checkpoint);
+void wishes_on_queued(Core *core, const double *point);
 
 /* disk.c */
 void disk_on_measured(Core *core, const Disk *disk);
@@ -206,6 +217,11 @@ Demand ledger_demand(const Core *core, const Ledger *ledger, const Demand *decla
 
 /* queue.c: which waiting trials start, and when another is asked for. */
 void queue_advance(Core *core);
+void queue_remember_point(Core *core, const double *point);
+/* Notes that the last point is that of `trial`, the first to have it. */
+void queue_note_point(Core *core, guint trial);
+/* Makes the trials of the last point, and returns the first one's record. */
+TrialRecord *queue_admit_point(Core *core);
 /* Makes the trials that the last point still lacks. */
 void queue_admit_repeats(Core *core);
 /* The smallest demand, when not even that can ever be met any more; else NULL. */

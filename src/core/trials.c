@@ -57,14 +57,17 @@ void trial_retire(Core *core, Trial *trial, TrialState state)
     else
         trial_record_clear_scores(trial->record);
     g_hash_table_remove(core->trials, GUINT_TO_POINTER(trial->record->id));
-    g_queue_push_tail_link(&core->retired, &trial->link);
     trial_enter(core, trial, state);
+    if (trial_record_has_lapsed(trial->record))
+        g_tree_insert(core->lapsed, GUINT_TO_POINTER(trial->record->id), trial);
+    else
+        g_queue_push_tail_link(&core->retired, &trial->link);
     run_count(core, trial->record);
-    if (!trial->is_pointless && (state == TRIAL_FAILED || trial_record_is_dropped(trial->record)))
+    if (!trial->is_pointless && trial_record_has_lapsed(trial->record))
         abandon_point(core, trial->record->id);
 }
 
-void trial_admit(Core *core, TrialRecord *record, Course *course)
+static Trial *trial_new(const Core *core, TrialRecord *record, Course *course)
 {
     Trial *trial = g_new0(Trial, 1);
     trial->record = record;
@@ -72,6 +75,32 @@ void trial_admit(Core *core, TrialRecord *record, Course *course)
     trial->link.data = trial;
     /* Only a point whose needs are sound is ever suggested. */
     demand_at(core->spec, &core->offer, record->point, &trial->demand, NULL);
+    return trial;
+}
+
+void trial_recall_lapsed(Core *core, TrialRecord *record, Course *course)
+{
+    g_tree_insert(core->lapsed, GUINT_TO_POINTER(record->id), trial_new(core, record, course));
+}
+
+void trial_revive(Core *core, Trial *trial)
+{
+    guint id = trial->record->id,
+          first = point_first_trial(core->spec, point_of_trial(core->spec, id));
+    g_hash_table_insert(core->trials, GUINT_TO_POINTER(id), trial);
+    for (guint repeat = first; repeat < first + core->spec->repeats; repeat++) {
+        Trial *other = g_hash_table_lookup(core->trials, GUINT_TO_POINTER(repeat));
+        if (other)
+            other->is_pointless = false;
+    }
+    trial->losses = 0;
+    trial->overtaken = 0;
+    trial_enqueue(core, trial);
+}
+
+void trial_admit(Core *core, TrialRecord *record, Course *course)
+{
+    Trial *trial = trial_new(core, record, course);
     g_hash_table_insert(core->trials, GUINT_TO_POINTER(record->id), trial);
     population_on_admitted(core, record);
     if (record->state == TRIAL_PAUSED)

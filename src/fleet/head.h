@@ -45,6 +45,6 @@ HttpClient *head_connect(const Head *head, struct event_base *loop, GError **err
 /* Takes over `request`. Beside those of scaler.h, a tuner's broker sends
  *   {"do": "demand", "id", "folder", "trials": [{"bundles", "node" once it runs}], "price_max"}
  *   {"do": "withdraw", "id"}
- * and the first is answered by {"news", "failure", "price_per_hour", "is_broke"}. */
+ * and the first is answered by {"news", "failure", "price_per_hour", "is_broke", "machines"}. */
 HttpCall *head_send(HttpClient *client, json_t *request,
                     void (*on_reply)(void *, const HttpReply *), void *user);

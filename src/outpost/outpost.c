@@ -9,8 +9,10 @@
 #include "outpost/cluster/tuner.h"
 #include "outpost/kind.h"
 #include "runner/control.h"
+#include "runner/request_form.h"
 #include "store/home.h"
 #include "store/writer.h"
+#include "trial/rerun.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -139,11 +141,35 @@ static Claim *claim_as_shown(const Experiment *shown, GError **error)
     return g_steal_pointer(&claim);
 }
 
-bool outpost_resume(const Experiment *experiment, const Spec *spec, GError **error)
+/* In the store, since the tuner there is a plain `besom resume`. */
+static bool reopen_trials(const Experiment *experiment, const Claim *claim, const Spec *spec,
+                          const GPtrArray *reruns, GError **error)
+{
+    if (reruns->len == 0)
+        return true;
+    g_autofree char *directory = g_get_current_dir();
+    StoreWriter *writer =
+        store_writer_open(experiment->folder, claim, spec, directory, NULL, error);
+    if (!writer)
+        return false;
+    for (guint i = 0; i < reruns->len; i++) {
+        g_autoptr(TrialRecord) record = trial_record_copy(reruns->pdata[i], &spec->space);
+        rerun_reopen(record, rerun_lacks_checkpoint(spec, experiment->folder, record->id));
+        store_writer_put_trial(writer, record, false);
+    }
+    store_writer_finish(writer);
+    g_autoptr(GError) trouble = NULL;
+    g_ptr_array_unref(store_writer_take(writer, &trouble));
+    store_writer_free(writer);
+    return !trouble || fail(error, ERROR_FAILED, "%s", trouble->message);
+}
+
+bool outpost_resume(const Experiment *experiment, const Spec *spec, const GPtrArray *reruns,
+                    GError **error)
 {
     g_auto(Visit) visit = visit_begin(experiment->folder);
     g_autoptr(Claim) claim = claim_as_shown(experiment, error);
-    return claim &&
+    return claim && reopen_trials(experiment, claim, spec, reruns, error) &&
            outpost_settle_store(experiment->folder, claim, spec, experiment, NULL, error) &&
            start(&visit, experiment->folder, error);
 }
@@ -227,7 +253,8 @@ json_t *outpost_ask(const char *folder, const Driver *driver, json_t *request, G
         return control_call(driver, request, error);
     json_auto_t *taken = request;
     g_auto(Visit) visit = {.lock_fd = -1};
-    if (!visit_open(&visit, folder, error))
+    /* Checked here too, since a stop is seen through by force if the tuner does not take it. */
+    if (!request_check(taken, error) || !visit_open(&visit, folder, error))
         return NULL;
     if (visit.experiment->away)
         return visit.outpost->ask(visit.experiment, visit.experiment->away, taken, error);

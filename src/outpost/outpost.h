@@ -16,7 +16,9 @@ char *outpost_check(const Spec *spec, GError **error);
 /* For a folder from home_make, which is gone again if no tuner can have started. */
 bool outpost_begin(const char *folder, const Spec *spec, const GPtrArray *lessons, GError **error);
 /* Another tuner there, under `spec`. The code is taken from the current folder. */
-bool outpost_resume(const Experiment *experiment, const Spec *spec, GError **error);
+/* The TrialRecords in `reruns` are made to wait again first. */
+bool outpost_resume(const Experiment *experiment, const Spec *spec, const GPtrArray *reruns,
+                    GError **error);
 /* Fetches all that a tuner here needs in order to go on after one elsewhere. */
 bool outpost_recall(const Experiment *experiment, GError **error);
 

@@ -26,6 +26,7 @@ struct Janitor {
     void *data;
     Retention *retention;
     GArray *unneeded;
+    GHashTable *deleting; /* trials */
     guint n_pending;
     double looked_s;
     _Atomic gint64 largest; /* checkpoint */
@@ -73,6 +74,8 @@ static void answered_cb(void *data)
 {
     Janitor *janitor = data;
     for (Chore *chore; (chore = g_async_queue_try_pop(janitor->done)); chore_free(chore)) {
+        if (chore->kind == CHORE_DELETE)
+            g_hash_table_remove(janitor->deleting, GUINT_TO_POINTER(chore->trial));
         /* Of a run of deletions, the last tells all. */
         if (--janitor->n_pending == 0 || chore->kind != CHORE_DELETE)
             janitor->tell(janitor->data, (Event){EVENT_DISK, .disk = &chore->disk});
@@ -86,6 +89,8 @@ static void answered_cb(void *data)
 static void submit(Janitor *janitor, Chore chore)
 {
     janitor->n_pending++;
+    if (chore.kind == CHORE_DELETE)
+        g_hash_table_add(janitor->deleting, GUINT_TO_POINTER(chore.trial));
     sideline_push(janitor->thread, g_memdup2(&chore, sizeof chore));
 }
 
@@ -110,6 +115,16 @@ void janitor_on_stored(Janitor *janitor, const TrialRecord *record)
         submit(janitor, (Chore){CHORE_DELETE, .trial = g_array_index(janitor->unneeded, guint, i)});
 }
 
+bool janitor_is_deleting(const Janitor *janitor, guint trial)
+{
+    return g_hash_table_contains(janitor->deleting, GUINT_TO_POINTER(trial));
+}
+
+void janitor_on_rerun(Janitor *janitor, const TrialRecord *record)
+{
+    retention_reopen(janitor->retention, record);
+}
+
 Janitor *janitor_new(const Spec *spec, const char *folder, struct event_base *loop,
                      JanitorNews *tell, void *data, GError **error)
 {
@@ -120,6 +135,7 @@ Janitor *janitor_new(const Spec *spec, const char *folder, struct event_base *lo
         .data = data,
         .retention = retention_new(spec),
         .unneeded = g_array_new(FALSE, FALSE, sizeof(guint)),
+        .deleting = g_hash_table_new(NULL, NULL),
         .largest = -1,
         .done = g_async_queue_new_full((GDestroyNotify)chore_free),
     };
@@ -137,6 +153,7 @@ void janitor_free(Janitor *janitor)
     sideline_free(janitor->thread);
     g_async_queue_unref(janitor->done);
     g_array_unref(janitor->unneeded);
+    g_hash_table_unref(janitor->deleting);
     retention_free(janitor->retention);
     g_free(janitor->folder);
     g_free(janitor);

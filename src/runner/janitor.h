@@ -24,3 +24,7 @@ void janitor_copy(Janitor *janitor, guint source, guint trial);
 void janitor_measure(Janitor *janitor, guint trial);
 /* Only what is stored may cost another trial its checkpoint. */
 void janitor_on_stored(Janitor *janitor, const TrialRecord *record);
+/* A trial cannot run again while this holds. */
+bool janitor_is_deleting(const Janitor *janitor, guint trial);
+/* As retention_reopen. */
+void janitor_on_rerun(Janitor *janitor, const TrialRecord *record);

@@ -2,12 +2,12 @@
 
 #include "base/fields.h"
 
+#include "runner/request_form.h"
 #include "runner/state.h"
 
 enum { WAITS_MAX = 100 };
 
-static json_t *why(Runner *runner, const json_t *request G_GNUC_UNUSED,
-                   GError **error G_GNUC_UNUSED)
+static json_t *list_waits(const Runner *runner)
 {
     g_autoptr(GArray) waits = core_waits(runner->core, WAITS_MAX);
     json_t *list = json_array();
@@ -16,9 +16,7 @@ static json_t *why(Runner *runner, const json_t *request G_GNUC_UNUSED,
                                               wait->trial ? json_integer(wait->trial) : json_null(),
                                               "reason", field_valid_text(wait->reason), "remedy",
                                               wait->remedy));
-    CoreStatus status = core_status(runner->core, 0);
-    return json_pack("{so sI}", "waits", list, "waiting",
-                     (json_int_t)status.waiting + status.paused);
+    return list;
 }
 
 static const char *gpu_state(const Offer *offer, guint index, bool has_trials)
@@ -63,6 +61,21 @@ static json_t *reply_with_gpus(const Runner *runner, GpuSet which)
                      requests_describe_gpus(&runner->setup.capacity->offer, runner->core, which));
 }
 
+static json_t *capacity(Runner *runner, const json_t *request G_GNUC_UNUSED,
+                        GError **error G_GNUC_UNUSED)
+{
+    const Capacity *known = runner->setup.capacity;
+    CoreStatus status = core_status(runner->core, 0);
+    json_t *reply =
+        json_pack("{si so so so sI s[] s[] so}", "parallel", known->sizing.parallel, "reason",
+                  field_valid_text(known->sizing.reason), "gpus",
+                  requests_describe_gpus(&known->offer, runner->core, ~(GpuSet)0), "waits",
+                  list_waits(runner), "waiting", (json_int_t)status.waiting + status.paused,
+                  "quotas", "machines", "price_per_hour", field_number(status.price_per_hour));
+    json_object_update(reply, runner->holdings);
+    return reply;
+}
+
 static json_t *gpus(Runner *runner, const json_t *request, GError **error)
 {
     const char *ids = json_string_value(json_object_get(request, "gpus"));
@@ -81,7 +94,7 @@ static json_t *change_gpus(Runner *runner, const json_t *request, bool is_drain,
         error_set(error, ERROR_MISTAKE, "its trials use no GPU");
         return NULL;
     }
-    if (!machine_select_gpus(offer->machine, ids ? ids : "", &which, error))
+    if (!machine_select_gpus(offer->machine, ids, &which, error))
         return NULL;
     offer->gpus |= is_drain ? 0 : which;
     offer->drained = is_drain ? (offer->drained | which) & offer->gpus : offer->drained & ~which;
@@ -123,18 +136,16 @@ static bool check_budget(const Runner *runner, const GArray *settings, GError **
 
 static json_t *set(Runner *runner, const json_t *request, GError **error)
 {
-    g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(SpecSetting));
+    g_autoptr(GArray) settings = request_settings(field(request, "settings"));
     g_autoptr(GString) said = g_string_new(NULL);
-    json_t *given = json_object_get(request, "settings");
-    for (void *at = json_object_iter(given); at; at = json_object_iter_next(given, at)) {
-        SpecSetting setting = {json_object_iter_key(at),
-                               json_string_value(json_object_iter_value(at))};
-        if (!setting.value || !g_strv_contains(spec_changeable_flags(), setting.flag)) {
-            error_set(error, ERROR_MISTAKE, "'%s' cannot change during a run", setting.flag);
+    for (guint i = 0; i < settings->len; i++) {
+        const SpecSetting *setting = &g_array_index(settings, SpecSetting, i);
+        g_strdelimit((char *)setting->flag, "_", '-');
+        if (!g_strv_contains(spec_changeable_flags(), setting->flag)) {
+            error_set(error, ERROR_MISTAKE, "'%s' cannot change during a run", setting->flag);
             return NULL;
         }
-        g_array_append_val(settings, setting);
-        g_string_append_printf(said, " %s=%s", setting.flag, setting.value);
+        g_string_append_printf(said, " %s=%s", setting->flag, setting->value);
     }
     if (!check_budget(runner, settings, error) ||
         !spec_change(runner->setup.spec, (SpecSetting *)settings->data, settings->len, error))
@@ -165,24 +176,25 @@ json_t *requests_handle(void *data, const json_t *request, guint64 *ticket, GErr
         json_t *(*handle)(Runner *runner, const json_t *request, GError **error);
         bool is_change; /* and so is answered only once it is stored */
     } kinds[] = {
-        {"why", why, false}, {"gpus", gpus, false},  {"stop", stop, false},
-        {"add", add, true},  {"drain", drain, true}, {"set", set, true},
+        {"capacity", capacity, false}, {"gpus", gpus, false},
+        {"stop", stop, false},         {"add", add, true},
+        {"drain", drain, true},        {"set", set, true},
+        {"rerun", wishes_rerun, true}, {"queue", wishes_queue, true},
     };
     Runner *runner = data;
-    const char *name = json_string_value(json_object_get(request, "do"));
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (g_strcmp0(name, kinds[i].name) != 0)
-            continue;
-        if (kinds[i].is_change && core_status(runner->core, 0).ending != ENDING_NONE) {
-            error_set(error, ERROR_MISTAKE,
-                      "it is already ending; `besom resume` can go on with it");
-            return NULL;
-        }
-        json_t *reply = kinds[i].handle(runner, request, error);
-        if (reply && kinds[i].is_change)
-            *ticket = runner_store_changes(runner);
-        return reply;
+    if (!request_check(request, error))
+        return NULL;
+    size_t kind = 0;
+    while (!field_is(request, "do", kinds[kind].name)) {
+        kind++;
+        g_assert(kind < G_N_ELEMENTS(kinds));
     }
-    error_set(error, ERROR_MISTAKE, "its tuner does not know this request; is it an older besom?");
-    return NULL;
+    if (kinds[kind].is_change && core_status(runner->core, 0).ending != ENDING_NONE) {
+        error_set(error, ERROR_MISTAKE, "it is already ending; `besom resume` can go on with it");
+        return NULL;
+    }
+    json_t *reply = kinds[kind].handle(runner, request, error);
+    if (reply && kinds[kind].is_change)
+        *ticket = runner_store_changes(runner);
+    return reply;
 }

@@ -1,10 +1,13 @@
 /* What a running tuner can be asked. A request is an object whose "do" is one of:
  *
- *     why                              {"waits": [{"trial", "reason", "remedy"}], "waiting"}
+ *     capacity                         as in docs/api.md, less "is_live", "trouble" and "cost"
  *     gpus         "gpus", or none     {"gpus": as requests_describe_gpus}
- *     drain, add   "gpus", "now"       the same
+ *     drain        "gpus", "now"       the same
+ *     add          "gpus"              the same
  *     set          "settings": {flag: value}       {"parallel", "reason"}
  *     stop         "trial", or none for the run    {}
+ *     rerun        "trial", or none for all that failed    {"trials": their ids}
+ *     queue        "params": {name: value}         {"trial"}
  */
 #pragma once
 

@@ -3,18 +3,24 @@
 
 #include "runner/recovery.h"
 #include "store/reader.h"
+#include "trial/rerun.h"
 
 typedef struct {
     Runner *runner;
     const Experiment *earlier;
+    guint n_reruns_passed;
     GError *error;
 } Restoring;
 
-/* A member of a population is pruned only because its run ended. */
-static bool is_given_another_go(const RunSetup *setup, const TrialRecord *record)
+/* They were chosen before the claim was taken, so another tuner may have run one since. */
+static bool is_rerun(Restoring *restoring, const TrialRecord *record)
 {
-    return (record->state == TRIAL_FAILED && setup->reruns_failed) ||
-           (record->state == TRIAL_PRUNED && setup->spec->search == SEARCH_PBT);
+    const GPtrArray *reruns = restoring->runner->setup.reruns;
+    guint next = restoring->n_reruns_passed;
+    if (next == reruns->len || ((TrialRecord *)reruns->pdata[next])->id != record->id)
+        return false;
+    restoring->n_reruns_passed++;
+    return trial_record_has_lapsed(record);
 }
 
 static void restore_cb(const TrialRecord *stored, const char *params G_GNUC_UNUSED, void *data)
@@ -23,9 +29,14 @@ static void restore_cb(const TrialRecord *stored, const char *params G_GNUC_UNUS
     Runner *runner = restoring->runner;
     const RunSetup *setup = &runner->setup;
     TrialRecord record = *stored;
-    if (is_given_another_go(setup, stored)) {
-        record.state = TRIAL_WAITING;
-        record.failures = 0;
+    g_autoptr(TrialRecord) reopened = NULL;
+    /* A member of a population is pruned only because its run ended. */
+    bool is_cut_short = stored->state == TRIAL_PRUNED && setup->spec->search == SEARCH_PBT;
+    if (is_rerun(restoring, stored) || is_cut_short) {
+        reopened = trial_record_copy(stored, &setup->spec->space);
+        rerun_reopen(reopened, !is_cut_short &&
+                                   rerun_lacks_checkpoint(setup->spec, setup->folder, stored->id));
+        record = *reopened;
     }
     Course *course = NULL;
     if (!restoring->error && core_needs_course(runner->core, &record))
@@ -45,7 +56,7 @@ static void restore_cb(const TrialRecord *stored, const char *params G_GNUC_UNUS
 bool runner_restore(Runner *runner, GError **error)
 {
     g_autoptr(Experiment) earlier = experiment_open(runner->setup.folder, error);
-    Restoring restoring = {runner, earlier, NULL};
+    Restoring restoring = {runner, earlier, .error = NULL};
     bool is_read =
         earlier && experiment_each_trial(earlier, (TrialQuery){0}, restore_cb, &restoring, error);
     if (restoring.error)

@@ -54,7 +54,7 @@ static void act(Runner *runner, const Action *action)
         suggester_suggest(runner->suggester, action->point);
         break;
     case ACTION_RECALL:
-        suggester_recall(runner->suggester, action->point, action->record->point);
+        suggester_recall(runner->suggester, action->point, action->record);
         break;
     case ACTION_OBSERVE:
         suggester_observe(runner->suggester, &action->result);
@@ -375,6 +375,7 @@ void runner_free(Runner *runner)
         runner_notice(runner, "%s", trouble->message);
     store_writer_free(runner->store);
     core_free(runner->core);
+    json_decref(runner->holdings);
     g_free(runner->note);
     g_free(runner);
 }

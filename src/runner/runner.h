@@ -28,8 +28,9 @@ typedef struct {
     Capacity *capacity;
     const GPtrArray *lessons;
     bool is_resumed;
-    bool reruns_failed; /* the failed trials of earlier tuners wait again */
-    double elapsed_s;   /* under earlier tuners */
+    const GPtrArray
+        *reruns;      /* on a resume: TrialRecords, by id, of trials that are to wait again */
+    double elapsed_s; /* under earlier tuners */
     RunWatcher watcher;
 } RunSetup;
 

@@ -30,7 +30,8 @@ struct Runner {
     bool is_acting, has_launched, has_told_of_rivals, has_told_of_curve, is_eager;
     bool may_have_containers;
     GpuSet lost;
-    char *note; /* why it starts nothing, as stored */
+    json_t *holdings; /* as the back end last described them; or NULL */
+    char *note;       /* why it starts nothing, as stored */
     int signal;
     double signalled_s;
 };
@@ -53,6 +54,10 @@ void runner_notice(const Runner *runner, const char *format, ...) G_GNUC_PRINTF(
 /* submitter.c. `setup` has the listener's first three callbacks. */
 Backend *submitter_open(BackendSetup setup);
 void submitter_start(const Runner *runner, const Action *start);
+
+/* wishes.c. Each answers the request of its name. */
+json_t *wishes_rerun(Runner *runner, const json_t *request, GError **error);
+json_t *wishes_queue(Runner *runner, const json_t *request, GError **error);
 
 /* hearing.c */
 BackendListener hearing_listener(Runner *runner);

@@ -34,6 +34,13 @@ static void stated_cb(void *runner, const Statement *statement)
     runner_handle(runner, (Event){EVENT_STATED, .statement = statement});
 }
 
+static void described_cb(void *data, const char *holdings)
+{
+    Runner *runner = data;
+    json_decref(runner->holdings);
+    runner->holdings = json_loads(holdings, 0, NULL);
+}
+
 static guint64 commit_cb(void *data)
 {
     Runner *runner = data;
@@ -53,6 +60,7 @@ Backend *submitter_open(BackendSetup setup)
     setup.listener.waiting = waiting_cb;
     setup.listener.failed = failed_cb;
     setup.listener.stated = stated_cb;
+    setup.listener.described = described_cb;
     setup.listener.commit = commit_cb;
     setup.listener.abandoned = abandoned_cb;
     return remote_backend_new(&setup);

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-typedef enum { JOB_SUGGEST, JOB_RECALL, JOB_OBSERVE, JOB_RESIZE } JobKind;
+typedef enum { JOB_SUGGEST, JOB_RECALL, JOB_QUEUE, JOB_OBSERVE, JOB_RESIZE } JobKind;
 
 typedef struct {
     JobKind kind;
@@ -53,6 +53,9 @@ static void do_job(Suggester *suggester, const Job *job)
         break;
     case JOB_RECALL:
         searcher_add(suggester->searcher, job->number, job->data);
+        break;
+    case JOB_QUEUE:
+        searcher_add_queued(suggester->searcher, job->number, job->data);
         break;
     case JOB_OBSERVE:
         searcher_observe(suggester->searcher, result->point,
@@ -102,9 +105,10 @@ void suggester_suggest(Suggester *suggester, guint number)
         answer(suggester);
 }
 
-void suggester_recall(Suggester *suggester, guint number, const double *point)
+void suggester_recall(Suggester *suggester, guint number, const TrialRecord *record)
 {
-    submit(suggester, JOB_RECALL, number, point, suggester->spec->space.n_params * sizeof *point);
+    submit(suggester, record->is_queued ? JOB_QUEUE : JOB_RECALL, number, record->point,
+           suggester->spec->space.n_params * sizeof(double));
 }
 
 void suggester_observe(Suggester *suggester, const PointResult *result)

@@ -19,7 +19,7 @@ void suggester_free(Suggester *suggester);
 
 /* One at a time. */
 void suggester_suggest(Suggester *suggester, guint number);
-void suggester_recall(Suggester *suggester, guint number, const double *point);
+void suggester_recall(Suggester *suggester, guint number, const TrialRecord *record);
 void suggester_observe(Suggester *suggester, const PointResult *result);
 void suggester_resize(Suggester *suggester, const Sizing *sizing);
 

@@ -112,6 +112,13 @@ void history_add(History *history, guint trial, const double *point)
     g_hash_table_add(history->seen, sample);
 }
 
+void history_remove_last(History *history)
+{
+    GPtrArray *samples = history->samples;
+    g_hash_table_remove(history->seen, samples->pdata[samples->len - 1]);
+    g_ptr_array_remove_index(samples, samples->len - 1);
+}
+
 Sample *history_add_lesson(History *history, const double *point, bool is_tried)
 {
     g_assert(history->n_lessons == history->samples->len);

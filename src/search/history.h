@@ -49,6 +49,8 @@ Verdict history_choose(History *history, const double *point);
 guint history_last_number(const History *history);
 /* Records a running trial, whose number is the highest so far. */
 void history_add(History *history, guint trial, const double *point);
+/* Undoes the last history_add, whose point was untried. */
+void history_remove_last(History *history);
 /* Records a lesson, before any trial. Its values are brought into their ranges, or are NAN. */
 Sample *history_add_lesson(History *history, const double *point, bool is_tried);
 /* `trial` must have been added. */

@@ -38,6 +38,7 @@ struct Searcher {
     bool has_opening; /* the chain's first strategy stands in for its second until the handover */
     void *states[CHAIN_MAX];
     guint n_first_spent; /* of the spec's first points, those known to be tried or refused */
+    guint n_queued;
 };
 
 typedef struct {
@@ -79,6 +80,29 @@ bool search_learns(const Spec *spec)
     return chains[plan_for(spec).kind][0]->observe != NULL;
 }
 
+static void create_states(Searcher *searcher)
+{
+    for (guint i = 0; searcher->chain[i]; i++)
+        if (searcher->chain[i]->create)
+            searcher->states[i] = searcher->chain[i]->create(searcher->spec);
+    if (searcher->has_opening && searcher->chain[1] == &cmaes_strategy)
+        cmaes_take_over(searcher->states[1], HANDOVER_TRIAL - 1);
+}
+
+static void destroy_states(Searcher *searcher)
+{
+    for (guint i = 0; searcher->chain[i]; i++)
+        if (searcher->chain[i]->destroy)
+            searcher->chain[i]->destroy(searcher->states[i]);
+}
+
+static void tell_strategies(Searcher *searcher, const Sample *finished)
+{
+    for (guint i = 0; searcher->chain[i]; i++)
+        if (searcher->chain[i]->observe)
+            searcher->chain[i]->observe(searcher->states[i], finished);
+}
+
 Searcher *searcher_new(const Spec *spec)
 {
     Plan plan = plan_for(spec);
@@ -90,11 +114,7 @@ Searcher *searcher_new(const Spec *spec)
     for (guint i = 0; chains[plan.kind][i]; i++)
         searcher->chain[plan.has_opening + i] = chains[plan.kind][i];
     history_init(&searcher->history, spec);
-    for (guint i = 0; searcher->chain[i]; i++)
-        if (searcher->chain[i]->create)
-            searcher->states[i] = searcher->chain[i]->create(spec);
-    if (plan.has_opening && plan.kind == SEARCH_CMAES)
-        cmaes_take_over(searcher->states[1], HANDOVER_TRIAL - 1);
+    create_states(searcher);
     return searcher;
 }
 
@@ -102,9 +122,7 @@ void searcher_free(Searcher *searcher)
 {
     if (!searcher)
         return;
-    for (guint i = 0; searcher->chain[i]; i++)
-        if (searcher->chain[i]->destroy)
-            searcher->chain[i]->destroy(searcher->states[i]);
+    destroy_states(searcher);
     history_clear(&searcher->history);
     g_free(searcher);
 }
@@ -129,10 +147,10 @@ static bool is_resting(const Searcher *searcher, guint link, guint trial)
 }
 
 /* The defaults, then the user's own points. */
-static bool propose_given(Searcher *searcher, guint trial, double *point)
+static bool propose_given(Searcher *searcher, guint turn, double *point)
 {
     const Spec *spec = searcher->spec;
-    if (trial == 1 && space_default_point(&spec->space, point) &&
+    if (turn == 1 && space_default_point(&spec->space, point) &&
         history_choose(&searcher->history, point) == VERDICT_LAWFUL)
         return true;
     while (spec->first_points && searcher->n_first_spent < spec->first_points->len) {
@@ -148,8 +166,9 @@ static bool propose_given(Searcher *searcher, guint trial, double *point)
 bool searcher_suggest(Searcher *searcher, guint trial, double *point)
 {
     const Spec *spec = searcher->spec;
-    Request request = {&searcher->history, trial, rng_stream(spec->seed, trial)};
-    bool found = propose_given(searcher, trial, point);
+    guint turn = trial - searcher->n_queued;
+    Request request = {&searcher->history, trial, turn, rng_stream(spec->seed, turn)};
+    bool found = propose_given(searcher, turn, point);
     for (guint i = 0; !found && searcher->chain[i]; i++)
         found = !is_resting(searcher, i, trial) &&
                 searcher->chain[i]->propose(searcher->states[i], &request, point);
@@ -166,6 +185,27 @@ void searcher_add(Searcher *searcher, guint trial, const double *point)
     history_add(&searcher->history, trial, point);
 }
 
+/* What the strategies keep may rest on that point, but it is only a cache. */
+static void undo_suggestion(Searcher *searcher)
+{
+    destroy_states(searcher);
+    history_remove_last(&searcher->history);
+    searcher->n_first_spent = 0;
+    create_states(searcher);
+    const GPtrArray *samples = searcher->history.samples;
+    for (guint i = 0; i < samples->len; i++)
+        if (!isnan(((Sample *)samples->pdata[i])->loss))
+            tell_strategies(searcher, samples->pdata[i]);
+}
+
+void searcher_add_queued(Searcher *searcher, guint trial, const double *point)
+{
+    if (history_last_number(&searcher->history) == trial)
+        undo_suggestion(searcher);
+    searcher->n_queued++;
+    searcher_add(searcher, trial, point);
+}
+
 static void record_result(Searcher *searcher, Sample *sample, const double *scores)
 {
     const Spec *spec = searcher->spec;
@@ -177,9 +217,7 @@ static void record_result(Searcher *searcher, Sample *sample, const double *scor
     for (guint i = 0; scores && i < spec->n_objectives; i++)
         sample->losses[i] = spec->objectives[i].maximize ? -scores[i] : scores[i];
     sample->loss = scores ? sample->losses[0] : INFINITY;
-    for (guint i = 0; searcher->chain[i]; i++)
-        if (searcher->chain[i]->observe)
-            searcher->chain[i]->observe(searcher->states[i], sample);
+    tell_strategies(searcher, sample);
 }
 
 void searcher_observe(Searcher *searcher, guint trial, const double *scores)

@@ -38,9 +38,12 @@ bool search_learns(const Spec *spec);
 bool searcher_suggest(Searcher *searcher, guint trial, double *point);
 /* As searcher_suggest, for a point that was chosen earlier. */
 void searcher_add(Searcher *searcher, guint trial, const double *point);
+/* As searcher_add, for a point that the user chose. It uses up no place in a sequence of draws. If
+ * `trial` is the last that was suggested, that suggestion is undone, and may be made again. */
+void searcher_add_queued(Searcher *searcher, guint trial, const double *point);
 /* The trial is over. `scores` has one finite value an objective, as the trial printed it (so it is
- * not negated for `maximize`); it is NULL when the trial failed. A trial that was cut short may be
- * observed again, and the newer result takes the place of the older. */
+ * not negated for `maximize`); it is NULL when the trial failed. A trial that failed or was cut
+ * short may be observed again, and the newer result takes the place of the older. */
 void searcher_observe(Searcher *searcher, guint trial, const double *scores);
 /* A result of an earlier experiment, given before any trial. It teaches, and is no trial. A range's
  * value may lie outside the range, and a parameter that was inactive or did not exist is NAN. With

@@ -175,7 +175,7 @@ static bool sobol_propose(void *state, Request *request, double *point)
     for (guint i = 0, dimension = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
         bool varies = param_count(param) > 1;
-        double unit = varies ? coordinate(state, dimension++, request->trial - 1) : 0;
+        double unit = varies ? coordinate(state, dimension++, request->turn - 1) : 0;
         point[i] = param_from_unit(param, unit);
     }
     return history_choose(request->history, point) == VERDICT_LAWFUL;

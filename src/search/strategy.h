@@ -10,7 +10,8 @@
 typedef struct {
     History *history;
     guint trial;
-    Rng rng; /* this trial's own stream */
+    guint turn; /* the same, not counting the points that the user queued */
+    Rng rng;    /* this trial's own stream */
 } Request;
 
 typedef struct {

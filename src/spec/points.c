@@ -14,6 +14,32 @@ static bool read_value(const Space *space, const Node *item, double *point, GErr
            params_read_value(&space->params[index], item, "value", &point[index], error);
 }
 
+static bool read_point(const Space *space, const Node *map, double *point, GError **error)
+{
+    space_default_point(space, point);
+    for (guint i = 0; i < node_count(map); i++)
+        if (!read_value(space, node_at(map, i), point, error))
+            return false;
+    return true;
+}
+
+static bool settle(const Spec *spec, const Node *map, double *point, GError **error)
+{
+    conditions_settle(spec, point);
+    return conditions_allow(spec, point) ||
+           fail_at(error, map, "this point breaks a constraint; change one of them");
+}
+
+bool spec_read_point(const Spec *spec, const SpecSetting *values, guint n_values, double *point,
+                     GError **error)
+{
+    Place place = {.source = "queue"};
+    g_autoptr(Node) map = node_new(NODE_MAP, place);
+    for (const SpecSetting *at = values; at < values + n_values; at++)
+        node_set(map, at->flag, node_new_scalar(at->value, !*at->value, place));
+    return read_point(&spec->space, map, point, error) && settle(spec, map, point, error);
+}
+
 bool points_read(Spec *spec, const Node *list, GError **error)
 {
     if (list->kind != NODE_LIST)
@@ -24,10 +50,8 @@ bool points_read(Spec *spec, const Node *list, GError **error)
             return fail_expected(error, map, "a point such as {lr: 0.01, layers: 2}");
         double *point = g_new(double, spec->space.n_params + 1);
         g_ptr_array_add(spec->first_points, point);
-        space_default_point(&spec->space, point);
-        for (guint j = 0; j < node_count(map); j++)
-            if (!read_value(&spec->space, node_at(map, j), point, error))
-                return false;
+        if (!read_point(&spec->space, map, point, error))
+            return false;
     }
     return true;
 }
@@ -37,10 +61,8 @@ bool points_check(const Spec *spec, const Node *list, GError **error)
     for (guint i = 0; i < spec->first_points->len; i++) {
         g_autofree double *point =
             g_memdup2(spec->first_points->pdata[i], (spec->space.n_params + 1) * sizeof *point);
-        conditions_settle(spec, point);
-        if (!conditions_allow(spec, point))
-            return fail_at(error, node_at(list, i),
-                           "this point breaks a constraint; change one of them");
+        if (!settle(spec, node_at(list, i), point, error))
+            return false;
     }
     return true;
 }

@@ -147,6 +147,11 @@ const char *const *spec_changeable_flags(void);
 /* Changes the spec in place, or not at all. It touches no field but those that the flags set. */
 bool spec_change(Spec *spec, const SpecSetting *settings, guint n_settings, GError **error);
 
+/* A settled point with these values, each under its parameter's name and as it would be typed. It
+ * is filled in and checked as one of `points` is. */
+bool spec_read_point(const Spec *spec, const SpecSetting *values, guint n_values, double *point,
+                     GError **error);
+
 /* Checks that the program, and the script that an interpreter is given, exist as seen from the
  * current folder, and that the variables of `env` are set. Apart from spec_load, because results
  * are read where the command cannot run. */

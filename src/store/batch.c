@@ -147,6 +147,7 @@ static bool write_trial(sqlite3_stmt *put, const Spec *spec, const TrialRecord *
     sqlite3_bind_text(put, 21, record->gpus, -1, SQLITE_STATIC);
     sqlite3_bind_text(put, 22, record->host, -1, SQLITE_STATIC);
     sqlite3_bind_text(put, 23, record->earlier_attempts, -1, SQLITE_STATIC);
+    sqlite3_bind_int(put, 24, record->is_queued);
     return execute(put);
 }
 
@@ -172,7 +173,7 @@ static bool write_changes(const Batch *batch, sqlite3 *db, GError **error)
 {
     g_autoptr(sqlite3_stmt) put =
         database_prepare(db,
-                         "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, "
+                         "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, "
                          "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
                          "coalesce((SELECT max(revision) FROM trials), 0) + 1)",
                          NULL);

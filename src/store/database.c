@@ -24,7 +24,7 @@ static const char schema[] =
     "  peak_memory INTEGER NOT NULL, peak_gpu_memory INTEGER NOT NULL,"
     "  other_values BLOB, pause_at INTEGER NOT NULL, source INTEGER NOT NULL, stages BLOB,"
     "  earlier_reports INTEGER NOT NULL, best REAL, gpus TEXT, host TEXT, earlier_attempts TEXT,"
-    "  revision INTEGER NOT NULL);"
+    "  queued INTEGER NOT NULL, revision INTEGER NOT NULL);"
     "CREATE TABLE lessons (kind INTEGER NOT NULL, scores BLOB, point BLOB);"
     "CREATE INDEX trials_by_state ON trials (state, id, value);"
     "CREATE INDEX trials_by_revision ON trials (revision);"

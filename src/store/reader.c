@@ -180,6 +180,7 @@ static bool read_trial(const Experiment *experiment, sqlite3_stmt *row, TrialRec
     record->gpus = (char *)column_text(row, 20);
     record->host = (char *)column_text(row, 21);
     record->earlier_attempts = (char *)column_text(row, 22);
+    record->is_queued = sqlite3_column_int(row, 23);
     record->pause_at = sqlite3_column_int64(row, 15);
     record->source = sqlite3_column_int64(row, 16);
     guint width = stage_width(&experiment->spec->space);

@@ -103,6 +103,11 @@ bool trial_record_was_running(const TrialRecord *record)
     return isnan(record->ended) && !isnan(record->started);
 }
 
+bool trial_record_has_lapsed(const TrialRecord *record)
+{
+    return record->state == TRIAL_FAILED || trial_record_is_dropped(record);
+}
+
 bool trial_record_is_final(const TrialRecord *record)
 {
     return trial_state_is_spent(record->state) || trial_record_is_dropped(record);

@@ -20,6 +20,7 @@ typedef struct {
     guint id;
     TrialState state;
     double *point;
+    bool is_queued;                /* the user gave the point; set in its first trial only */
     double scores[OBJECTIVES_MAX]; /* NAN where there is none */
     double best;   /* of the first objective, which a thinned curve may lack; NAN for none */
     char *metrics; /* a JSON object; NULL when none were seen */
@@ -86,7 +87,9 @@ void trial_record_file_attempt(TrialRecord *record);
 bool trial_record_is_dropped(const TrialRecord *record);
 /* Whether its latest attempt began, and was never seen to end. */
 bool trial_record_was_running(const TrialRecord *record);
-/* Whether it is spent or dropped, and so will never run again. */
+/* Whether it has failed or is dropped, which only `besom rerun` undoes. */
+bool trial_record_has_lapsed(const TrialRecord *record);
+/* Whether it is spent or dropped, and so will not run again by itself. */
 bool trial_record_is_final(const TrialRecord *record);
 
 const char *trial_state_name(TrialState state);

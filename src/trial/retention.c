@@ -16,13 +16,17 @@ struct Retention {
     GArray *front;   /* Leader; empty with one objective */
     GArray
         *early_failures; /* points, which `resume` runs again while there is no result; else NULL */
+    GHashTable *reopened; /* trial to the number of the attempt that it then had next */
 };
 
 Retention *retention_new(const Spec *spec)
 {
-    Retention retention = {spec, standings_new(spec), g_sequence_new(g_free),
+    Retention retention = {spec,
+                           standings_new(spec),
+                           g_sequence_new(g_free),
                            g_array_new(FALSE, FALSE, sizeof(Leader)),
-                           g_array_new(FALSE, FALSE, sizeof(guint))};
+                           g_array_new(FALSE, FALSE, sizeof(guint)),
+                           g_hash_table_new(NULL, NULL)};
     return g_memdup2(&retention, sizeof retention);
 }
 
@@ -34,6 +38,7 @@ void retention_free(Retention *retention)
     g_sequence_free(retention->best);
     g_array_unref(retention->front);
     g_clear_pointer(&retention->early_failures, g_array_unref);
+    g_hash_table_unref(retention->reopened);
     g_free(retention);
 }
 
@@ -95,6 +100,23 @@ static void rank(Retention *retention, const PointResult *result, GArray *unneed
         drop_worst(retention, unneeded);
 }
 
+void retention_reopen(Retention *retention, const TrialRecord *record)
+{
+    g_hash_table_insert(retention->reopened, GUINT_TO_POINTER(record->id),
+                        GUINT_TO_POINTER(record->attempts + 1));
+    standings_reopen(retention->standings, record->id);
+    GArray *failures = retention->early_failures;
+    for (guint i = failures ? failures->len : 0; i-- > 0;)
+        if (g_array_index(failures, guint, i) == point_of_trial(retention->spec, record->id))
+            g_array_remove_index_fast(failures, i);
+}
+
+static bool is_outdated(const Retention *retention, const TrialRecord *record)
+{
+    return record->attempts <
+           GPOINTER_TO_UINT(g_hash_table_lookup(retention->reopened, GUINT_TO_POINTER(record->id)));
+}
+
 void retention_add(Retention *retention, const TrialRecord *record, GArray *unneeded)
 {
     const Spec *spec = retention->spec;
@@ -102,7 +124,7 @@ void retention_add(Retention *retention, const TrialRecord *record, GArray *unne
     bool is_needed =
         spec->search == SEARCH_PBT && record->state != TRIAL_DONE && record->state != TRIAL_FAILED;
     PointResult result;
-    if (spec->keep_checkpoints < 0 || is_needed ||
+    if (spec->keep_checkpoints < 0 || is_needed || is_outdated(retention, record) ||
         !standings_add(retention->standings, record, &result))
         return;
     if (record->state == TRIAL_PRUNED)

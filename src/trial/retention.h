@@ -12,3 +12,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Retention, retention_free)
 
 /* Takes any record, but one that is over only once. Appends trials' ids to `unneeded`. */
 void retention_add(Retention *retention, const TrialRecord *record, GArray *unneeded);
+/* The trial is to run again. `record` is how it lapsed, which retention_add may have yet to get. */
+void retention_reopen(Retention *retention, const TrialRecord *record);

@@ -9,9 +9,13 @@ struct Standings {
 };
 
 typedef struct {
+    bool is_over;
+    double scores[OBJECTIVES_MAX];
+} Repeat;
+
+typedef struct {
     guint n_over, n_done;
-    double scores[]
-                 [OBJECTIVES_MAX]; /* in order of id, so the sum does not depend on who was first */
+    Repeat each[]; /* in order of id, so the sum does not depend on who was first */
 } Repeats;
 
 guint point_of_trial(const Spec *spec, guint trial)
@@ -43,7 +47,7 @@ static double mean_of(const Repeats *repeats, guint objective)
     long double sum =
         0; /* wide, so that huge scores do not overflow and equal ones stay as they are */
     for (guint i = 0; i < repeats->n_over; i++)
-        sum += repeats->scores[i][objective];
+        sum += repeats->each[i].scores[objective];
     return (double)(sum / repeats->n_over);
 }
 
@@ -55,20 +59,35 @@ bool standings_add(Standings *standings, const TrialRecord *record, PointResult 
     guint point = point_of_trial(spec, record->id);
     Repeats *repeats = g_hash_table_lookup(standings->open, GUINT_TO_POINTER(point));
     if (!repeats) {
-        repeats = g_malloc0(sizeof *repeats + spec->repeats * sizeof *repeats->scores);
+        repeats = g_malloc0(sizeof *repeats + spec->repeats * sizeof *repeats->each);
         g_hash_table_insert(standings->open, GUINT_TO_POINTER(point), repeats);
     }
-    memcpy(repeats->scores[record->id - point_first_trial(spec, point)], record->scores,
-           sizeof record->scores);
+    Repeat *repeat = &repeats->each[record->id - point_first_trial(spec, point)];
+    memcpy(repeat->scores, record->scores, sizeof record->scores);
+    repeats->n_over += !repeat->is_over;
+    repeat->is_over = true;
     repeats->n_done += record->state == TRIAL_DONE;
-    if (++repeats->n_over < spec->repeats)
+    if (repeats->n_over < spec->repeats)
         return false;
 
     *result = (PointResult){.point = point, .is_scored = repeats->n_done == spec->repeats};
     for (guint i = 0; i < OBJECTIVES_MAX; i++)
         result->scores[i] = result->is_scored && i < spec->n_objectives ? mean_of(repeats, i) : NAN;
-    g_hash_table_remove(standings->open, GUINT_TO_POINTER(point));
+    /* The repeats that are done may yet be joined by the others, run again. */
+    if (result->is_scored || repeats->n_done == 0)
+        g_hash_table_remove(standings->open, GUINT_TO_POINTER(point));
     return true;
+}
+
+void standings_reopen(Standings *standings, guint trial)
+{
+    guint point = point_of_trial(standings->spec, trial);
+    Repeats *repeats = g_hash_table_lookup(standings->open, GUINT_TO_POINTER(point));
+    if (!repeats)
+        return;
+    Repeat *repeat = &repeats->each[trial - point_first_trial(standings->spec, point)];
+    repeats->n_over -= repeat->is_over;
+    repeat->is_over = false;
 }
 
 int results_compare(const void *left, const void *right, void *data)

@@ -24,6 +24,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Standings, standings_free)
 /* Ignores a trial that may yet run. True, with `result`, when this was its point's last. */
 bool standings_add(Standings *standings, const TrialRecord *record, PointResult *result);
 
+/* The trial, which may have been added as having lapsed, is to run again. */
+void standings_reopen(Standings *standings, guint trial);
+
 /* Orders PointResults best first, by the first objective that differs. `data` is the Spec. */
 int results_compare(const void *left, const void *right, void *data);
 /* Whether `result` keeps `other` off the front: it is nowhere worse, and is better or earlier. */

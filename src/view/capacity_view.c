@@ -1,5 +1,6 @@
 #include "view/capacity_view.h"
 
+#include "base/fields.h"
 #include "outpost/outpost.h"
 
 /* From the store alone: for a run that is over, or is on another host or another user's. */
@@ -8,8 +9,8 @@ static json_t *stored_waits(const Experiment *experiment, const Tally *tally)
     json_t *waits = json_array();
     bool is_running = experiment->state == RUN_RUNNING;
     if (is_running && experiment->note)
-        json_array_append_new(
-            waits, json_pack("{sn ss sn}", "trial", "reason", experiment->note, "remedy"));
+        json_array_append_new(waits, json_pack("{sn so sn}", "trial", "reason",
+                                               field_valid_text(experiment->note), "remedy"));
     else if (tally->counts[TRIAL_WAITING] > 0)
         json_array_append_new(
             waits,
@@ -17,27 +18,22 @@ static json_t *stored_waits(const Experiment *experiment, const Tally *tally)
                       is_running ? "the run's own trials hold what it needs"
                                  : "the experiment is not running",
                       "remedy", is_running ? "the end of a running trial" : "`besom resume`"));
-    return json_pack("{so}", "waits", waits);
-}
-
-static json_t *ask(const Experiment *experiment, const char *what)
-{
-    if (experiment->state != RUN_RUNNING)
-        return NULL;
-    return outpost_ask(experiment->folder, &experiment->driver, json_pack("{ss}", "do", what),
-                       NULL);
-}
-
-json_t *capacity_view_waits(const Experiment *experiment, const Tally *tally)
-{
-    json_t *reply = ask(experiment, "why");
-    return reply ? reply : stored_waits(experiment, tally);
+    return waits;
 }
 
 json_t *capacity_view(const Experiment *experiment, const Tally *tally)
 {
-    json_t *view = capacity_view_waits(experiment, tally);
-    json_auto_t *gpus = ask(experiment, "gpus");
-    json_object_update(view, gpus);
+    g_autoptr(GError) trouble = NULL;
+    json_auto_t *reply = experiment->state == RUN_RUNNING
+                             ? outpost_ask(experiment->folder, &experiment->driver,
+                                           json_pack("{ss}", "do", "capacity"), &trouble)
+                             : NULL;
+    json_t *view =
+        json_pack("{sb so sn sn s[] so sI s[] s[] so sn}", "is_live", reply != NULL, "trouble",
+                  trouble ? field_valid_text(trouble->message) : json_null(), "parallel", "reason",
+                  "gpus", "waits", stored_waits(experiment, tally), "waiting",
+                  (json_int_t)tally->counts[TRIAL_WAITING] + tally->counts[TRIAL_PAUSED], "quotas",
+                  "machines", "cost", field_number(experiment->cost), "price_per_hour");
+    json_object_update_existing(view, reply);
     return view;
 }

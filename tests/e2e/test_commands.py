@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import column, python, sh
 
-COMMANDS = ["run", "plan", "resume", "list", "status", "trials", "best", "logs"]
+COMMANDS = ["run", "plan", "resume", "list", "status", "trials", "best", "logs", "rerun", "queue"]
 
 
 def test_version(besom):

@@ -126,6 +126,22 @@ def test_a_run_is_read_and_changed_from_afar(besom, cloud):
     assert_nothing_is_left(cloud)
 
 
+def test_trials_are_queued_and_run_again_there(besom, cloud):
+    go, mended = besom.folder / "go", besom.folder / "mended"
+    script = f"[ {{trial}} != 1 ] || [ -e {mended} ] || exit 1; {hold(go)}; echo loss={{x}}"
+    besom.run("--remote --trials 3 --retries 0 --search grid -p x=1..9", sh(script))
+    besom.await_trials(failed=1, running=1)
+    wait_until(lambda: "quota: the run holds 1 of" in besom("why").out, "the quota")
+    assert "trial 3" in besom("queue x=7").out
+    assert "trial 1 again" in besom("rerun").out
+    go.touch()
+    await_end(cloud)
+    mended.touch()
+    besom("rerun")
+    assert await_end(cloud).status == "Completed"
+    assert [(t["value"], t["attempts"]) for t in besom.trials()] == [(1, 3), (2, 1), (7, 1)]
+
+
 def test_a_stopped_run_goes_on_there_and_then_here(besom, cloud):
     start_two_that_wait(besom, "--trials 2 -p y=0.0..1.0 --pass none")
     besom("stop")

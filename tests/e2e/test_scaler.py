@@ -72,6 +72,8 @@ def test_trials_that_never_report_get_all_three_workers_in_the_first_plan(besom,
     assert len(orders) == 1
     assert "3 machines of the type cpu" in orders[0]
     assert len(launched(fleet)) == 3
+    await_why(besom, "workers: 3 up")
+    assert "the point is trial" in besom("queue x=0.5").out
     besom("stop")
     finish(tuner, None)
     wait_until(lambda: not fleet.workers(), "the workers to go", BOOT_S)

@@ -44,6 +44,9 @@ void outside_begin(World *world, Hardware hardware)
     for (guint i = 0; i < weather->n_changes + weather->n_trials_stopped; i++)
         world_schedule(world, g_rand_double(world->luck) * weather->troubled_s,
                        i < weather->n_changes ? HAPPENS_CHANGE : HAPPENS_TRIAL_STOP, 0, 0);
+    for (guint i = 0; i < weather->n_reruns + weather->n_queued; i++)
+        world_schedule(world, g_rand_double(world->luck) * weather->troubled_s,
+                       i < weather->n_reruns ? HAPPENS_RERUN : HAPPENS_QUEUE, 0, 0);
 }
 
 static void tell_of_changes(World *world, GpuSet evict)
@@ -74,6 +77,45 @@ static void set_condition(World *world, guint index, GpuCondition condition)
     world_schedule(world, g_rand_double(world->luck) * SURVEY_S, HAPPENS_SURVEY, 0, 0);
 }
 
+static bool is_ending(const World *world)
+{
+    return core_status(world->core, world->now_s).ending != ENDING_NONE;
+}
+
+static void rerun(World *world, guint named)
+{
+    g_autoptr(GPtrArray) chosen =
+        is_ending(world) ? NULL : core_choose_reruns(world->core, named, NULL);
+    for (guint i = 0; chosen && i < chosen->len; i++) {
+        const TrialRecord *record = chosen->pdata[i];
+        promises_allow_rerun(world, record);
+        world_tell(world, (Event){EVENT_RERUN, .trial = record->id});
+    }
+}
+
+/* 0 if no stored trial is cancelled for good. */
+static guint last_dropped(const World *world)
+{
+    guint id = world->stored->len;
+    while (id > 0 && !trial_record_is_dropped(world->stored->pdata[id - 1]))
+        id--;
+    return id;
+}
+
+static void queue(World *world)
+{
+    double point = param_from_unit(&world->spec->space.params[0], g_rand_double(world->luck));
+    guint id = is_ending(world) ? 0 : core_check_point(world->core, &point, NULL);
+    if (!id)
+        return;
+    world_tell(world, (Event){EVENT_QUEUED, .point = &point});
+    const TrialRecord *record = NULL;
+    for (guint i = 0; i < world->uncommitted->len; i++)
+        if (((TrialRecord *)world->uncommitted->pdata[i])->id == id)
+            record = world->uncommitted->pdata[i];
+    g_assert_true(record && record->is_queued && record->point[0] == point);
+}
+
 void outside_happen(World *world, const Happening *happening)
 {
     guint gpu = happening->serial;
@@ -100,6 +142,12 @@ void outside_happen(World *world, const Happening *happening)
         break;
     case HAPPENS_TRIAL_STOP:
         world_tell(world, (Event){EVENT_STOP, .trial = MAX(world->stored->len, 1)});
+        break;
+    case HAPPENS_RERUN:
+        rerun(world, g_rand_boolean(world->luck) ? last_dropped(world) : 0);
+        break;
+    case HAPPENS_QUEUE:
+        queue(world);
         break;
     default:
         outside_survey(world);

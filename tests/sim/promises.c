@@ -64,12 +64,27 @@ void promises_check_start(const World *world, const Process *process)
     }
 }
 
+static guint *reruns_owed(World *world, guint trial)
+{
+    g_array_set_size(world->reruns_owed, MAX(world->reruns_owed->len, trial));
+    return &g_array_index(world->reruns_owed, guint, trial - 1);
+}
+
+void promises_allow_rerun(World *world, const TrialRecord *record)
+{
+    g_assert_true(record->state == TRIAL_FAILED || record->state == TRIAL_CANCELLED);
+    *reruns_owed(world, record->id) += record->state == TRIAL_FAILED;
+}
+
 /* It loses nothing. */
-void promises_check_commit(const World *world, const TrialRecord *was, const TrialRecord *now)
+void promises_check_commit(World *world, const TrialRecord *was, const TrialRecord *now)
 {
     if (was) {
         g_assert_true(is_same_point(world, was, now) || world->spec->search == SEARCH_PBT);
-        g_assert_true(!trial_state_is_spent(was->state) || was->state == now->state);
+        if (trial_state_is_spent(was->state) && was->state != now->state) {
+            g_assert_true(was->state == TRIAL_FAILED && *reruns_owed(world, now->id) > 0);
+            --*reruns_owed(world, now->id);
+        }
     }
     if (now->state == TRIAL_DONE)
         g_assert_cmpuint(now->reports, ==, training_steps(world));
@@ -137,6 +152,22 @@ void promises_check_step(World *world)
         g_assert_cmpfloat(status.elapsed_s, <=, spec->budget.time_s + ROUNDING_S);
 }
 
+/* Of the points whose repeats are all done; NAN without one. */
+static double best_mean(const World *world)
+{
+    guint repeats = world->spec->repeats;
+    double best = NAN;
+    for (guint first = 0; first + repeats <= world->stored->len; first += repeats) {
+        long double sum = 0;
+        for (guint i = first; i < first + repeats; i++) {
+            const TrialRecord *record = world->stored->pdata[i];
+            sum += record->state == TRIAL_DONE ? record->scores[0] : NAN;
+        }
+        best = fmin(best, (double)(sum / repeats));
+    }
+    return best;
+}
+
 /* It leaves nothing behind, and the books add up. */
 void promises_check_end(const World *world)
 {
@@ -151,6 +182,9 @@ void promises_check_end(const World *world)
     guint cancelled = world_count(world, TRIAL_CANCELLED);
     guint waiting = world_count(world, TRIAL_WAITING) + world_count(world, TRIAL_PAUSED);
     g_assert_cmpuint(spent + cancelled + waiting, ==, world->stored->len);
+    g_assert_cmpuint(spent, ==, status.spent);
+    g_assert_true(status.best == best_mean(world) ||
+                  (isnan(status.best) && isnan(best_mean(world))));
     g_assert_true(waiting == 0 || !ending_is_planned(status.ending));
     if (status.ending == ENDING_TRIALS)
         g_assert_cmpuint(spent, ==, world->spec->budget.trials);

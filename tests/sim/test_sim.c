@@ -104,6 +104,29 @@ static void test_crashes_do_not_change_a_seeded_run(void)
     }
 }
 
+/* Whether a point comes while a suggestion is being made, is held, or is just before a crash. */
+static void test_queued_points_leave_a_sequence_whole(void)
+{
+    g_autoptr(Spec) spec = load(ANY_X "budget: {trials: 30}\nseed: 7\nsearch: sobol\nparallel: 2");
+    g_autoptr(World) calm = world_new(spec, PLAIN, (Weather){.attempt_s = 10}, 0);
+    world_run(calm);
+    guint n_queued = 0;
+    for (guint32 seed = 0; seed < 50; seed++) {
+        Weather weather = {
+            .attempt_s = 10, .lag_s = 15, .n_crashes = 4, .n_queued = 8, .troubled_s = 300};
+        g_autoptr(World) rough = world_new(spec, PLAIN, weather, seed);
+        g_assert_cmpint(world_run(rough), ==, ENDING_TRIALS);
+        for (guint i = 0, turn = 0; i < rough->stored->len; i++) {
+            const TrialRecord *record = rough->stored->pdata[i];
+            n_queued += record->is_queued;
+            if (!record->is_queued)
+                g_assert_cmpfloat(record->point[0], ==,
+                                  ((TrialRecord *)calm->stored->pdata[turn++])->point[0]);
+        }
+    }
+    g_assert_cmpuint(n_queued, >, 200);
+}
+
 static double gpu_share_used(const char *gpus, guint32 seed)
 {
     g_autofree char *keys = g_strdup_printf(
@@ -199,6 +222,8 @@ static Weather draw_weather(GRand *luck, const Spec *spec)
     weather.n_gpu_losses = one_in(luck, 6);
     weather.n_changes = g_rand_int_range(luck, 0, 3);
     weather.n_trials_stopped = g_rand_int_range(luck, 0, 3);
+    weather.n_reruns = g_rand_int_range(luck, 0, 6);
+    weather.n_queued = g_rand_int_range(luck, 0, 6);
     for (Fate fate = FATE_SCORES + 1; fate < FATE_COUNT; fate++)
         weather.fate_odds[fate] = one_in(luck, 2) ? 0 : 0.2 * g_rand_double(luck);
     if (!spec->trial_timeout_s)
@@ -251,6 +276,7 @@ int main(int argc, char **argv)
     g_test_add_func("/seeds/mixed-sizes", test_mixed_sizes_keep_the_gpus_busy);
     g_test_add_func("/seeds/limit-on-gpus", test_nothing_starves_under_a_limit_on_gpus);
     g_test_add_func("/seeds/repeatable", test_crashes_do_not_change_a_seeded_run);
+    g_test_add_func("/seeds/queued", test_queued_points_leave_a_sequence_whole);
     g_test_add_func("/seeds/promises", test_promises_hold_in_any_weather);
     return g_test_run();
 }

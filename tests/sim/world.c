@@ -98,15 +98,29 @@ static void stop_process(World *world, guint trial, double grace_s)
     world_schedule(world, process->is_deaf ? grace_s : 0, HAPPENS_KILL, trial, process->serial);
 }
 
+/* As late as can be, but the searcher's jobs are done in order. */
+static void make_suggestion(World *world)
+{
+    if (!world->unmade)
+        return;
+    world->suggestion = g_renew(double, world->suggestion, world->spec->space.n_params);
+    if (!searcher_suggest(world->searcher, world->unmade, world->suggestion))
+        g_clear_pointer(&world->suggestion, g_free);
+    world->unmade = 0;
+}
+
 static void act(World *world, const Action *action)
 {
     switch (action->kind) {
     case ACTION_SUGGEST:
         world->is_suggesting = true;
-        world_schedule(world, lag_s(world), HAPPENS_SUGGESTION, action->point, 0);
+        world->unmade = action->point;
+        world_schedule(world, lag_s(world), HAPPENS_SUGGESTION, 0, 0);
         break;
     case ACTION_RECALL:
-        searcher_add(world->searcher, action->point, action->record->point);
+        make_suggestion(world);
+        (action->record->is_queued ? searcher_add_queued : searcher_add)(
+            world->searcher, action->point, action->record->point);
         break;
     case ACTION_OBSERVE:
         if (!world->spec->stopping.kind)
@@ -148,12 +162,11 @@ void world_tell(World *world, Event event)
     promises_check_step(world);
 }
 
-static void suggest(World *world, guint number)
+static void suggest(World *world)
 {
-    g_autofree double *point = g_new(double, world->spec->space.n_params);
-    bool is_found = searcher_suggest(world->searcher, number, point);
+    make_suggestion(world);
     world->is_suggesting = false;
-    world_tell(world, (Event){EVENT_SUGGESTED, .point = is_found ? point : NULL});
+    world_tell(world, (Event){EVENT_SUGGESTED, .point = world->suggestion});
 }
 
 static void commit(World *world)
@@ -260,6 +273,8 @@ static void start_tuner(World *world)
         if (g_array_index(world->agenda, Happening, i).kind < HAPPENS_FIRST_OUTSIDE)
             g_array_remove_index(world->agenda, i);
     world->is_suggesting = world->is_committing = false;
+    world->unmade = 0;
+    g_array_set_size(world->reruns_owed, 0);
     core_free(world->core);
     searcher_free(world->searcher);
 
@@ -285,7 +300,7 @@ static void happen(World *world, const Happening *happening)
 {
     switch (happening->kind) {
     case HAPPENS_SUGGESTION:
-        suggest(world, happening->trial);
+        suggest(world);
         break;
     case HAPPENS_COMMIT:
         commit(world);
@@ -365,6 +380,7 @@ World *world_new(Spec *spec, Hardware hardware, Weather weather, guint32 seed)
         .agenda = g_array_new(FALSE, FALSE, sizeof(Happening)),
         .uncommitted = g_ptr_array_new_with_free_func((GDestroyNotify)trial_record_free),
         .checkpoints = g_array_new(FALSE, TRUE, sizeof(Checkpoint)),
+        .reruns_owed = g_array_new(FALSE, TRUE, sizeof(guint)),
         .processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .stored = g_ptr_array_new_with_free_func((GDestroyNotify)trial_record_free),
     };
@@ -386,6 +402,8 @@ void world_free(World *world)
     core_free(world->core);
     searcher_free(world->searcher);
     g_tree_unref(world->waiting);
+    g_free(world->suggestion);
+    g_array_unref(world->reruns_owed);
     g_rand_free(world->luck);
     g_array_unref(world->agenda);
     g_array_unref(world->checkpoints);

@@ -25,7 +25,7 @@ typedef struct {
     bool is_even;                 /* ... or exactly that long */
     double lag_s;                 /* the most that a start, release, suggestion or commit takes */
     guint n_crashes, n_interrupts, n_outages;
-    guint n_visits, n_drains, n_gpu_losses, n_changes, n_trials_stopped;
+    guint n_visits, n_drains, n_gpu_losses, n_changes, n_trials_stopped, n_reruns, n_queued;
     double troubled_s; /* all those come at random before this time */
 } Weather;
 
@@ -78,6 +78,10 @@ typedef struct {
     GPtrArray *uncommitted;
     GTree *waiting; /* the ids of those that it has said are waiting */
     bool is_suggesting, is_committing;
+    guint unmade;       /* the number of a suggestion that the searcher has yet to make; or 0 */
+    double *suggestion; /* the last that it made; NULL if it found none */
+    GArray
+        *reruns_owed; /* guint at id - 1: how often its failure was undone and not yet stored so */
 
     GHashTable *processes; /* trial to Process */
     guint last_serial;
@@ -123,6 +127,8 @@ typedef enum {
     HAPPENS_GPU_LOSS,
     HAPPENS_CHANGE,
     HAPPENS_TRIAL_STOP,
+    HAPPENS_RERUN,
+    HAPPENS_QUEUE,
 } HappeningKind;
 
 typedef struct {
@@ -154,6 +160,7 @@ double training_loss(const World *world, const TrialRecord *record);
 
 /* promises.c. Each aborts when a promise is broken. */
 void promises_check_start(const World *world, const Process *process);
-void promises_check_commit(const World *world, const TrialRecord *was, const TrialRecord *now);
+void promises_allow_rerun(World *world, const TrialRecord *record);
+void promises_check_commit(World *world, const TrialRecord *was, const TrialRecord *now);
 void promises_check_step(World *world);
 void promises_check_end(const World *world);

@@ -98,6 +98,8 @@ static void published_cb(void *data, const HttpReply *reply)
              answer ? field_text(answer, "news")
                     : "the cluster's scaler does not answer; `besom cluster up` starts it");
     state_cost(demand, answer);
+    if (json_is_array(field(answer, "machines")))
+        jobs_on_holdings(demand->ray->setup.jobs, "machines", field(answer, "machines"));
     if (field_text(answer, "failure"))
         jobs_on_fatal(demand->ray->setup.jobs, ERROR_CAPACITY, field_text(answer, "failure"));
     timer_set(demand->timer, fmin(clock_steady_s() + RENEW_S, demand->changed_s + QUIET_S));

@@ -113,6 +113,11 @@ static void stated_cb(void *data, const Statement *statement)
     g_file_set_contents(path, number_exact(broker->spent).text, -1, NULL);
 }
 
+static void described_cb(void *broker, const char *holdings)
+{
+    tell(broker, 0, MESSAGE_DESCRIBED, (Note){.text = holdings});
+}
+
 static void clear_cb(void *data)
 {
     Broker *broker = data;
@@ -130,9 +135,11 @@ static void open_jobs(Broker *broker, const Spec *spec)
     broker->had_mark = access(broker->mark, F_OK) == 0;
     EngineSetup setup = {spec, broker->folder, broker->prefix, broker->loop,
                          .only_cleans = !broker->channel};
-    BackendListener attempts = {started_cb,          reported_cb,           ended_cb,
-                                .placed = placed_cb, .waiting = waiting_cb, .remarked = remarked_cb,
-                                .failed = failed_cb, .stated = stated_cb,   .data = broker};
+    BackendListener attempts = {
+        started_cb,          reported_cb,           ended_cb,
+        .placed = placed_cb, .waiting = waiting_cb, .remarked = remarked_cb,
+        .failed = failed_cb, .stated = stated_cb,   .described = described_cb,
+        .data = broker};
     broker->jobs = jobs_new(setup, (JobsListener){attempts, clear_cb}, &error);
     if (!broker->jobs)
         failed_cb(broker, error->code, error->message);

@@ -8,6 +8,8 @@
 
 #include "backends/backend.h"
 
+#include <jansson.h>
+
 typedef struct Jobs Jobs;
 
 /* One attempt. It lasts until `release`. */
@@ -87,6 +89,8 @@ void jobs_on_closed(Jobs *jobs, const char *trouble);
 void jobs_on_fatal(Jobs *jobs, ErrorCode code, const char *reason);
 /* Only for an engine that bills. A job's end must follow the statement that no longer counts it. */
 void jobs_on_statement(Jobs *jobs, const Statement *statement);
+/* For people to look at: `key` is "quotas" or "machines", and `list` is as in docs/api.md. */
+void jobs_on_holdings(Jobs *jobs, const char *key, json_t *list);
 /* Whether the engine has never answered, and no earlier tuner is known to have used it. */
 bool jobs_are_untouched(const Jobs *jobs);
 /* Whether no more jobs will come. */

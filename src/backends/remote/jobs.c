@@ -230,6 +230,16 @@ void jobs_on_statement(Jobs *jobs, const Statement *statement)
     jobs->listener.attempts.stated(jobs->listener.attempts.data, statement);
 }
 
+void jobs_on_holdings(Jobs *jobs, const char *key, json_t *list)
+{
+    const BackendListener *listener = &jobs->listener.attempts;
+    if (!listener->described)
+        return;
+    json_auto_t *holdings = json_pack("{sO}", key, list);
+    g_autofree char *text = json_dumps(holdings, 0);
+    listener->described(listener->data, text);
+}
+
 bool jobs_are_winding_up(const Jobs *jobs)
 {
     return jobs->is_winding_up;

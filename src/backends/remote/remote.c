@@ -64,6 +64,8 @@ static void heard_cb(void *data, MessageKind kind, guint trial, Wire *wire)
     } else if (kind == MESSAGE_STATED) {
         Statement statement = wire_take_statement(wire);
         listener->stated(listener->data, &statement);
+    } else if (kind == MESSAGE_DESCRIBED) {
+        listener->described(listener->data, wire_take_note(wire).text);
     } else if (kind == MESSAGE_LEFT) {
         listener->abandoned(listener->data);
     } else if (kind == MESSAGE_REMARK) {

@@ -158,6 +158,20 @@ Statement census_statement(const SageMaker *sagemaker)
     return statement;
 }
 
+static void describe_quotas(const SageMaker *sagemaker)
+{
+    json_auto_t *quotas = json_array();
+    for (guint type = 0; type < sagemaker->n_types; type++) {
+        double limit = account_quota(sagemaker->account, type)->limit;
+        json_array_append_new(
+            quotas,
+            json_pack("{ss so sI}", "name", sagemaker->setup.spec->backend.instance_types[type],
+                      "limit", isfinite(limit) ? json_integer((json_int_t)limit) : json_null(),
+                      "ours", (json_int_t)census_held(sagemaker, type)));
+    }
+    jobs_on_holdings(sagemaker->setup.jobs, "quotas", quotas);
+}
+
 /* Until earlier tuners' jobs are described, the sum would be too low. */
 void census_send_statement(SageMaker *sagemaker)
 {
@@ -167,5 +181,6 @@ void census_send_statement(SageMaker *sagemaker)
         aboard_note_cost(sagemaker->setup.folder, statement_without_own_instance(sagemaker).spent);
     sagemaker->spurns_pools =
         statement.rate > statement_rate_max(&statement, sagemaker->setup.spec);
+    describe_quotas(sagemaker);
     jobs_on_statement(sagemaker->setup.jobs, &statement);
 }

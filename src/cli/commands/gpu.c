@@ -101,9 +101,10 @@ static int change(const Call *call, const char *verb, GError **error)
     g_autoptr(Tuner) tuner = tuner_find(name, error);
     if (!tuner)
         return ERROR_MISTAKE;
-    json_auto_t *reply = tuner_ask(
-        tuner, json_pack("{ss ss sb}", "do", verb, "gpus", ids, "now", !!call_flag(call, "now")),
-        error);
+    json_auto_t *reply = tuner_ask(tuner,
+                                   json_pack("{ss ss so*}", "do", verb, "gpus", ids, "now",
+                                             call_flag(call, "now") ? json_true() : NULL),
+                                   error);
     json_auto_t *drained = NULL;
     bool must_wait = call_flag(call, "wait") && holds_trials(json_object_get(reply, "gpus"));
     if (must_wait)

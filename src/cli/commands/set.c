@@ -25,14 +25,9 @@ static bool read_setting(json_t *settings, const char *word, GError **error)
 
 static int set(const Call *call, GError **error)
 {
-    const char *first = call_argument(call, 0);
-    const char *name = first && !strchr(first, '=') && call->arguments->len > 1 ? first : NULL;
-    json_auto_t *settings = json_object();
-    for (guint i = name ? 1 : 0; i < MAX(call->arguments->len, 1); i++)
-        if (!read_setting(settings, first ? call_argument(call, i) : "", error))
-            return ERROR_MISTAKE;
-
-    g_autoptr(Tuner) tuner = tuner_find(name, error);
+    const char *name = NULL;
+    json_auto_t *settings = call_read_pairs(call, read_setting, &name, error);
+    g_autoptr(Tuner) tuner = settings ? tuner_find(name, error) : NULL;
     json_auto_t *reply =
         tuner ? tuner_ask(tuner, json_pack("{ss sO}", "do", "set", "settings", settings), error)
               : NULL;

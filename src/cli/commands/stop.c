@@ -16,10 +16,7 @@ static int stop(const Call *call, GError **error)
     if (call_flag(call, "trial") && !call_count(call_flag(call, "trial"), "--trial", &trial, error))
         return ERROR_MISTAKE;
     g_autoptr(Tuner) tuner = tuner_find(call_argument(call, 0), error);
-    json_auto_t *reply =
-        tuner ? tuner_ask(tuner, json_pack("{ss sI}", "do", "stop", "trial", (json_int_t)trial),
-                          error)
-              : NULL;
+    json_auto_t *reply = tuner ? tuner_ask(tuner, request_about("stop", trial), error) : NULL;
     if (!reply)
         return ERROR_FAILED;
     if (tuner->driver.is_away)

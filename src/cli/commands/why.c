@@ -8,7 +8,8 @@ static void print_waits(const json_t *reply)
 {
     const Style *style = style_for(stdout);
     const json_t *waits = json_object_get(reply, "waits");
-    json_int_t unlisted = json_integer_value(json_object_get(reply, "waiting"));
+    bool is_live = json_is_true(field(reply, "is_live"));
+    json_int_t unlisted = is_live ? json_integer_value(field(reply, "waiting")) : 0;
     for (size_t i = 0; i < json_array_size(waits); i++) {
         const json_t *wait = json_array_get(waits, i);
         guint trial = json_integer_value(json_object_get(wait, "trial"));
@@ -32,13 +33,31 @@ static void print_waits(const json_t *reply)
         puts("no trial is waiting");
 }
 
+static void print_holdings(const json_t *reply)
+{
+    const json_t *quotas = field(reply, "quotas"), *machines = field(reply, "machines");
+    for (size_t i = 0; i < json_array_size(quotas); i++) {
+        const json_t *quota = json_array_get(quotas, i);
+        if (json_is_integer(field(quota, "limit")))
+            printf("quota: the run holds %lld of %lld %s\n",
+                   json_integer_value(field(quota, "ours")),
+                   json_integer_value(field(quota, "limit")), field_text_or(quota, "name", ""));
+    }
+    size_t n_up = 0, count = json_array_size(machines);
+    for (size_t i = 0; i < count; i++)
+        n_up += field_is(json_array_get(machines, i), "state", "busy") ||
+                field_is(json_array_get(machines, i), "state", "idle");
+    if (count > 0)
+        printf("workers: %zu up, %zu coming or going\n", n_up, count - n_up);
+}
+
 static int why(const Call *call, GError **error)
 {
     g_autoptr(Experiment) experiment = call_open_experiment(call_argument(call, 0), error);
     Tally tally;
     if (!experiment || !experiment_tally(experiment, &tally, error))
         return ERROR_MISTAKE;
-    json_auto_t *reply = capacity_view_waits(experiment, &tally);
+    json_auto_t *reply = capacity_view(experiment, &tally);
     if (call_flag(call, "json")) {
         json_print_lines(json_object_get(reply, "waits"));
         return 0;
@@ -46,6 +65,7 @@ static int why(const Call *call, GError **error)
     if (experiment->state == RUN_RUNNING)
         g_clear_pointer(&experiment->note, g_free); /* the waits say it, and more freshly */
     results_print_standing(experiment, &tally);
+    print_holdings(reply);
     print_waits(reply);
     return 0;
 }

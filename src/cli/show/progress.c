@@ -33,7 +33,8 @@ struct Progress {
     Screen *screen;
     const Style *style;
 
-    GTree *unfinished; /* by id */
+    GTree *unfinished;  /* by id */
+    GHashTable *lapsed; /* id to state, for those that may be run again */
     guint counts[TRIAL_STATE_COUNT];
     guint spent, spent_earlier;
     Standings *standings;
@@ -103,6 +104,18 @@ static bool rank(Progress *progress, const TrialRecord *record)
     return is_best && spec->n_objectives == 1 && spec->repeats == 1;
 }
 
+/* Takes back what was counted of a trial that turns out to run again. */
+static void reopen(Progress *progress, guint id)
+{
+    void *state = NULL;
+    if (!g_hash_table_steal_extended(progress->lapsed, GUINT_TO_POINTER(id), NULL, &state))
+        return;
+    progress->counts[GPOINTER_TO_UINT(state)]--;
+    progress->spent -= trial_state_is_spent(GPOINTER_TO_UINT(state));
+    progress->spent_earlier = MIN(progress->spent_earlier, progress->spent);
+    standings_reopen(progress->standings, id);
+}
+
 static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
 {
     Progress *progress = data;
@@ -115,6 +128,7 @@ static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
                            (!is_same_attempt || was->record->state != TRIAL_PAUSED);
     if (is_newly_paused && !progress->is_quiet && (!progress->is_live || record->error))
         put_result(progress, record, false);
+    reopen(progress, record->id);
     if (was)
         progress->counts[was->record->state]--;
     progress->counts[record->state]++;
@@ -125,6 +139,8 @@ static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
     }
 
     g_tree_remove(progress->unfinished, id);
+    if (trial_record_has_lapsed(record))
+        g_hash_table_insert(progress->lapsed, id, GUINT_TO_POINTER(record->state));
     progress->spent += trial_state_is_spent(record->state);
     progress->spent_earlier += is_earlier;
     progress->spent_s = progress->reminded_s = clock_steady_s();
@@ -343,6 +359,7 @@ Progress *progress_new(const Spec *spec, const char *folder, bool is_quiet)
         .screen = screen_new(),
         .style = style_for(stderr),
         .unfinished = g_tree_new_full(compare_ids, NULL, NULL, (GDestroyNotify)unfinished_free),
+        .lapsed = g_hash_table_new(NULL, NULL),
         .standings = standings_new(spec),
         .chart = {.objective = &spec->objectives[0]},
         .lines = g_string_new(NULL),
@@ -362,6 +379,7 @@ void progress_free(Progress *progress)
     flush_lines(progress);
     screen_free(progress->screen);
     g_tree_unref(progress->unfinished);
+    g_hash_table_unref(progress->lapsed);
     standings_free(progress->standings);
     for (guint i = 0; i < OBJECTIVES_MAX; i++)
         trial_record_free(progress->best[i]);

@@ -3,16 +3,12 @@
 #include "fleet/scaler/state.h"
 
 #include "base/clock.h"
+#include "base/fields.h"
 #include "base/text.h"
 
 #include <math.h>
 
 static const double BUSY_S = 2; /* since the plan last had a use for it */
-
-static json_t *number_or_null(double number)
-{
-    return isfinite(number) ? json_real(number) : json_null();
-}
 
 static json_t *describe_worker(const Worker *worker)
 {
@@ -25,11 +21,11 @@ static json_t *describe_worker(const Worker *worker)
     return json_pack(
         "{ss ss ss ss? ss so so so}", "id", worker->machine.id, "type", worker_type_name(worker),
         "zone", worker->machine.zone, "ip", worker->machine.private_ip, "state", state, "age",
-        number_or_null(fmax(clock_unix_s() - worker->machine.launched_unix_s, 0)), "idle",
-        number_or_null(g_str_equal(state, "idle") ? idle_s : NAN), "price_per_hour",
-        number_or_null(worker->type < scaler->cluster->n_types
-                           ? scaler->head->supply.prices[worker->type]
-                           : NAN));
+        field_number(fmax(clock_unix_s() - worker->machine.launched_unix_s, 0)), "idle",
+        field_number(g_str_equal(state, "idle") ? idle_s : NAN), "price_per_hour",
+        field_number(worker->type < scaler->cluster->n_types
+                         ? scaler->head->supply.prices[worker->type]
+                         : NAN));
 }
 
 static json_t *list_machines(const Scaler *scaler)
@@ -44,7 +40,7 @@ static json_t *list_machines(const Scaler *scaler)
                 machines, json_pack("{sn ss ss sn ss sn sn so}", "id", "type",
                                     scaler->cluster->types[order->type].name, "zone", order->zone,
                                     "ip", "state", "ordered", "age", "idle", "price_per_hour",
-                                    number_or_null(scaler->head->supply.prices[order->type])));
+                                    field_number(scaler->head->supply.prices[order->type])));
     }
     return machines;
 }
@@ -74,8 +70,8 @@ json_t *status_of_cluster(const Scaler *scaler)
     json_t *status =
         json_pack("{so s[] si sb s[] so so}", "machines", list_machines(scaler), "experiments",
                   "asked", scaler->asked, "is_ray_up", !scaler->ray_trouble, "troubles",
-                  "price_per_hour", number_or_null(decide_price(scaler)), "head_stops_in",
-                  number_or_null(scaler->tenants->len ? NAN : fmax(decide_head_left_s(scaler), 0)));
+                  "price_per_hour", field_number(decide_price(scaler)), "head_stops_in",
+                  field_number(scaler->tenants->len ? NAN : fmax(decide_head_left_s(scaler), 0)));
     for (guint i = 0; i < scaler->tenants->len; i++) {
         const Tenant *tenant = scaler->tenants->pdata[i];
         g_autofree char *name = g_path_get_basename(tenant->folder);
@@ -87,6 +83,16 @@ json_t *status_of_cluster(const Scaler *scaler)
     for (guint i = 0; i < troubles->len; i++)
         json_array_append_new(field(status, "troubles"), field_valid_text(troubles->pdata[i]));
     return status;
+}
+
+static json_t *list_machines_briefly(const Scaler *scaler)
+{
+    json_t *machines = list_machines(scaler);
+    for (size_t i = 0; i < json_array_size(machines); i++)
+        for (const char *const *key = (const char *[]){"zone", "ip", "age", "idle", NULL}; *key;
+             key++)
+            json_object_del(json_array_get(machines, i), *key);
+    return machines;
 }
 
 json_t *status_for_tenant(const Scaler *scaler, const Tenant *tenant)
@@ -106,7 +112,8 @@ json_t *status_for_tenant(const Scaler *scaler, const Tenant *tenant)
     g_autofree char *news = g_strjoinv("; ", (char **)parts->pdata);
     bool is_broke = tenant->is_dear && tenant->n_unserved == tenant->n_waiting &&
                     tenant->n_running == 0 && scaler->tenants->len == 1;
-    return json_pack("{so so* so sb}", "news", field_valid_text(news), "failure",
+    return json_pack("{so so* so sb so}", "news", field_valid_text(news), "failure",
                      tenant->failure ? field_valid_text(tenant->failure) : NULL, "price_per_hour",
-                     number_or_null(decide_price(scaler)), "is_broke", is_broke);
+                     field_number(decide_price(scaler)), "is_broke", is_broke, "machines",
+                     list_machines_briefly(scaler));
 }

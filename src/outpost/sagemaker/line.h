@@ -14,7 +14,7 @@
  *     store           the checksum of results.db
  *     cost            without this job's own instance; absent if it is not known
  *     has_jobs        whether anything of the experiment may be left
- *     waits           the tuner's reply to `why`
+ *     capacity        the tuner's reply to that request
  *     answer          {id, and reply or else code and error}
  *     status, reason  once the tuner has ended */
 #define LINE_NEWS "tuner/news.json"

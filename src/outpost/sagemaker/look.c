@@ -54,7 +54,7 @@ static bool write_cost(const char *folder, const Away *away, const json_t *job, 
 
 static void take_news(Away *away, const json_t *news, const json_t *job)
 {
-    const char *const kept[] = {"cost", "store", "waits"};
+    const char *const kept[] = {"cost", "store", "capacity"};
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
         if (field(news, kept[i]))
             json_object_set(away->own, kept[i], field(news, kept[i]));
@@ -180,14 +180,14 @@ static json_t *stop(Line *line, const Away *away, json_t *request, GError **erro
 
 static json_t *ask(const Experiment *experiment, const Away *away, json_t *request, GError **error)
 {
-    if (field_is(request, "do", "why") && json_is_object(field(away->own, "waits")))
-        return json_incref(field(away->own, "waits"));
+    if (field_is(request, "do", "capacity") && json_is_object(field(away->own, "capacity")))
+        return json_incref(field(away->own, "capacity"));
     g_autoptr(Line) line = line_to(experiment, away, error);
     if (!line)
         return NULL;
     if (field_is(request, "do", "stop") && !number_at(request, "trial"))
         return stop(line, away, request, error);
-    if (away->delay || field_is(request, "do", "why")) {
+    if (away->delay || field_is(request, "do", "capacity")) {
         error_set(error, ERROR_FAILED, "%s; try again when `besom status` shows trials",
                   away->delay ? away->delay : "the tuner is not listening");
         return NULL;

@@ -63,10 +63,10 @@ static void serve_request(Mirror *mirror, const Driver *driver)
 static void talk_to_tuner(Mirror *mirror)
 {
     Driver driver = claim_driver(mirror->folder);
-    json_t *waits =
-        driver.is_alive ? control_call(&driver, json_pack("{ss}", "do", "why"), NULL) : NULL;
-    json_object_set_new(mirror->news, "waits", waits ? waits : json_null());
-    if (waits) {
+    json_t *capacity =
+        driver.is_alive ? control_call(&driver, json_pack("{ss}", "do", "capacity"), NULL) : NULL;
+    json_object_set_new(mirror->news, "capacity", capacity ? capacity : json_null());
+    if (capacity) {
         json_object_set_new(mirror->news, "has_begun", json_true());
         serve_request(mirror, &driver);
     }

@@ -4,7 +4,7 @@
  *     sent, is_made   when it was asked for, and whether it is known to exist
  *     rate            dollars a second for its instance; 0 if that is not known
  *     earlier         dollars for the instances of earlier tuners
- *     cost, store, waits   as in the latest news */
+ *     cost, store, capacity   as in the latest news */
 #pragma once
 
 #include "outpost/sagemaker/line.h"

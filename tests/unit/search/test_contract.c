@@ -332,6 +332,32 @@ static void test_newer_result_replaces_older(gconstpointer data)
     assert_last_results_count(&spec, 50);
 }
 
+/* It is as if that suggestion had never been made, even for a searcher that was prepared since. */
+static void test_a_queued_point_undoes_a_suggestion(gconstpointer data)
+{
+    Spec spec = spec_of(SEARCH_RANDOM, MIXED, 5);
+    g_autoptr(GArray) points = run(&spec, rough_bowl, 40, 1);
+    spec.search = kind_of(data);
+    spec.seed++;
+    for (guint trial = points->len; trial > 0; trial -= 5) {
+        Point queued, point = {0}, again = {0};
+        memcpy(queued, g_array_index(points, Point, trial - 1), sizeof queued);
+        g_array_set_size(points, trial - 1);
+        g_autoptr(Searcher) searcher = searcher_new(&spec), rebuilt = searcher_new(&spec);
+        add_survey(searcher, &spec, points, false);
+        add_survey(rebuilt, &spec, points, false);
+        g_assert_true(searcher_suggest(searcher, trial, point));
+        searcher_prepare(searcher);
+        searcher_add_queued(searcher, trial, queued);
+        searcher_add_queued(rebuilt, trial, queued);
+        g_assert_true(searcher_suggest(rebuilt, trial + 1, again));
+        if (!search_learns(&spec))
+            g_assert_cmpmem(point, sizeof point, again, sizeof again);
+        g_assert_true(searcher_suggest(searcher, trial + 1, point));
+        g_assert_cmpmem(point, sizeof point, again, sizeof again);
+    }
+}
+
 static void test_several_objectives(gconstpointer data)
 {
     Spec spec = spec_of(kind_of(data), MIXED, 5);
@@ -538,6 +564,7 @@ int main(int argc, char **argv)
         {"rebuilds", test_rebuilds},
         {"rebuilds-late", test_rebuilds_late},
         {"newer-result-replaces-older", test_newer_result_replaces_older},
+        {"queued-point-undoes-a-suggestion", test_a_queued_point_undoes_a_suggestion},
         {"several-objectives", test_several_objectives},
         {"numbers-may-skip", test_numbers_may_skip},
         {"ruled-spaces-are-used-up", test_ruled_spaces_are_used_up},

@@ -1,0 +1,117 @@
+#include "runner/request_form.h"
+
+#include "base/error.h"
+#include "base/fields.h"
+#include "base/number.h"
+
+#include <string.h>
+
+typedef enum { TYPE_TEXT, TYPE_BOOL, TYPE_TRIAL, TYPE_SETTINGS, TYPE_PARAMS } FieldType;
+
+static const char *const type_names[] = {
+    [TYPE_TEXT] = "text",
+    [TYPE_BOOL] = "true or false",
+    [TYPE_TRIAL] = "a whole number from 1",
+    [TYPE_SETTINGS] = "an object with one or more numbers or texts",
+    [TYPE_PARAMS] = "an object with no list or object in it",
+};
+
+typedef struct {
+    const char *name;
+    FieldType type;
+    bool is_needed;
+} Field;
+
+enum { FIELDS_MAX = 2 };
+
+typedef struct {
+    const char *name;
+    Field fields[FIELDS_MAX + 1];
+} Form;
+
+static const Form forms[] = {
+    {"capacity", {{0}}},
+    {"gpus", {{"gpus", TYPE_TEXT, false}}},
+    {"add", {{"gpus", TYPE_TEXT, true}}},
+    {"drain", {{"gpus", TYPE_TEXT, true}, {"now", TYPE_BOOL, false}}},
+    {"set", {{"settings", TYPE_SETTINGS, true}}},
+    {"stop", {{"trial", TYPE_TRIAL, false}}},
+    {"rerun", {{"trial", TYPE_TRIAL, false}}},
+    {"queue", {{"params", TYPE_PARAMS, true}}},
+};
+
+static bool has_type(json_t *value, FieldType type)
+{
+    if (type == TYPE_TEXT)
+        return json_is_string(value);
+    if (type == TYPE_BOOL)
+        return json_is_boolean(value);
+    if (type == TYPE_TRIAL)
+        return json_integer_value(value) >= 1 && json_integer_value(value) <= G_MAXUINT;
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+        const json_t *item = json_object_iter_value(at);
+        if (type == TYPE_PARAMS ? json_is_array(item) || json_is_object(item)
+                                : !json_is_string(item) && !json_is_number(item))
+            return false;
+    }
+    return json_is_object(value) && (type == TYPE_PARAMS || json_object_size(value) > 0);
+}
+
+static bool check_fields(const Form *form, json_t *request, GError **error)
+{
+    for (void *at = json_object_iter(request); at; at = json_object_iter_next(request, at)) {
+        const char *key = json_object_iter_key(at);
+        const Field *known = form->fields;
+        while (known->name && strcmp(known->name, key) != 0)
+            known++;
+        if (!known->name && strcmp(key, "do") != 0)
+            return fail(error, ERROR_MISTAKE, "%s takes no '%s'; leave it out", form->name, key);
+    }
+    for (const Field *known = form->fields; known->name; known++) {
+        json_t *value = json_object_get(request, known->name);
+        if (value ? !has_type(value, known->type) : known->is_needed)
+            return fail(error, ERROR_MISTAKE, "%s needs '%s' to be %s", form->name, known->name,
+                        type_names[known->type]);
+    }
+    return true;
+}
+
+bool request_check(const json_t *request, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(forms); i++)
+        if (field_is(request, "do", forms[i].name))
+            return check_fields(&forms[i], (json_t *)request, error);
+    return fail(error, ERROR_MISTAKE,
+                "its tuner does not know this request; is it an older besom?");
+}
+
+static char *as_typed(const json_t *value)
+{
+    if (json_is_string(value))
+        return g_strdup(json_string_value(value));
+    if (json_is_integer(value))
+        return g_strdup_printf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    if (json_is_real(value))
+        return g_strdup(number_exact(json_real_value(value)).text);
+    return g_strdup(json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false");
+}
+
+static void setting_clear(void *data)
+{
+    const SpecSetting *setting = data;
+    g_free((char *)setting->flag);
+    g_free((char *)setting->value);
+}
+
+GArray *request_settings(const json_t *object)
+{
+    GArray *settings = g_array_new(FALSE, FALSE, sizeof(SpecSetting));
+    g_array_set_clear_func(settings, setting_clear);
+    json_t *given = (json_t *)object;
+    for (void *at = json_object_iter(given); at; at = json_object_iter_next(given, at)) {
+        SpecSetting setting = {g_strdup(json_object_iter_key(at)),
+                               as_typed(json_object_iter_value(at))};
+        g_array_append_val(settings, setting);
+    }
+    return settings;
+}

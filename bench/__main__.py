@@ -11,6 +11,7 @@ from bench import report
 from bench.lab import BUILD, BenchError, Lab
 from bench.parts import (
     crowd,
+    dashboard,
     fleet,
     footprint,
     kubernetes,
@@ -35,6 +36,7 @@ PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "footprint": footprint.measure,
     "output": output.measure,
     "scale": scale.measure,
+    "dashboard": dashboard.measure,
     "scheduling": scheduling.measure,
     "slurm": slurm.measure,
     "ray": ray.measure,

@@ -1,11 +1,12 @@
 """End-to-end tests of the binary that $BESOM names. Run them with ./dev test."""
 
+import contextlib
 import os
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("api", "support")
 from support import Besom, require  # noqa: E402
 
 
@@ -24,6 +25,15 @@ def besom(tmp_path, request):
     leftovers = besom.end_processes()
     assert not besom.sanitizer_reports(), "\n".join(besom.sanitizer_reports())
     assert has_failed or not leftovers, f"processes were left behind: {leftovers}"
+
+
+@pytest.fixture
+def api(besom):
+    """A client of a `besom ui` in the test's folder."""
+    from api import Api
+
+    with contextlib.closing(Api.start(besom)) as api:
+        yield api
 
 
 @pytest.fixture

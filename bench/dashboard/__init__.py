@@ -1,0 +1,1 @@
+"""The programs that bench/parts/dashboard.py runs."""

@@ -58,6 +58,14 @@ WATCH_SCORE = """() => {
         last = stamp;
     }).observe(document.body, {subtree: true, childList: true, characterData: true});
 }"""
+WATCH_FRAMES = """() => {
+    let last = performance.now();
+    const frame = () => {
+        window.longest = Math.max(window.longest ?? 0, -last + (last = performance.now()));
+        requestAnimationFrame(frame);
+    };
+    frame();
+}"""
 
 
 @contextlib.contextmanager
@@ -120,7 +128,7 @@ def paint_ms(browser: Browser, url: str, condition: str = OURS_PAINTED) -> float
 
 
 def results_link(server: dict[str, str]) -> str:
-    return f"{server['link']}#/{NAME}"
+    return f"{server['link']}#experiment={NAME}"
 
 
 def first_paint(lab: Lab, browser: Browser) -> Iterator[Row]:
@@ -151,7 +159,18 @@ def large_experiment(lab: Lab, browser: Browser) -> Iterator[Row]:
 
 
 def interactions(page: Page) -> Iterator[Row]:
-    return iter(())
+    acts = {
+        "sorting": lambda: page.get_by_role("button", name="width", exact=True).click(),
+        "brushing": lambda: page.get_by_label("Brush on lr").press("ArrowDown"),
+        "filtering": lambda: page.get_by_label("Filter").fill("layers > 3"),
+        "opening the timeline": lambda: page.get_by_role("link", name="Capacity").click(),
+    }
+    page.evaluate(WATCH_FRAMES)
+    for what, act in acts.items():
+        page.evaluate("longest = 0")
+        act()
+        page.wait_for_timeout(1000)
+        yield Row(f"... {what}: the longest frame", page.evaluate("longest"), "ms")
 
 
 def report_delay(lab: Lab, browser: Browser) -> Iterator[Row]:

@@ -11,7 +11,7 @@ const SAVINGS_MS_MAX = 200;
 const ATTENTION_MS = 10000;
 
 let touchedAt = -Infinity;
-let isFlooded = false;
+const floods = new Set();
 let frame = 0;
 
 for (const type of ["pointermove", "keydown", "wheel"])
@@ -48,7 +48,7 @@ class Lane {
 
     pay(costMs) {
         const now = performance.now();
-        const savingsMs = Math.min(this.savingsAt(now), isFlooded ? 0 : Infinity);
+        const savingsMs = Math.min(this.savingsAt(now), floods.size ? 0 : Infinity);
         // Debt is bounded, so that a flood is not paid for long after it has ended.
         this.savingsMs = Math.max(savingsMs - costMs, -this.waitMsMax * share());
         this.paintedAt = now;
@@ -56,7 +56,7 @@ class Lane {
 }
 
 function share() {
-    return isAttended() ? SHARE.attended : isFlooded ? SHARE.flooded : SHARE.calm;
+    return isAttended() ? SHARE.attended : floods.size ? SHARE.flooded : SHARE.calm;
 }
 
 const text = new Lane(3000);
@@ -90,9 +90,12 @@ export function setPainters(paintText, paintCharts) {
     charts.paint = paintCharts;
 }
 
-/** Says whether trials change faster than anyone could read. */
-export function setFlooded(value) {
-    isFlooded = value;
+/** Says whether the trials of `source` change faster than anyone could read. */
+export function setFlooded(source, isFlooded) {
+    if (isFlooded)
+        floods.add(source);
+    else
+        floods.delete(source);
 }
 
 /** For news from the server. */

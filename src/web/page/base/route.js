@@ -13,6 +13,10 @@ addEventListener("hashchange", () => {
     repaintNow();
 });
 
+function rewrite() {
+    history.replaceState(null, "", `#${state}`);
+}
+
 function changed(changes) {
     const next = new URLSearchParams(state);
     for (const [key, value] of Object.entries(changes)) {
@@ -27,7 +31,6 @@ function changed(changes) {
 export const route = {
     get: key => state.get(key),
     entries: () => [...state],
-    toString: () => state.toString(),
 
     /** The address of this view with `changes`, where null removes a key. */
     link: changes => `#${changed(changes)}`,
@@ -38,7 +41,7 @@ export const route = {
     /** Moves on, so that the browser's Back returns here. */
     go(changes) {
         clearTimeout(rewriting);
-        history.replaceState(null, "", `#${state}`);
+        rewrite();
         location.hash = route.link(changes);
     },
 
@@ -46,7 +49,8 @@ export const route = {
     adjust(changes) {
         state = changed(changes);
         clearTimeout(rewriting);
-        rewriting = setTimeout(() => history.replaceState(null, "", `#${state}`), REWRITE_DELAY_MS);
+        const {hash} = location; // if a link changes it first, the link wins
+        rewriting = setTimeout(() => location.hash === hash && rewrite(), REWRITE_DELAY_MS);
         repaintNow();
     },
 };

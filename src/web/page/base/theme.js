@@ -1,5 +1,5 @@
 // Light or dark, and the colours that canvases need as values.
-import {interpolateViridis, interpolateYlGnBu} from "d3-scale-chromatic";
+import {interpolateYlGnBu} from "d3-scale-chromatic";
 
 import {recall, remember} from "./memory.js";
 import {repaintNow} from "./pace.js";
@@ -25,8 +25,8 @@ function apply(name) {
     const style = getComputedStyle(document.documentElement);
     for (const colour of NAMED)
         theme.colours[colour] = style.getPropertyValue(`--${colour}`).trim();
-    const shade = name === "dark" ? t => interpolateViridis(0.98 - 0.72 * t)
-                                  : t => interpolateYlGnBu(0.9 - 0.6 * t);
+    // In both themes, the better a score, the more it stands out from the ground.
+    const shade = t => interpolateYlGnBu(name === "dark" ? 0.24 + 0.56 * t : 0.9 - 0.58 * t);
     theme.shades = Array.from({length: SHADES}, (_, i) => shade(i / (SHADES - 1)));
     document.documentElement.style.setProperty("--shades", theme.shades.join());
     repaintNow();

@@ -3,12 +3,14 @@ import {axisLeft} from "d3-axis";
 import {brushY} from "d3-brush";
 import {event as brushEvent} from "d3-selection";
 
+import {setText} from "../base/dom.js";
 import {number} from "../base/format.js";
 import {brushes, setBrush} from "../data/filter.js";
 
 import {CHARACTER_PX, OVERHANG_PX} from "./chart.js";
 import {shortened} from "./scales.js";
 
+export const NAME_CHARACTER_PX = 7.2;
 const HALF_WIDTH_PX = 12;
 const KEY_STEPS = 20;
 const KEYS_HELP = "Up and Down move the brush, with Shift they resize it, and Escape removes it";
@@ -26,7 +28,7 @@ export class BrushedAxis {
         this.dimension = dimension;
         this.group = parent.append("g").attr("data-axis", dimension.key);
         this.ticks = this.group.append("g").attr("class", "ticks").attr("aria-hidden", true);
-        this.title = this.group.append("text").attr("class", "name").attr("y", 13);
+        this.title = this.group.append("text").attr("class", "name");
         this.foot = this.group.append("text").attr("class", "title");
         this.brush = brushY().on("start brush end", () => this.onBrush());
         this.handle = this.group.append("g")
@@ -42,7 +44,7 @@ export class BrushedAxis {
     /** @param axis from `axisOf`; `gap` is the room between two axes */
     layOut(axis, x, gap, footY) {
         const [bottom, top] = axis.scale.range(), room = Math.floor((gap - 14) / CHARACTER_PX);
-        const key = JSON.stringify([axis.scale.domain(), axis.ticks, bottom, x, gap]);
+        const key = JSON.stringify([axis.scale.domain(), axis.ticks, top, bottom, x, gap]);
         Object.assign(this, {axis, top: top - OVERHANG_PX, bottom: bottom + OVERHANG_PX});
         if (key !== this.key && !this.isDragged) {
             this.key = key;
@@ -55,7 +57,7 @@ export class BrushedAxis {
                     .tickFormat(tick =>
                                     shortened(axis.label(tick),
                                               Math.min(room, Math.floor((x - 6) / CHARACTER_PX)))));
-            this.title.text(shortened(this.dimension.name, Math.min(room, 18)));
+
             this.foot.attr("y", footY + 14).text(this.dimension.conditional ? "inactive" : "");
             this.brush.extent([[-HALF_WIDTH_PX, this.top], [HALF_WIDTH_PX, this.bottom]]);
             this.handle.call(this.brush);
@@ -64,6 +66,12 @@ export class BrushedAxis {
         this.handle.attr("aria-valuetext", ends ? describeBrush(this.dimension, ends) : "no brush");
         if (!this.isDragged)
             this.handle.call(this.brush.move, ends ? this.toPixels(ends) : null);
+    }
+
+    /** Writes its name at the height `y`, in at most `widthPx`. */
+    entitle(y, widthPx) {
+        setText(this.title.attr("y", y).node(),
+                shortened(this.dimension.name, Math.floor(widthPx / NAME_CHARACTER_PX)));
     }
 
     toPixels([low, high]) {

@@ -12,6 +12,7 @@ import {hideTooltip, showTooltip} from "./tooltip.js";
 
 export const CHARACTER_PX = 6.6;
 export const OVERHANG_PX = 7;
+const CANVAS_PX_MAX = 32000; // browsers leave a larger one blank
 
 const charts = new WeakMap();
 const sizes = new ResizeObserver(entries => {
@@ -67,10 +68,12 @@ export class Chart {
             this.key = key;
             this.width = this.element.clientWidth;
             this.height = this.element.clientHeight;
-            this.canvas.width = Math.round(this.width * devicePixelRatio);
-            this.canvas.height = Math.round(this.height * devicePixelRatio);
+            const ratio =
+                Math.min(devicePixelRatio, CANVAS_PX_MAX / Math.max(this.width, this.height));
+            this.canvas.width = Math.round(this.width * ratio);
+            this.canvas.height = Math.round(this.height * ratio);
             const context = this.canvas.getContext("2d");
-            context.scale(devicePixelRatio, devicePixelRatio);
+            context.scale(ratio, ratio);
             context.lineJoin = "round";
             setText(this.message, "");
             this.marks = paint(context);
@@ -89,7 +92,7 @@ export class Chart {
     /** For `paint`: draws a grid for two shapes, as `axisOf` takes them, and returns their axes. */
     grid(xShape, yShape, xTitle) {
         const bottom = this.height - (xTitle ? 36 : 22), right = this.width - 8;
-        const y = axisOf(yShape, [bottom - 12, 12], 38, OVERHANG_PX);
+        const y = axisOf(yShape, [bottom - 12, 12], 32, OVERHANG_PX);
         const left = 10 + CHARACTER_PX * Math.max(3, ...y.ticks.map(tick => y.label(tick).length));
         const x = axisOf(xShape, [left + 10, right - 12], xShape.isTime ? 90 : 64, OVERHANG_PX);
         const key =

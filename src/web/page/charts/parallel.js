@@ -4,7 +4,7 @@ import {count} from "../base/format.js";
 import {theme} from "../base/theme.js";
 import {sampleOf, standingsOf} from "../data/standings.js";
 
-import {BrushedAxis} from "./brushed_axis.js";
+import {BrushedAxis, NAME_CHARACTER_PX} from "./brushed_axis.js";
 import {Chart, OVERHANG_PX} from "./chart.js";
 import {nearestLine, stroke} from "./marks.js";
 import {axisOf, jitter} from "./scales.js";
@@ -60,12 +60,18 @@ export class Parallel {
         const hasFoot = dimensions.some(dimension => dimension.conditional);
         const bottom = height - MARGIN.bottom - (hasFoot ? MARGIN.inactive : 0),
               footY = height - 18;
+        // Long names take turns on two lines, which doubles the room of each.
+        const isStaggered = dimensions.some(({name}) => name.length * NAME_CHARACTER_PX > gap - 8);
+        const top = MARGIN.top + (isStaggered ? 14 : 0);
         const corners = dimensions.map((dimension, i) => {
             const shape = dimension.sign ? standingsOf(trials, dimension).range : dimension;
-            const axis = axisOf(shape, [bottom, MARGIN.top], 36, OVERHANG_PX);
+            const axis = axisOf(shape, [bottom, top], 36, OVERHANG_PX);
             const x = Math.round(MARGIN.left + i * gap), column = trials.column(dimension);
             const spread = dimension.labels ? Math.min(0.3, dimension.labels.length / 14) : 0;
             this.axes.get(dimension).layOut(axis, x, gap, footY);
+            this.axes.get(dimension).entitle(
+                isStaggered && i % 2 ? 27 : 13,
+                2 * Math.min(x, width - x, isStaggered ? gap - 4 : gap));
             return id => [x, Number.isNaN(column[id])
                                  ? footY
                                  : axis.place(column[id] + jitter(id) * spread)];

@@ -17,12 +17,18 @@ import {jitter} from "./scales.js";
  * @property {string} key changes when any of these does
  */
 
+const CROWD = 100; // trials, from which those at one whole number are spread a little
+
 export const NO_SCORES = "No trial has a final score yet";
 
 /** A function from an id to its pixel on `axis`. */
-export function placer(trials, dimension, axis) {
+function placer(trials, dimension, axis) {
     const column = trials.column(dimension), {place} = axis;
-    return dimension.labels ? id => place(column[id] + jitter(id) * 0.5) : id => place(column[id]);
+    if (dimension.labels)
+        return id => place(column[id] + jitter(id) * 0.5);
+    const [low, high] = axis.scale.domain(), isSparse = dimension.isWhole && high - low < 20;
+    const spreadPx = isSparse && trials.count > CROWD ? 7 : 0;
+    return id => place(column[id]) + jitter(id) * spreadPx;
 }
 
 /** Draws the trials that the filter drops in grey, and over them the others, the best on top. */

@@ -11,7 +11,7 @@ export class Feed {
     constructor(name) {
         Object.assign(this,
                       {name, path: pathOf(name), experiment: null, trials: null, error: null});
-        this.isComplete = false;
+        Object.assign(this, {isComplete: false, rate: 0, heardAt: 0});
         this.follow();
     }
 
@@ -34,7 +34,7 @@ export class Feed {
 
     close() {
         this.isClosed = true;
-        setFlooded(false);
+        setFlooded(this, false);
     }
 
     async follow() {
@@ -54,6 +54,14 @@ export class Feed {
         }
     }
 
+    /** About how many trials changed in the last second, with `count` more just now. */
+    rateWith(count) {
+        const now = performance.now();
+        this.rate = count ? this.rate * Math.exp((this.heardAt - now) / 1000) + count : 0;
+        this.heardAt = now;
+        return this.rate;
+    }
+
     /** Returns how long to rest before asking again. */
     async fetchChanges() {
         const query = this.trials && {since: this.revision, ...(this.isComplete && {wait: 1})};
@@ -68,14 +76,13 @@ export class Feed {
                           experiment.state !== this.experiment.state;
         const isNews =
             trials.length || JSON.stringify(experiment) !== JSON.stringify(this.experiment);
-        const sinceLastS = Math.max(0.2, (performance.now() - this.heardAt) / 1000);
-        const isFlooded = this.isComplete && trials.length / sinceLastS > FLOOD_TRIALS_PER_S;
+        const isFlooded = this.isComplete && this.rateWith(trials.length) > FLOOD_TRIALS_PER_S;
 
         this.trials = this.trials ?? new Trials(experiment);
         this.trials.apply(trials);
-        Object.assign(this, {experiment, revision, error: null, heardAt: performance.now()});
+        Object.assign(this, {experiment, revision, error: null});
         this.isComplete = this.isComplete || !more;
-        setFlooded(isFlooded);
+        setFlooded(this, isFlooded);
         if (isAwaited)
             repaintNow();
         else if (isNews)

@@ -1,8 +1,14 @@
 // Output as a terminal would leave it: colours dropped, and redrawn lines in their last state.
 
 const LINES_MAX = 5000;
-const PIECE =
-    /\x1b\[([0-?]*)[ -/]*([@-~])|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]|[\0-\x08\n-\x1f]|[^\0-\x08\n-\x1f]+/g;
+const PIECES = [
+    /\x1b\[([0-?]*)[ -\/]*([@-~])/,        // a command, with its argument
+    /\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)/, // a title or a link's address
+    /\x1b[ -\/]*[0-~]/,                    // any other escape
+    /[\0-\x08\n-\x1f]/,                    // a control character but tab
+    /[^\0-\x08\n-\x1f]+/,                  // text
+];
+const PIECE = new RegExp(PIECES.map(piece => piece.source).join("|"), "g");
 const CUT_OFF_ESCAPE = /\x1b(\[[0-?]{0,40}|\][^\x07\x1b\n]{0,400})?$/;
 
 export class Screen {

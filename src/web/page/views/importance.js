@@ -33,6 +33,8 @@ export function importanceView(feed) {
                 return h("p.message", excuse);
             const ranked = Object.entries(shares.importance).sort((a, b) => b[1] - a[1]);
             return [
+                shares.fit < POOR_FIT &&
+                    h("p.note", "The parameters explain little, so this may be noise."),
                 h("div.bars", ranked.slice(0, BARS_MAX)
                                   .map(([name, share]) => [h("span", {title: name}, name),
                                                            meter([["share", share / ranked[0][1]]]),
@@ -40,8 +42,7 @@ export function importanceView(feed) {
             ])),
                 ranked.length > BARS_MAX &&
                     h("p.note", `and ${ranked.length - BARS_MAX} that matter less`),
-                shares.fit < POOR_FIT &&
-                    h("p.note", "The parameters explain little, so these shares may be noise."),
+
             ];
         });
     }

@@ -34,6 +34,19 @@ function updateRow(row, experiment) {
     row.append(...[cellsOf(experiment)].flat());
 }
 
+function frameOf(home, body) {
+    const head = h("thead", h("tr", HEADINGS.map(text => h("th", text))));
+    return [
+        h("div.spread", h("h1", "Experiments"), h("span.note", home)),
+        h("div.card.scroller", h("table.plain", head, body)),
+    ];
+}
+
+function welcome(home) {
+    const where = ["They appear here as soon as they start in ", h("code", home), ". For example:"];
+    return empty("No experiments yet", h("p", where), commandLine(EXAMPLE));
+}
+
 export function listView() {
     const listing = new Resource(() => get("api/experiments"), 1000);
     const element = h("div.list"), body = h("tbody"), rows = new Map();
@@ -56,11 +69,8 @@ export function listView() {
                      trouble && empty("The experiments cannot be listed", h("p", prose(trouble))));
             return;
         }
-        fill(element, [home, experiments.length > 0], () => experiments.length ? [
-            h("div.spread", h("h1", "Experiments"), h("span.note", home)),
-            h("div.card.scroller", h("table.plain", h("thead", h("tr", HEADINGS.map(text => h("th", text)))), body)),
-        ] : empty("No experiments yet", h("p", "They appear here as soon as they start in ", h("code", home), ". For example:"),
-                  commandLine(EXAMPLE)));
+        fill(element, [home, experiments.length > 0],
+             () => experiments.length ? frameOf(home, body) : welcome(home));
         fill(body, experiments.map(({name}) => name),
              () => experiments.map(one => rowOf(one).element).reverse());
         for (const experiment of experiments) {

@@ -144,7 +144,7 @@ class Results {
         if (curves.length || this.curves.isSettled)
             drawCurves(chart, scene, curves, this.curves.resource.version);
         setText(chart.note, ids.length < total
-                                ? `the best and a sample: ${curves.length} of ${count(total)}`
+                                ? `${curves.length} of ${count(total)}: the best and a sample`
                                 : "");
     }
 

@@ -26,6 +26,16 @@ function widthOf(column) {
                     (column.labels ? 32 : 22) + 7.8 * Math.max(longest, column.name.length + 1));
 }
 
+/** Errors come last, unless the filter passes only failures. */
+function columnsFor({trials, experiment}, filter) {
+    const {objectives, parameters, metrics, hasCurves} = trials;
+    const rest = [...objectives, ...parameters, ...metrics, ...hasCurves ? [REPORTS] : [], SECONDS];
+    if (!experiment.trials.failed)
+        return [ID, STATE, ...rest];
+    const isFailures = filter.ids.length && filter.ids.every(id => trials.byId[id].error);
+    return isFailures ? [ID, STATE, ERROR, ...rest] : [ID, STATE, ...rest, ERROR];
+}
+
 /** Trials with no value come last, whichever way it goes. */
 function sorted(trials, ids, dimension, direction) {
     if (dimension === ID)
@@ -60,12 +70,8 @@ export class Table {
     }
 
     update(objective) {
-        const {trials, experiment} = this.feed, filter = filterOf(trials);
-        this.setColumns([
-            ID, STATE, ...trials.objectives, ...trials.parameters, ...trials.metrics,
-            ...trials.hasCurves ? [REPORTS] : [], SECONDS,
-            ...experiment.trials.failed ? [ERROR] : []
-        ]);
+        const {trials} = this.feed, filter = filterOf(trials);
+        this.setColumns(columnsFor(this.feed, filter));
         const asked = route.get("sort") ?? "";
         const named = trials.dimensions.find(({key}) => key === asked.replace(/^-/, ""));
         [this.sortedBy, this.direction] = named                ? [named, asked[0] === "-" ? -1 : 1]
@@ -86,7 +92,8 @@ export class Table {
     }
 
     setColumns(columns) {
-        if (columns.length === this.columns.length)
+        if (columns.length === this.columns.length &&
+            columns.every((column, i) => column === this.columns[i]))
             return;
         this.columns = columns;
         this.head.replaceChildren(...columns.map(column => {

@@ -60,3 +60,20 @@ def fleet(request, tmp_path_factory):
 
     with machines.running(request.param, tmp_path_factory.mktemp("cloud"), real=True) as cloud:
         yield cloud
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    import browser
+
+    with browser.launched() as launched:
+        yield launched
+
+
+@pytest.fixture
+def tabs(chromium):
+    """Pages of the dashboard. Name it after `api`, so that they close before their server does."""
+    import browser
+
+    with contextlib.closing(browser.Tabs(chromium)) as tabs:
+        yield tabs

@@ -5,16 +5,18 @@ import {recall, remember} from "./memory.js";
 import {repaintNow} from "./pace.js";
 
 export const SHADES = 24;
+/** Places in `theme.inks` after the shades. */
+export const PRUNED_INK = SHADES, FADED_INK = SHADES + 1;
 const NAMED = [
-    "accent", "best", "faded", "line", "card", "text", "done", "pruned", "failed", "running",
+    "accent", "best", "faded", "faint-pruned", "card", "done", "pruned", "failed", "running",
     "cancelled"
 ];
 
-/** The style sheet's colours by name, and `shades`, from the best score to the worst. */
+/** The style sheet's colours by name, and `inks`, which begin with the best score's shade. */
 export const theme = {
     name: "",
     colours: {},
-    shades: []
+    inks: []
 };
 
 const system = matchMedia("(prefers-color-scheme: dark)");
@@ -27,8 +29,9 @@ function apply(name) {
         theme.colours[colour] = style.getPropertyValue(`--${colour}`).trim();
     // In both themes, the better a score, the more it stands out from the ground.
     const shade = t => interpolateYlGnBu(name === "dark" ? 0.24 + 0.56 * t : 0.9 - 0.58 * t);
-    theme.shades = Array.from({length: SHADES}, (_, i) => shade(i / (SHADES - 1)));
-    document.documentElement.style.setProperty("--shades", theme.shades.join());
+    const shades = Array.from({length: SHADES}, (_, i) => shade(i / (SHADES - 1)));
+    theme.inks = [...shades, theme.colours["faint-pruned"], theme.colours.faded];
+    document.documentElement.style.setProperty("--shades", shades.join());
     repaintNow();
 }
 

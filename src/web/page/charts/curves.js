@@ -5,7 +5,7 @@ import {theme} from "../base/theme.js";
 import {isActive} from "../data/dimensions.js";
 import {scoreRange, standingsOf} from "../data/standings.js";
 
-import {nearestLine, stroke} from "./marks.js";
+import {disc, nearestLine, stroke} from "./marks.js";
 
 function gridFor(chart, curves, objective) {
     const points = curves.flatMap(curve => curve.points), steps = points.map(point => point[0]);
@@ -28,13 +28,15 @@ export function drawCurves(chart, {trials, objective, filter, key}, curves, vers
     chart.draw([key, version, curves.map(curve => curve.id)], context => {
         if (!curves.length)
             return chart.say(filter.isActive ? "No curve passes the filter" : "No curves yet");
-        const {shades, ranked} = standingsOf(trials, objective);
+        const {inks, ranked} = standingsOf(trials, objective);
         const best = ranked.find(id => filter.passes[id]), isCrowded = curves.length > 20;
         const styleOf = id => id === best                 ? [theme.colours.best, 2.2]
                               : isActive(trials.byId[id]) ? [theme.colours.running, 1.6]
-                              : isCrowded                 ? [theme.shades[shades[id]], 1, 0.65]
-                                                          : [theme.shades[shades[id]], 1.6];
+                              : isCrowded                 ? [theme.inks[inks[id]], 1, 0.65]
+                                                          : [theme.inks[inks[id]], 1.6];
         const marks = drawLines(chart, context, trials, objective, curves, styleOf);
+        for (const {points} of marks.lines.filter(({id}) => isActive(trials.byId[id])))
+            disc(context, ...points.at(-1), 3, theme.colours.running);
         return {...marks, find: id => marks.lines.find(line => line.id === id)};
     });
 }

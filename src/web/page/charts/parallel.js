@@ -80,7 +80,7 @@ export class Parallel {
     }
 
     drawLines(context, {trials, objective, filter}, lineOf) {
-        const {ranked, shades} = standingsOf(trials, objective);
+        const {ranked, inks} = standingsOf(trials, objective);
         const passing = ranked.filter(id => filter.passes[id]);
         for (const id of sampleOf(ranked.filter(id => !filter.passes[id]), LINES_MAX / 3))
             stroke(context, lineOf(id).points, theme.colours.faded, 1, 0.4);
@@ -89,7 +89,7 @@ export class Parallel {
                                : lines.length < 200 ? [1, 0.7]
                                                     : [1, 0.35];
         for (const {id, points} of lines)
-            stroke(context, points, theme.shades[shades[id]], width, alpha);
+            stroke(context, points, theme.inks[inks[id]], width, alpha);
         if (lines.length)
             stroke(context, lines.at(-1).points, theme.colours.best, 2.2);
         setText(this.chart.note, lines.length < passing.length

@@ -1,7 +1,7 @@
 // The charts with a dot for each trial: best so far, score against a parameter, the Pareto front.
 import {setText} from "../base/dom.js";
 import {count} from "../base/format.js";
-import {SHADES, theme} from "../base/theme.js";
+import {FADED_INK, theme} from "../base/theme.js";
 import {ID} from "../data/dimensions.js";
 import {recordsOf, standingsOf} from "../data/standings.js";
 
@@ -33,15 +33,15 @@ function placer(trials, dimension, axis) {
 
 /** Draws the trials that the filter drops in grey, and over them the others, the best on top. */
 function drawTrials(context, {trials, objective, filter}, placeX, placeY) {
-    const {ranked, shades} = standingsOf(trials, objective), dots = new Dots(ranked.length);
+    const {ranked, inks} = standingsOf(trials, objective), dots = new Dots(ranked.length);
     for (const passes of filter.isActive ? [0, 1] : [1]) {
         for (let rank = ranked.length - 1; rank >= 0; rank--) {
             const id = ranked[rank];
             if (filter.passes[id] === passes)
-                dots.add(id, placeX(id), placeY(id), passes ? shades[id] : SHADES);
+                dots.add(id, placeX(id), placeY(id), passes ? inks[id] : FADED_INK);
         }
     }
-    dots.draw(context, [...theme.shades, theme.colours.faded]);
+    dots.draw(context, theme.inks);
     return {trials, near: (x, y) => dots.nearest(x, y), find: id => dots.find(id)};
 }
 
@@ -53,7 +53,8 @@ function markBest(context, [x, y]) {
 export function drawProgress(chart, scene) {
     const {feed, trials, objective, filter} = scene;
     chart.draw(scene.key, context => {
-        const {ranked, range} = standingsOf(trials, objective), last = trials.byId.length - 1;
+        const {ranked, range, beyond} = standingsOf(trials, objective),
+                              last = trials.byId.length - 1;
         if (!ranked.length)
             return chart.say(NO_SCORES);
         const {x, y} = chart.grid({...ID, domain: [1, last]}, range, "trial");
@@ -64,8 +65,7 @@ export function drawProgress(chart, scene) {
         stroke(context, staircase(records, x.place(last)), theme.colours.best, 2);
         if (records.length)
             markBest(context, records.at(-1));
-        setText(chart.note,
-                range.beyond ? `${count(range.beyond)} far worse, drawn at the edge` : "");
+        setText(chart.note, beyond ? `${count(beyond)} off the scale, at its edge` : "");
         return marks;
     });
 }

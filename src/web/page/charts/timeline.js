@@ -34,7 +34,8 @@ function stack(groups) {
 function drawBars(context, row, x, [from, to], origin) {
     const paintedTo = new Float32Array(row.lanes), height = row.lanePx - (row.lanePx > 4 ? 2 : 0);
     const boxOf = bar => {
-        const left = x.place(bar.start - origin), width = x.place(bar.end - origin) - left;
+        const left = Math.round(x.place(bar.start - origin));
+        const width = Math.round(x.place(bar.end - origin)) - left;
         return [
             left, row.top + bar.lane * row.lanePx, Math.max(1, width - (width > 4 ? 1 : 0)), height
         ];
@@ -47,8 +48,8 @@ function drawBars(context, row, x, [from, to], origin) {
             continue;
         const [left, top, width] = boxOf(bar), label = String(bar.id);
         context.fillStyle = colourOf(bar.state);
-        context.fillRect(width > 4 ? left : Math.floor(left), top, Math.ceil(width), height);
-        paintedTo[bar.lane] = Math.floor(left + width);
+        context.fillRect(left, top, width, height);
+        paintedTo[bar.lane] = left + width;
         if (height >= 13 && width > label.length * CHARACTER_PX + 8) {
             context.fillStyle = theme.colours.card;
             context.fillText(label, left + 4, top + height / 2 + 4);

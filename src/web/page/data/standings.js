@@ -1,6 +1,6 @@
 // How the trials stand by one objective: their order, the records, and a range that shows them
 // well.
-import {SHADES} from "../base/theme.js";
+import {PRUNED_INK, SHADES} from "../base/theme.js";
 
 import {STATE, STATES} from "./dimensions.js";
 
@@ -11,11 +11,11 @@ const LOG_RATIO = 30; // between those two, from which a log axis shows more
 /**
  * A range for scores that leaves out those so poor that they would flatten the rest.
  * @param {Float64Array} values in any order; they are sorted in place
- * @returns {{domain: number[], log: boolean, beyond: number}}
+ * @returns {{domain: number[], log: boolean}}
  */
 export function scoreRange(values, sign) {
     if (!values.length)
-        return {domain: [0, 1], log: false, beyond: 0};
+        return {domain: [0, 1], log: false};
     values.sort();
     if (sign < 0)
         values.reverse();
@@ -26,25 +26,31 @@ export function scoreRange(values, sign) {
         values.length > 4 && quartile !== best ? distance(quartile) * (log ? 2 : FENCE) : Infinity;
     const last = values.findLastIndex(value => distance(value) <= fence);
     const domain = sign > 0 ? [best, values[last]] : [values[last], best];
-    return {domain, log, beyond: values.length - 1 - last};
+    return {domain, log};
 }
 
 /**
- * @returns {{ranked: Uint32Array, shades: Uint8Array, range: Object}} `ranked` has the trials with
- *     a final score, best first and done before pruned; `shades` has each one's colour, by id
+ * @returns {{ranked: Uint32Array, inks: Uint8Array, range: Object, beyond: number}} `ranked` has
+ *     the trials with a final score, best first and done before pruned; `inks` has each one's
+ *     colour, by id; `beyond` counts those outside the range
  */
 export function standingsOf(trials, objective) {
     return trials.derive(`standings ${objective.key}`, null, () => {
         const scores = trials.column(objective), states = trials.column(STATE), {sign} = objective;
         const ranked = trials.where(id => states[id] <= PRUNED && !Number.isNaN(scores[id]));
         ranked.sort((a, b) => states[a] - states[b] || sign * (scores[a] - scores[b]) || a - b);
-        const shades = new Uint8Array(trials.byId.length).fill(SHADES - 1);
-        const values = new Float64Array(ranked.length);
-        ranked.forEach((id, rank) => {
-            shades[id] = Math.floor(SHADES * rank / ranked.length);
+        // A pruned trial's score is from early on, and would only stretch the scale.
+        const done = ranked.filter(id => states[id] === DONE),
+              judged = done.length > 1 ? done : ranked;
+        const inks = new Uint8Array(trials.byId.length).fill(PRUNED_INK);
+        const values = new Float64Array(judged.length);
+        judged.forEach((id, rank) => {
+            inks[id] = Math.floor(SHADES * rank / judged.length);
             values[rank] = scores[id];
         });
-        return {ranked, shades, range: scoreRange(values, sign)};
+        const range = scoreRange(values, sign), [low, high] = range.domain;
+        const beyond = ranked.filter(id => scores[id] < low || scores[id] > high).length;
+        return {ranked, inks, range, beyond};
     });
 }
 

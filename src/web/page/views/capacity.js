@@ -108,7 +108,7 @@ export function capacityView(feed) {
     }
 
     return {
-        element: h("div.capacity", figures, gpus, waits, timeline, cloud),
+        element: h("div.capacity", figures, gpus, timeline, waits, cloud),
         update,
         draw: () => drawTimeline(chart, feed, Number(span.offer(SPANS))),
         isWhole: () => feed.isComplete && resource.isSettled,

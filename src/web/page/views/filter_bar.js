@@ -13,7 +13,8 @@ function exampleFor({parameters}) {
     return `Filter: ${terms.filter(Boolean).join(" ")} state=done`;
 }
 
-export function filterBar(trials, ...extras) {
+export function filterBar(feed, ...extras) {
+    const {trials} = feed;
     const input = h("input", {
         type: "search",
         "aria-label": "Filter",
@@ -23,7 +24,8 @@ export function filterBar(trials, ...extras) {
     });
     const chips = h("div.row"), tally = h("span.note", {role: "status"}), mistake = h("span.error");
     const clear = h("button.link", {onclick: clearFilters}, "Clear");
-    const legend = h("span.legend.note", "best", h("span.shades"), "worst");
+    const pruned = h("span.state.faint", "pruned");
+    const legend = h("span.legend.note", "best", h("span.shades"), "worst", pruned);
 
     function onkeydown(event) {
         if (event.key === "/" && !event.target.closest("input, select, dialog")) {
@@ -50,6 +52,7 @@ export function filterBar(trials, ...extras) {
                            : "");
         setText(mistake, filter.mistake);
         show(clear, filter.isActive);
+        show(pruned, feed.experiment.trials.pruned);
     }
 
     addEventListener("keydown", onkeydown);

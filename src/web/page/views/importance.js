@@ -26,8 +26,9 @@ export function importanceView(feed) {
                                                        ? `Shown from ${RESULTS_MIN} results on`
                                                        : "Working it out…");
         fill(note, shares ?? null,
-             () => shares && `explains ${percent(Math.max(0, shares.fit))} of ${
-                                 count(shares.results)} results`);
+             () =>
+                 shares &&
+                 `${count(shares.results)} results, ${percent(Math.max(0, shares.fit))} explained`);
         fill(body, shares ?? excuse, () => {
             if (!shares)
                 return h("p.message", excuse);

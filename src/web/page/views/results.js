@@ -32,7 +32,7 @@ class Results {
         };
         this.summary = summaryView(feed);
         this.importance = importanceView(feed);
-        this.filterBar = filterBar(feed.trials, this.menus.objective.element);
+        this.filterBar = filterBar(feed, this.menus.objective.element);
         this.parallel = new Parallel();
         this.slices = new Slices();
         this.table = new Table(feed);

@@ -1,5 +1,5 @@
 // The head of the results: the best trial, and how far the run has got.
-import {fill, h} from "../base/dom.js";
+import {fill, h, setAttribute} from "../base/dom.js";
 import * as format from "../base/format.js";
 import {route} from "../base/route.js";
 import {STATES} from "../data/dimensions.js";
@@ -58,9 +58,18 @@ function progressPart(experiment) {
     ];
 }
 
+function remarkOn({isComplete, trials, experiment: {state, note}}) {
+    if (!isComplete)
+        return `Loading: ${format.count(trials.count)} trials so far`;
+    return note && state === "running" ? `Waiting: ${note}` : note ?? "";
+}
+
 export function summaryView(feed) {
     const best = h("div.best"), progress = h("div.stack"), heading = h("div.spread"),
-          note = h("p.note");
+          note = h("p.note.remark");
+
+    const element = h("section.card.summary", {"aria-label": "Summary"}, best,
+                      h("div.stack", heading, progress, note));
 
     function update(bestTrial, objective, parameters) {
         const {experiment} = feed, facts = factsOf(experiment);
@@ -73,15 +82,11 @@ export function summaryView(feed) {
         fill(heading, [progressText(experiment), facts],
              () => [h("span", h("b", progressText(experiment)), " trials"), h("span.note", facts)]);
         fill(progress, [experiment.trials, experiment.budget], () => progressPart(experiment));
-        const remark = feed.isComplete
-                           ? experiment.note ?? ""
-                           : `Loading: ${format.count(feed.trials.count)} trials so far`;
+        element.classList.toggle("live", feed.isRunning);
+        const remark = remarkOn(feed);
+        setAttribute(note, "title", remark);
         fill(note, remark, () => prose(remark));
     }
 
-    return {
-        element: h("section.card.summary", {"aria-label": "Summary"}, best,
-                   h("div.stack", heading, progress, note)),
-        update
-    };
+    return {element, update};
 }

@@ -25,7 +25,7 @@ export class Slices {
 
     /** Seven charts look better as four and three than as five and two. */
     balance(count) {
-        const most = Math.max(1, Math.floor(innerWidth / COLUMN_PX_MIN));
+        const most = Math.max(2, Math.floor(innerWidth / COLUMN_PX_MIN));
         const columns = Math.ceil(count / Math.ceil(count / most)) || 1;
         this.element.style.gridTemplateColumns = `repeat(${columns}, minmax(0, 1fr))`;
     }

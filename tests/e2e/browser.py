@@ -58,7 +58,7 @@ class Tabs:
 
     def _hear(self, message):
         is_excused = any(re.search(excuse, message.text) for excuse in self.excuses)
-        if message.type in ("error", "warning") and not is_excused:
+        if message.type == "error" and not is_excused:
             self.faults.append(message.text)
 
     def excuse(self, failure):

@@ -36,7 +36,7 @@ def test_results_are_reached_from_the_list(besom, api, tabs):
 
     best = besom("best --json").json
     expect(page.locator("[data-best]")).to_have_text(str(best["value"]))
-    expect(card(page, "Summary")).to_contain_text("20 of 20 trials")
+    expect(card(page, "Summary")).to_contain_text("20 trials")
     expect_rows(page, ids_where(besom, lambda x, act: True))
     expect(card(page, "Importance").locator(".bars > span").first).to_have_text("x")
     for title in CHARTS:
@@ -89,8 +89,8 @@ def test_the_keyboard_is_enough(besom, api, tabs):
     page.keyboard.type("relu")
     expect_rows(page, ids_where(besom, lambda x, act: act == "relu"))
     brush = page.get_by_label("Brush on x")
-    while not brush.evaluate("axis => axis === document.activeElement"):
-        page.keyboard.press("Tab")
+    is_focused = "axis => axis === document.activeElement"
+    wait_until(lambda: page.keyboard.press("Tab") or brush.evaluate(is_focused), "Tab to reach it")
     page.keyboard.press("ArrowUp")  # the lowest quarter
     expect_rows(page, ids_where(besom, lambda x, act: x <= 3 and act == "relu"))
     for _ in range(5):

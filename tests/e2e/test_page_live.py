@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shutil
 
 import pytest
 from api import Api
@@ -154,7 +153,7 @@ def test_a_name_that_is_used_again_starts_over(besom, api, tabs):
     tabs.excuse("(404|500)")
     page = tabs.open(api.link, experiment="live")
     expect_rows(page, [1, 2, 3])
-    shutil.rmtree(besom.folder / "besom-runs/live")
+    (besom.folder / "besom-runs/live").rename(besom.folder / "gone")
     expect(page.get_by_text("No such experiment")).to_be_visible()
     besom.run("--name live --trials 1 -p other=4,5", sh("echo loss=8"))
     expect(cells(page, "value")).to_have_text(["8"])

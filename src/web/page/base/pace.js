@@ -104,6 +104,11 @@ export function repaintSoon() {
     charts.request();
 }
 
+/** For news that is not worth drawing the charts again. */
+export function repaintText() {
+    text.request();
+}
+
 /** For what the user did, or is waiting for. */
 export function repaintNow() {
     isForNews = false;

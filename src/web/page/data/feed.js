@@ -1,4 +1,12 @@
-import {isAttended, repaintNow, repaintSoon, setFlooded, sleep, whenVisible} from "../base/pace.js";
+import {
+    isAttended,
+    repaintNow,
+    repaintSoon,
+    repaintText,
+    setFlooded,
+    sleep,
+    whenVisible
+} from "../base/pace.js";
 
 import {get, isReport, pathOf, post} from "./api.js";
 import {Trials} from "./trials.js";
@@ -85,6 +93,8 @@ export class Feed {
         setFlooded(this, isFlooded);
         if (isAwaited)
             repaintNow();
+        else if (!this.isComplete)
+            repaintText();
         else if (isNews)
             repaintSoon();
         return !more && isFlooded && !isAttended() ? REST_MS : 0;

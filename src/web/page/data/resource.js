@@ -37,7 +37,7 @@ export class Resource {
 
     async fetch(stamp) {
         const start = performance.now();
-        const repaint = this.isAwaited || !this.isSettled ? repaintNow : repaintSoon;
+        const wasAwaited = this.isAwaited || !this.isSettled;
         Object.assign(this, {stamp, isLoading: true, isAwaited: false});
         try {
             this.value = await this.load();
@@ -52,6 +52,9 @@ export class Resource {
             this.freeAt = now + Math.max(this.restMs, this.error ? RETRY_MS : restMs);
         this.isLoading = false;
         this.version++;
-        repaint();
+        if (wasAwaited || this.isAwaited)
+            repaintNow();
+        else
+            repaintSoon();
     }
 }

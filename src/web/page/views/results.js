@@ -123,7 +123,7 @@ class Results {
         this.parallel.draw(scene, parameters);
         charts.forEach((chart, i) => drawSlice(chart, scene, parameters[i]));
         if (this.isWhole() && trials.parameters.length > 1)
-            this.importance.refresh();
+            setTimeout(() => this.importance.refresh()); // once this frame is out
     }
 
     drawCurves(scene) {
@@ -140,6 +140,11 @@ class Results {
                 [...sample.slice(0, 1), ...live.slice(-LIVE_CURVES_MAX), ...sample, ...chosen];
             return [[...new Set(all)], ended.length + live.length];
         });
+        // Curves that the run calls for can wait their turn; those that the user does cannot.
+        const cause = [filter.key, objective.key, route.get("trial"), this.feed.isComplete].join();
+        if (cause !== this.curvesCause)
+            this.curves.resource.expire();
+        this.curvesCause = cause;
         const curves = this.curves.want(ids, objective);
         if (curves.length || this.curves.isSettled)
             drawCurves(chart, scene, curves, this.curves.resource.version);

@@ -6,7 +6,7 @@ import {repaintNow} from "./pace.js";
 
 export const SHADES = 24;
 /** Places in `theme.inks` after the shades. */
-export const PRUNED_INK = SHADES, FADED_INK = SHADES + 1;
+export const PRUNED_INK = SHADES, FAILED_INK = SHADES + 1, FADED_INK = SHADES + 2;
 const NAMED = [
     "accent", "best", "faded", "faint-pruned", "card", "done", "pruned", "failed", "running",
     "cancelled"
@@ -30,7 +30,8 @@ function apply(name) {
     // In both themes, the better a score, the more it stands out from the ground.
     const shade = t => interpolateYlGnBu(name === "dark" ? 0.24 + 0.56 * t : 0.9 - 0.58 * t);
     const shades = Array.from({length: SHADES}, (_, i) => shade(i / (SHADES - 1)));
-    theme.inks = [...shades, theme.colours["faint-pruned"], theme.colours.faded];
+    theme.inks =
+        [...shades, theme.colours["faint-pruned"], theme.colours.failed, theme.colours.faded];
     document.documentElement.style.setProperty("--shades", shades.join());
     repaintNow();
 }

@@ -8,7 +8,7 @@ import {BrushedAxis, NAME_CHARACTER_PX} from "./brushed_axis.js";
 import {Chart, OVERHANG_PX} from "./chart.js";
 import {nearestLine, stroke} from "./marks.js";
 import {axisOf, jitter} from "./scales.js";
-import {NO_SCORES} from "./scatter.js";
+import {NO_SCORES, placer} from "./scatter.js";
 
 const LINES_MAX = 800; // more only turn into a wall
 const GAP_PX_MIN = 88;
@@ -72,30 +72,31 @@ export class Parallel {
             this.axes.get(dimension).entitle(
                 isStaggered && i % 2 ? 27 : 13,
                 2 * Math.min(x, width - x, isStaggered ? gap - 4 : gap));
-            return id => [x, Number.isNaN(column[id])
-                                 ? footY
-                                 : axis.place(column[id] + jitter(id) * spread)];
+            const place = dimension.sign ? placer(trials, dimension, axis)
+                                         : id => axis.place(column[id] + jitter(id) * spread);
+            return id => [x, place(id) || footY];
         });
         return id => ({id, points: corners.map(corner => corner(id))});
     }
 
     drawLines(context, {trials, objective, filter}, lineOf) {
-        const {ranked, inks} = standingsOf(trials, objective);
+        const {ranked, failed, inks} = standingsOf(trials, objective);
         const passing = ranked.filter(id => filter.passes[id]);
         for (const id of sampleOf(ranked.filter(id => !filter.passes[id]), LINES_MAX / 3))
             stroke(context, lineOf(id).points, theme.colours.faded, 1, 0.4);
-        const lines = Array.from(sampleOf(passing, LINES_MAX), lineOf).reverse();
+        // Failures would drown the scores, so they show when the filter passes nothing else.
+        const shown = passing.length ? passing : failed.filter(id => filter.passes[id]);
+        const lines = Array.from(sampleOf(shown, LINES_MAX), lineOf).reverse();
         const [width, alpha] = lines.length < 30    ? [1.8, 0.9]
                                : lines.length < 200 ? [1, 0.7]
                                                     : [1, 0.35];
         for (const {id, points} of lines)
             stroke(context, points, theme.inks[inks[id]], width, alpha);
-        if (lines.length)
+        if (passing.length)
             stroke(context, lines.at(-1).points, theme.colours.best, 2.2);
-        setText(this.chart.note, lines.length < passing.length
-                                     ? `The best and a sample: ${count(lines.length)} of ${
-                                           count(passing.length)}. Brushes filter them all`
-                                     : "Drag along an axis to filter");
+        const sampled = `${count(lines.length)} of ${count(shown.length)}: the best and a sample`;
+        setText(this.chart.note,
+                lines.length < shown.length ? sampled : "Drag along an axis to filter");
         const find = id => trials.byId[id]?.value != null && lineOf(id);
         return {trials, near: (x, y) => nearestLine(lines, x, y), find};
     }

@@ -1,7 +1,7 @@
 // The charts with a dot for each trial: best so far, score against a parameter, the Pareto front.
 import {setText} from "../base/dom.js";
 import {count} from "../base/format.js";
-import {FADED_INK, theme} from "../base/theme.js";
+import {FADED_INK, FAILED_INK, theme} from "../base/theme.js";
 import {ID} from "../data/dimensions.js";
 import {recordsOf, standingsOf} from "../data/standings.js";
 
@@ -22,8 +22,12 @@ const CROWD = 100; // trials, from which those at one whole number are spread a 
 export const NO_SCORES = "No trial has a final score yet";
 
 /** A function from an id to its pixel on `axis`. */
-function placer(trials, dimension, axis) {
+export function placer(trials, dimension, axis) {
     const column = trials.column(dimension), {place} = axis;
+    if (dimension.sign) { // a failure counts as worse than any score
+        const {inks} = standingsOf(trials, dimension);
+        return id => place(inks[id] === FAILED_INK ? dimension.sign * Infinity : column[id]);
+    }
     if (dimension.labels)
         return id => place(column[id] + jitter(id) * 0.5);
     const [low, high] = axis.scale.domain(), isSparse = dimension.isWhole && high - low < 20;
@@ -33,10 +37,12 @@ function placer(trials, dimension, axis) {
 
 /** Draws the trials that the filter drops in grey, and over them the others, the best on top. */
 function drawTrials(context, {trials, objective, filter}, placeX, placeY) {
-    const {ranked, inks} = standingsOf(trials, objective), dots = new Dots(ranked.length);
+    const {ranked, failed, inks} = standingsOf(trials, objective);
+    const total = ranked.length + failed.length, dots = new Dots(total);
     for (const passes of filter.isActive ? [0, 1] : [1]) {
-        for (let rank = ranked.length - 1; rank >= 0; rank--) {
-            const id = ranked[rank];
+        for (let i = 0; i < total; i++) {
+            const id =
+                i < ranked.length ? ranked[ranked.length - 1 - i] : failed[i - ranked.length];
             if (filter.passes[id] === passes)
                 dots.add(id, placeX(id), placeY(id), passes ? inks[id] : FADED_INK);
         }

@@ -1,10 +1,11 @@
 // How the trials stand by one objective: their order, the records, and a range that shows them
 // well.
-import {PRUNED_INK, SHADES} from "../base/theme.js";
+import {FAILED_INK, PRUNED_INK, SHADES} from "../base/theme.js";
 
 import {STATE, STATES} from "./dimensions.js";
 
 const DONE = STATES.indexOf("done"), PRUNED = STATES.indexOf("pruned");
+const FAILED = STATES.indexOf("failed");
 const FENCE = 5;      // times the distance from the best score to the third quartile
 const LOG_RATIO = 30; // between those two, from which a log axis shows more
 
@@ -30,10 +31,15 @@ export function scoreRange(values, sign) {
 }
 
 /**
- * @returns {{ranked: Uint32Array, inks: Uint8Array, range: Object, beyond: number}} `ranked` has
- *     the trials with a final score, best first and done before pruned; `inks` has each one's
- *     colour, by id; `beyond` counts those outside the range
+ * @typedef {Object} Standings
+ * @property {Uint32Array} ranked the trials with a final score, best first and done before pruned
+ * @property {Uint32Array} failed
+ * @property {Uint8Array} inks each one's colour, by id
+ * @property {Object} range from `scoreRange`
+ * @property {number} beyond how many scores lie outside it
  */
+
+/** @returns {Standings} */
 export function standingsOf(trials, objective) {
     return trials.derive(`standings ${objective.key}`, null, () => {
         const scores = trials.column(objective), states = trials.column(STATE), {sign} = objective;
@@ -50,7 +56,9 @@ export function standingsOf(trials, objective) {
         });
         const range = scoreRange(values, sign), [low, high] = range.domain;
         const beyond = ranked.filter(id => scores[id] < low || scores[id] > high).length;
-        return {ranked, inks, range, beyond};
+        const failed = trials.where(id => states[id] === FAILED);
+        failed.forEach(id => inks[id] = FAILED_INK);
+        return {ranked, failed, inks, range, beyond};
     });
 }
 

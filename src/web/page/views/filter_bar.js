@@ -5,6 +5,8 @@ import {route} from "../base/route.js";
 import {describeBrush} from "../charts/brushed_axis.js";
 import {brushes, clearFilters, filterOf, setBrush} from "../data/filter.js";
 
+import {stateLabel} from "./parts.js";
+
 function exampleFor({parameters}) {
     const range = parameters.find(one => one.domain), choice = parameters.find(one => one.labels);
     const terms = [
@@ -25,7 +27,8 @@ export function filterBar(feed, ...extras) {
     const chips = h("div.row"), tally = h("span.note", {role: "status"}), mistake = h("span.error");
     const clear = h("button.link", {onclick: clearFilters}, "Clear");
     const pruned = h("span.state.faint", "pruned");
-    const legend = h("span.legend.note", "best", h("span.shades"), "worst", pruned);
+    const failed = stateLabel("failed");
+    const legend = h("span.legend.note", "best", h("span.shades"), "worst", pruned, failed);
 
     function onkeydown(event) {
         if (event.key === "/" && !event.target.closest("input, select, dialog")) {
@@ -52,6 +55,7 @@ export function filterBar(feed, ...extras) {
                            : "");
         setText(mistake, filter.mistake);
         show(clear, filter.isActive);
+        show(failed, feed.experiment.trials.failed);
         show(pruned, feed.experiment.trials.pruned);
     }
 

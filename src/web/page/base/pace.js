@@ -8,6 +8,7 @@ const SHARE = {
     flooded: 0.002
 };
 const SAVINGS_MS_MAX = 200;
+const FLOOD_DEBT_MS = 20; // at its start, since what was drawn then would be stale at once
 const ATTENTION_MS = 10000;
 
 let touchedAt = -Infinity;
@@ -22,8 +23,9 @@ export function isAttended() {
 }
 
 class Lane {
-    constructor(waitMsMax) {
-        Object.assign(this, {waitMsMax, savingsMs: SAVINGS_MS_MAX, paintedAt: 0, timer: 0});
+    /** News waits `gatherMs` for more to come, and at most `waitMsMax` for the allowance. */
+    constructor(gatherMs, waitMsMax) {
+        Object.assign(this, {gatherMs, waitMsMax, savingsMs: SAVINGS_MS_MAX, paintedAt: 0});
     }
 
     savingsAt(now) {
@@ -32,8 +34,10 @@ class Lane {
 
     request() {
         const now = performance.now();
-        const waitMs =
+        this.askedAt = this.askedAt ?? now;
+        const owedMs =
             Math.min(-this.savingsAt(now) / share(), this.paintedAt + this.waitMsMax - now);
+        const waitMs = Math.max(owedMs, this.askedAt + this.gatherMs - now);
         clearTimeout(this.timer);
         if (waitMs > 0)
             this.timer = setTimeout(() => this.makeDue(), waitMs);
@@ -59,8 +63,8 @@ function share() {
     return isAttended() ? SHARE.attended : floods.size ? SHARE.flooded : SHARE.calm;
 }
 
-const text = new Lane(3000);
-const charts = new Lane(15000);
+const text = new Lane(0, 3000);
+const charts = new Lane(150, 15000);
 let isForNews = true;
 
 function paintFrame() {
@@ -72,6 +76,7 @@ function paintFrame() {
     const costsMs = lanes.map(lane => {
         const start = performance.now();
         lane.isDue = false;
+        lane.askedAt = null;
         clearTimeout(lane.timer);
         lane.paint();
         return performance.now() - start;
@@ -92,10 +97,13 @@ export function setPainters(paintText, paintCharts) {
 
 /** Says whether the trials of `source` change faster than anyone could read. */
 export function setFlooded(source, isFlooded) {
+    const wasCalm = !floods.size;
     if (isFlooded)
         floods.add(source);
     else
         floods.delete(source);
+    if (isFlooded && wasCalm)
+        charts.pay(FLOOD_DEBT_MS);
 }
 
 /** For news from the server. */

@@ -12,7 +12,8 @@ import {get, isReport, pathOf, post} from "./api.js";
 import {Trials} from "./trials.js";
 
 const FLOOD_TRIALS_PER_S = 50;
-const REST_MS = 1000;
+const FLOOD_REST_MS_MAX = 3000, REST_MS_PER_TRIAL = 10;
+const RETRY_MS = 1000;
 
 /** Follows one experiment. `trials` is replaced when another experiment takes over the name. */
 export class Feed {
@@ -47,7 +48,7 @@ export class Feed {
 
     async follow() {
         while (!this.isClosed) {
-            let restMs = REST_MS;
+            let restMs = RETRY_MS;
             try {
                 restMs = await this.fetchChanges();
             } catch (error) {
@@ -97,6 +98,7 @@ export class Feed {
             repaintText();
         else if (isNews)
             repaintSoon();
-        return !more && isFlooded && !isAttended() ? REST_MS : 0;
+        const mayRest = !more && isFlooded && !isAttended();
+        return mayRest ? Math.min(FLOOD_REST_MS_MAX, this.rate * REST_MS_PER_TRIAL) : 0;
     }
 }

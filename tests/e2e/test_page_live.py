@@ -120,6 +120,21 @@ def test_failures_are_rerun_and_a_point_is_queued(besom, api, tabs):
     assert besom.trials()[2]["params"] == {"x": 0.125, "act": "tanh", "fast": True}
 
 
+def test_quota_machines_and_cost_are_shown(besom, api, tabs):
+    besom.run("--name live --trials 1 -p x=1..9", sh("echo loss=1"))
+    billed = api.get("live/capacity") | {
+        "quotas": [{"name": "ml.g5.xlarge", "limit": 4, "ours": 3}],
+        "machines": [{"id": "i-01", "type": "g5.xlarge", "state": "busy", "price_per_hour": 1.006}],
+        "cost": 1234.5,
+        "price_per_hour": 3.018,
+    }
+    tabs.context.route("**/capacity", lambda route: route.fulfill(json=billed))
+    page = tabs.open(api.link, experiment="live", tab="capacity")
+    expect(card(page, "Quota").get_by_role("cell")).to_have_text(["ml.g5.xlarge", "3", "4", ""])
+    expect(card(page, "Machines")).to_contain_text("i-01g5.xlargebusy$1.01")
+    expect(page.get_by_role("main")).to_contain_text("Cost so far$1,234.50$3.02 an hour now")
+
+
 def test_a_lost_server_is_named_and_found_again(besom, tabs):
     besom.run("--name live --trials 1 -p x=1..9", sh("echo loss={trial}"))
     tabs.excuse("(net::ERR_|401)")

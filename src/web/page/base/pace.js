@@ -95,7 +95,7 @@ export function setPainters(paintText, paintCharts) {
     charts.paint = paintCharts;
 }
 
-/** Says whether the trials of `source` change faster than anyone could read. */
+/** Says whether `source` adds trials faster than anyone could read. */
 export function setFlooded(source, isFlooded) {
     const wasCalm = !floods.size;
     if (isFlooded)

@@ -11,8 +11,9 @@ import {
 import {get, isReport, pathOf, post} from "./api.js";
 import {Trials} from "./trials.js";
 
-const FLOOD_TRIALS_PER_S = 50;
-const FLOOD_REST_MS_MAX = 3000, REST_MS_PER_TRIAL = 10;
+const FLOOD_TRIALS_PER_S = 30;
+const ASKING_GAP_MS = 80;
+const FLOOD_REST_MS_MAX = 3000, REST_MS_PER_TRIAL = 15;
 const RETRY_MS = 1000;
 
 /** Follows one experiment. `trials` is replaced when another experiment takes over the name. */
@@ -57,13 +58,13 @@ export class Feed {
             }
             if (isReport)
                 return;
-            if (restMs)
+            if (restMs > 0)
                 await sleep(restMs);
             await whenVisible();
         }
     }
 
-    /** About how many trials changed in the last second, with `count` more just now. */
+    /** About how many trials were added in the last second, with `count` more just now. */
     rateWith(count) {
         const now = performance.now();
         this.rate = count ? this.rate * Math.exp((this.heardAt - now) / 1000) + count : 0;
@@ -73,6 +74,7 @@ export class Feed {
 
     /** Returns how long to rest before asking again. */
     async fetchChanges() {
+        const askedAt = performance.now();
         const query = this.trials && {since: this.revision, ...(this.isComplete && {wait: 1})};
         const {experiment, trials, revision, more} = await this.get("changes", query);
         if (this.isClosed)
@@ -85,7 +87,8 @@ export class Feed {
                           experiment.state !== this.experiment.state;
         const isNews =
             trials.length || JSON.stringify(experiment) !== JSON.stringify(this.experiment);
-        const isFlooded = this.isComplete && this.rateWith(trials.length) > FLOOD_TRIALS_PER_S;
+        const added = this.isComplete ? trials.filter(({id}) => !this.trials.byId[id]).length : 0;
+        const isFlooded = this.rateWith(added) > FLOOD_TRIALS_PER_S;
 
         this.trials = this.trials ?? new Trials(experiment);
         this.trials.apply(trials);
@@ -98,7 +101,10 @@ export class Feed {
             repaintText();
         else if (isNews)
             repaintSoon();
-        const mayRest = !more && isFlooded && !isAttended();
-        return mayRest ? Math.min(FLOOD_REST_MS_MAX, this.rate * REST_MS_PER_TRIAL) : 0;
+        if (more)
+            return 0;
+        return isFlooded && !isAttended()
+                   ? Math.min(FLOOD_REST_MS_MAX, this.rate * REST_MS_PER_TRIAL)
+                   : askedAt + ASKING_GAP_MS - performance.now();
     }
 }

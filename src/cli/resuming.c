@@ -1,12 +1,13 @@
 #include "cli/resuming.h"
-#include "cli/dashboard.h"
 
+#include "cli/dashboard.h"
 #include "cli/drive.h"
 #include "cli/sending.h"
 #include "outpost/cluster/tuner.h"
 #include "outpost/outpost.h"
 #include "trial/rerun.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -103,6 +104,24 @@ static GPtrArray *read_lapsed(const Experiment *experiment, GError **error)
                : NULL;
 }
 
+/* A run that ends as it begins would cancel the trials, and so lose why they failed. */
+static bool check_budget_lasts(const Spec *spec, const Experiment *experiment, const Tally *tally,
+                               GError **error)
+{
+    const Budget *budget = &spec->budget;
+    if (!isnan(budget->target) && tally->counts[TRIAL_DONE] > 0 && tally->best.is_scored &&
+        !score_beats(&spec->objectives[0], budget->target, tally->best.scores[0]))
+        return fail(error, ERROR_MISTAKE,
+                    "%s has reached its target, so no trial would run; give another with --target",
+                    experiment->name);
+    const char *spent = budget->time_s && experiment->elapsed_s >= budget->time_s ? "time"
+                        : budget->cost && experiment->cost >= budget->cost        ? "cost"
+                                                                                  : NULL;
+    return !spent || fail(error, ERROR_MISTAKE,
+                          "%s has spent its %s budget, so no trial would run; raise it with --%s",
+                          experiment->name, spent, spent);
+}
+
 int resuming_run(const Call *call, const guint *rerun, GError **error)
 {
     if (!dashboard_accompany(call, error))
@@ -123,7 +142,8 @@ int resuming_run(const Call *call, const guint *rerun, GError **error)
         rerun || reruns_failed ? rerun_choose(spec, lapsed, rerun ? *rerun : 0) : g_ptr_array_new();
     guint room =
         spec->budget.trials ? spec->budget.trials - MIN(spent, spec->budget.trials) : G_MAXUINT;
-    if (rerun && !rerun_check(spec, reruns, *rerun, room, error))
+    if (rerun && (!rerun_check(spec, reruns, *rerun, room, error) ||
+                  !check_budget_lasts(spec, experiment, &tally, error)))
         return ERROR_MISTAKE;
     if (!enter_directory(experiment, error) || !spec_check_command(spec, error))
         return ERROR_MISTAKE;

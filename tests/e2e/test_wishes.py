@@ -49,6 +49,19 @@ def test_rerun_goes_on_with_a_finished_run(besom):
     assert "no trial has failed" in besom("rerun", status=2).err
 
 
+@pytest.mark.parametrize(
+    ("spent", "more"), [("--target 2", "--target 1"), ("--time 0.001s", "--time 1h")]
+)
+def test_rerun_keeps_a_failure_that_the_budget_would_not_let_run(besom, spent, more):
+    besom.run("--trials 2 --retries 0 -p x=1..99", sh(f"{ODD_FAIL}; echo loss={{trial}}"))
+    besom.touch("mended")
+    before = besom.trials()
+    assert f"with {more.split()[0]}" in besom(f"rerun {spent}", status=2).err
+    assert besom.trials() == before
+    besom(f"rerun {more}")
+    assert outcomes(besom) == [("done", 2), ("done", 1)]
+
+
 def test_a_stopped_trial_comes_back_only_by_name_and_within_the_budget(besom):
     run = start_gated(besom, "--trials 1")
     await_starts(besom, 1)

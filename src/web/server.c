@@ -4,6 +4,8 @@
 #include "web/guard.h"
 #include "web/router.h"
 
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/listener.h>
 #include <signal.h>
 #include <string.h>
@@ -13,6 +15,7 @@
 extern const char openapi_yaml[];
 
 enum { BODY_BYTES_MAX = 60 << 10, HEADER_BYTES_MAX = 32 << 10, IDLE_S_MAX = 30 };
+enum { UNREAD_BYTES_MAX = 2 * (HEADER_BYTES_MAX + BODY_BYTES_MAX) };
 /* Pages get this long to hear how the run ended. */
 static const struct timeval FAREWELL = {.tv_sec = 1, .tv_usec = 500000};
 static const struct timeval ACCEPT_PAUSE = {.tv_usec = 100000};
@@ -100,6 +103,26 @@ static void take_all_descriptors(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+static void input_cb(struct evbuffer *input, const struct evbuffer_cb_info *change, void *stream)
+{
+    if (change->n_added == 0 || evbuffer_get_length(input) <= UNREAD_BYTES_MAX)
+        return;
+    /* Without a reset, a client that is blocked in sending would not hear of it. */
+    int fd = bufferevent_getfd(stream);
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+    shutdown(fd, SHUT_RDWR);
+}
+
+/* evhttp's limits miss what comes while it writes a reply, and the line with a chunk's size. A
+ * watermark would not do: at one, libevent calls a reader that takes nothing over and over. */
+static struct bufferevent *new_stream_cb(struct event_base *loop, void *data G_GNUC_UNUSED)
+{
+    struct bufferevent *stream = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
+    if (stream)
+        evbuffer_add_cb(bufferevent_get_input(stream), input_cb, stream);
+    return stream;
+}
+
 static bool start_http(Server *server, GError **error)
 {
     server->http = evhttp_new(server->loop);
@@ -108,6 +131,7 @@ static bool start_http(Server *server, GError **error)
     evhttp_set_timeout(server->http, IDLE_S_MAX);
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_PUT |
                                                  EVHTTP_REQ_DELETE | EVHTTP_REQ_OPTIONS);
+    evhttp_set_bevcb(server->http, new_stream_cb, NULL);
     evhttp_set_gencb(server->http, request_cb, server);
     struct evhttp_bound_socket *bound =
         evhttp_accept_socket_with_handle(server->http, server->doorway->fd);

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 from api import Api
-from support import proc_file, sh
+from support import PATIENCE_S, proc_file, sh
 
 LIST = "/api/experiments"
 
@@ -86,6 +86,21 @@ def test_a_large_request_is_refused_before_it_has_come(api):
             b"POST /api/x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000\r\n\r\n"
         )
         assert b" 413 " in client.recv(100)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n" * 400,  # whose replies it never reads
+        b"POST / HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n",
+    ],
+    ids=["behind-replies", "chunk-size"],
+)
+def test_a_client_that_sends_without_end_is_cut_off(api, start):
+    with socket.create_connection(api.address, PATIENCE_S) as client:
+        with pytest.raises(ConnectionError):
+            client.sendall(start + b"0" * (64 << 20))
+        assert api.get()["experiments"] == []
 
 
 def test_a_deeply_nested_body_is_refused(besom, api):

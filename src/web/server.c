@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 extern const char openapi_yaml[];
 
@@ -80,7 +81,8 @@ static int signal_fd;
 
 static void on_signal(int number)
 {
-    eventfd_write(signal_fd, number);
+    if (write(signal_fd, &(eventfd_t){number}, sizeof(eventfd_t)) < 0)
+        _exit(128 + number);
 }
 
 static void signalled_cb(evutil_socket_t fd, short what G_GNUC_UNUSED, void *data)

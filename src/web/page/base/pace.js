@@ -18,7 +18,7 @@ let frame = 0;
 for (const type of ["pointermove", "keydown", "wheel"])
     addEventListener(type, () => touchedAt = performance.now(), {passive: true});
 
-export function isAttended() {
+function isAttended() {
     return performance.now() - touchedAt < ATTENTION_MS;
 }
 
@@ -32,12 +32,15 @@ class Lane {
         return Math.min(SAVINGS_MS_MAX, this.savingsMs + (now - this.paintedAt) * share());
     }
 
+    /** How long from `now` until the allowance pays for a repaint. */
+    owedMs(now) {
+        return Math.min(-this.savingsAt(now) / share(), this.paintedAt + this.waitMsMax - now);
+    }
+
     request() {
         const now = performance.now();
         this.askedAt = this.askedAt ?? now;
-        const owedMs =
-            Math.min(-this.savingsAt(now) / share(), this.paintedAt + this.waitMsMax - now);
-        const waitMs = Math.max(owedMs, this.askedAt + this.gatherMs - now);
+        const waitMs = Math.max(this.owedMs(now), this.askedAt + this.gatherMs - now);
         clearTimeout(this.timer);
         if (waitMs > 0)
             this.timer = setTimeout(() => this.makeDue(), waitMs);
@@ -104,6 +107,11 @@ export function setFlooded(source, isFlooded) {
         floods.delete(source);
     if (isFlooded && wasCalm)
         charts.pay(FLOOD_DEBT_MS);
+}
+
+/** How long news would wait to be shown, and so need not be fetched. */
+export function newsWaitMs() {
+    return text.owedMs(performance.now());
 }
 
 /** For news from the server. */

@@ -94,7 +94,7 @@ export class Chart {
         const bottom = this.height - (xTitle ? 36 : 22), right = this.width - 8;
         const y = axisOf(yShape, [bottom - 12, 12], 32, OVERHANG_PX);
         const left = 10 + CHARACTER_PX * Math.max(3, ...y.ticks.map(tick => y.label(tick).length));
-        const x = axisOf(xShape, [left + 10, right - 12], xShape.isTime ? 90 : 64, OVERHANG_PX);
+        const x = axisOf(xShape, [left + 10, right - 12], xShape.isTime ? 90 : 78, OVERHANG_PX);
         const key =
             JSON.stringify([x.scale.domain(), y.scale.domain(), yShape.log, right, bottom, xTitle]);
         if (key === this.axesKey)

@@ -3,7 +3,7 @@ import {extent} from "d3-array";
 
 import {theme} from "../base/theme.js";
 import {isActive} from "../data/dimensions.js";
-import {scoreRange, standingsOf} from "../data/standings.js";
+import {bestOf, scoreRange, standingsOf} from "../data/standings.js";
 
 import {disc, nearestLine, stroke} from "./marks.js";
 
@@ -24,12 +24,13 @@ function drawLines(chart, context, trials, objective, curves, styleOf) {
 }
 
 /** Many trials' curves, the first on top. */
-export function drawCurves(chart, {trials, objective, filter, key}, curves, version) {
+export function drawCurves(chart, scene, curves, version) {
+    const {trials, objective, filter, key} = scene;
     chart.draw([key, version, curves.map(curve => curve.id)], context => {
         if (!curves.length)
             return chart.say(filter.isActive ? "No curve passes the filter" : "No curves yet");
-        const {inks, ranked} = standingsOf(trials, objective);
-        const best = ranked.find(id => filter.passes[id]), isCrowded = curves.length > 20;
+        const {inks} = standingsOf(trials, objective);
+        const best = bestOf(scene), isCrowded = curves.length > 20;
         const styleOf = id => id === best                 ? [theme.colours.best, 2.2]
                               : isActive(trials.byId[id]) ? [theme.colours.running, 1.6]
                               : isCrowded                 ? [theme.inks[inks[id]], 1, 0.65]

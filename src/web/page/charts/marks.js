@@ -2,6 +2,7 @@
 import {rgb} from "d3-color";
 
 const ROUND_DOTS_MAX = 1500;
+const scratch = document.createElement("canvas");
 
 /** Dots are gathered first, since how they are best drawn depends on how many there are. */
 export class Dots {
@@ -24,7 +25,6 @@ export class Dots {
         this.inks[i] = ink;
     }
 
-    /** Must come first on a canvas, since it may replace what is there. */
     draw(context, palette) {
         if (this.length > ROUND_DOTS_MAX) {
             this.drawAsPixels(context, palette);
@@ -53,7 +53,9 @@ export class Dots {
                     pixels[row * width + column] = inks[this.inks[i]];
             }
         }
-        context.putImageData(image, 0, 0);
+        // By way of another canvas, since pixels that are put replace what is there.
+        Object.assign(scratch, {width, height}).getContext("2d").putImageData(image, 0, 0);
+        context.drawImage(scratch, 0, 0, width / ratio, height / ratio);
     }
 
     /** @returns {{id, points}|null} the dot within reach of a place */

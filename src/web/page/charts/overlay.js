@@ -63,10 +63,9 @@ export function drawSharedSlice(chart, sides, pair) {
             isWhole: pair.every(parameter => parameter.isWhole),
         };
         const {x, y} = chart.grid(shape, range);
-        const dots = new Dots(sides[0].trials.count + sides[1].trials.count);
         // The side with more trials goes beneath.
         for (const i of sides[0].trials.count < sides[1].trials.count ? [1, 0] : [0, 1]) {
-            const {trials, objective} = sides[i];
+            const {trials, objective} = sides[i], dots = new Dots(trials.count);
             const values = trials.column(pair[i]), scores = trials.column(objective);
             const places =
                 labels && pair[i].labels.map(label => labels.indexOf(label) + (i - 0.5) * 0.36);
@@ -74,7 +73,7 @@ export function drawSharedSlice(chart, sides, pair) {
                 const value = places ? places[values[id]] + jitter(id) * 0.28 : values[id];
                 dots.add(id, x.place(value), y.place(scores[id]), i);
             }
+            dots.draw(context, colours());
         }
-        dots.draw(context, colours());
     });
 }

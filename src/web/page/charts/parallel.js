@@ -2,7 +2,7 @@
 import {setText} from "../base/dom.js";
 import {count} from "../base/format.js";
 import {theme} from "../base/theme.js";
-import {sampleOf, standingsOf} from "../data/standings.js";
+import {bestOf, sampleOf, standingsOf} from "../data/standings.js";
 
 import {BrushedAxis, NAME_CHARACTER_PX} from "./brushed_axis.js";
 import {Chart, OVERHANG_PX} from "./chart.js";
@@ -79,7 +79,8 @@ export class Parallel {
         return id => ({id, points: corners.map(corner => corner(id))});
     }
 
-    drawLines(context, {trials, objective, filter}, lineOf) {
+    drawLines(context, scene, lineOf) {
+        const {trials, objective, filter} = scene;
         const {ranked, failed, inks} = standingsOf(trials, objective);
         const passing = ranked.filter(id => filter.passes[id]);
         for (const id of sampleOf(ranked.filter(id => !filter.passes[id]), LINES_MAX / 3))
@@ -93,7 +94,7 @@ export class Parallel {
         for (const {id, points} of lines)
             stroke(context, points, theme.inks[inks[id]], width, alpha);
         if (passing.length)
-            stroke(context, lines.at(-1).points, theme.colours.best, 2.2);
+            stroke(context, lineOf(bestOf(scene)).points, theme.colours.best, 2.2);
         const sampled = `${count(lines.length)} of ${count(shown.length)}: the best and a sample`;
         setText(this.chart.note,
                 lines.length < shown.length ? sampled : "Drag along an axis to filter");

@@ -3,7 +3,7 @@ import {setText} from "../base/dom.js";
 import {count} from "../base/format.js";
 import {FADED_INK, FAILED_INK, theme} from "../base/theme.js";
 import {ID} from "../data/dimensions.js";
-import {recordsOf, standingsOf} from "../data/standings.js";
+import {bestOf, recordsOf, standingsOf} from "../data/standings.js";
 
 import {disc, Dots, staircase, stroke} from "./marks.js";
 import {jitter} from "./scales.js";
@@ -77,7 +77,7 @@ export function drawProgress(chart, scene) {
 }
 
 export function drawSlice(chart, scene, parameter) {
-    const {trials, objective, filter} = scene;
+    const {trials, objective} = scene;
     chart.draw(scene.key, context => {
         const {ranked, range} = standingsOf(trials, objective), values = trials.column(parameter);
         const active =
@@ -87,7 +87,7 @@ export function drawSlice(chart, scene, parameter) {
         const {x, y} = chart.grid(parameter, range);
         const marks =
             drawTrials(context, scene, placer(trials, parameter, x), placer(trials, objective, y));
-        const best = marks.find(ranked.find(id => filter.passes[id]));
+        const best = marks.find(bestOf(scene));
         if (best)
             markBest(context, best.points[0]);
         const inactive = ranked.length - active.length;

@@ -1,5 +1,5 @@
 import {
-    isAttended,
+    newsWaitMs,
     repaintNow,
     repaintSoon,
     repaintText,
@@ -13,7 +13,6 @@ import {Trials} from "./trials.js";
 
 const FLOOD_TRIALS_PER_S = 30;
 const ASKING_GAP_MS = 80;
-const FLOOD_REST_MS_MAX = 3000, REST_MS_PER_TRIAL = 15;
 const RETRY_MS = 1000;
 
 /** Follows one experiment. `trials` is replaced when another experiment takes over the name. */
@@ -101,10 +100,6 @@ export class Feed {
             repaintText();
         else if (isNews)
             repaintSoon();
-        if (more)
-            return 0;
-        return isFlooded && !isAttended()
-                   ? Math.min(FLOOD_REST_MS_MAX, this.rate * REST_MS_PER_TRIAL)
-                   : askedAt + ASKING_GAP_MS - performance.now();
+        return more ? 0 : Math.max(newsWaitMs(), askedAt + ASKING_GAP_MS - performance.now());
     }
 }

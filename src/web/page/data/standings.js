@@ -62,6 +62,14 @@ export function standingsOf(trials, objective) {
     });
 }
 
+/** The id of the best trial that passes the filter. With `repeats`, the run knows better. */
+export function bestOf({feed, trials, objective, filter}) {
+    const {best} = feed.experiment;
+    if (best?.repeats && objective === trials.objectives[0] && filter.passes[best.id])
+        return best.id;
+    return standingsOf(trials, objective).ranked.find(id => filter.passes[id]);
+}
+
 /**
  * Each time the best score improved, going through `ids` in their order. With `repeats`, a score
  * is the mean of a point's trials.

@@ -7,7 +7,7 @@ import pytest
 from api import Api
 from browser import button, card, cells, expect, expect_rows, ink
 from gpus import Gpus, gpu_states
-from support import FOREVER, hold, sh
+from support import FOREVER, hold, sh, wait_until
 
 pytestmark = [pytest.mark.heavy, pytest.mark.xdist_group("browser")]
 
@@ -27,11 +27,13 @@ def test_a_run_is_followed(besom, api, tabs):
     besom.touch("more")
     expect(cells(page, "value")).to_have_text(["5"])
     expect(page.locator("pre")).to_have_text(re.compile(r"^loss=7\n100%\nloss=5\n$"))
+    expect(card(page, "Best so far")).to_be_hidden()
     besom.touch("end")
     tuner.wait()
     expect(cells(page, "state")).to_have_text(["done", "done"])
     expect(page.get_by_role("banner").first).to_contain_text("finished")
     expect(page.locator("[data-best]")).to_have_text("5")
+    wait_until(lambda: ink(page, "Best so far"), "the first chart of scores")
 
 
 def test_trials_move_off_a_gpu_that_is_drained(besom, api, tabs):

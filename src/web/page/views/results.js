@@ -53,16 +53,15 @@ class Results {
         const {objectives, parameters} = this.feed.trials, {chart} = this.parallel;
         const front = objectives.length > 1 &&
                       chartCard("Pareto front", this.charts.front, this.menus.other.element);
-        return [
-            h("div.overview", front, chartCard("Best so far", this.charts.progress),
-              this.curvesCard, parameters.length > 1 && this.importance.element),
-            parameters.length > 0 &&
-                [
-                    card("Parallel coordinates", [chart.note, this.more],
-                         h("div.scroller.parallel", chart.element)),
-                    this.slices.element,
-                ],
-        ];
+        const progress = chartCard("Best so far", this.charts.progress);
+        const importance = parameters.length > 1 && this.importance.element;
+        const lines = card("Parallel coordinates", [chart.note, this.more],
+                           h("div.scroller.parallel", chart.element));
+        const byParameter = parameters.length ? [lines, this.slices.element] : [];
+        // These wait for a score, so that until then the trials and their errors are in sight.
+        this.ofScores = [front, progress, importance, ...byParameter].filter(Boolean);
+        this.overview = h("div.overview", front, progress, this.curvesCard, importance);
+        return [this.overview, byParameter];
     }
 
     /**
@@ -94,6 +93,8 @@ class Results {
         this.filterBar.update();
         this.importance.update(this.objective);
         this.table.update(this.objective);
+        this.ofScores.forEach(element => show(element, this.feed.results));
+        show(this.overview, this.feed.results || trials.hasCurves);
         show(this.curvesCard, trials.hasCurves);
         show(this.more, total > PARAMETERS_MAX);
         setText(this.more, route.get("parameters") ? `Show only ${PARAMETERS_MAX} parameters`

@@ -37,7 +37,8 @@ def test_it_says_what_the_commands_say(besom, api):
     assert api.get("a/trials?after=9&limit=2")["trials"] == trials[9:11]
     assert api.get("a/trials?order=best&limit=3")["trials"] == besom.trials("--top 3")
     assert api.get("a/trials?state=failed,running")["trials"] == []
-    assert api.get("a/best")["trials"] == [best := besom("best --json").json]
+    best = besom("best --json").json
+    assert api.get("a/best")["trials"] == [best]
     assert api.get("a/importance")["objectives"] == besom("importance --json").json_lines
     command = api.get(f"a/trials/{best['id']}")["command"]
     assert command == f"cd {besom.folder} && {besom('best --command').out.strip()}"

@@ -11,6 +11,10 @@ enum { IDS_SHOWN_MAX = 20 };
 
 static bool ask(const Call *call, const char *name, guint trial, GError **error)
 {
+    for (const char *const *flag = (const char *[]){"ui", "remote", "local", NULL}; *flag; flag++)
+        if (call_flag(call, *flag))
+            return fail(error, ERROR_MISTAKE,
+                        "--%s is for an experiment that is not running; leave it out", *flag);
     if (call->settings->len > 0)
         return fail(
             error, ERROR_MISTAKE,

@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
@@ -159,7 +159,7 @@ def large_experiment(lab: Lab, browser: Browser) -> Iterator[Row]:
 
 
 def interactions(page: Page) -> Iterator[Row]:
-    acts = {
+    acts: dict[str, Callable[[], None]] = {
         "sorting": lambda: page.get_by_role("button", name="width", exact=True).click(),
         "brushing": lambda: page.get_by_label("Brush on lr").press("ArrowDown"),
         "filtering": lambda: page.get_by_label("Filter").fill("layers > 3"),

@@ -39,5 +39,6 @@ subdir('rules')
 subdir('src')
 besom = executable('besom', cli_sources, dependencies: web, install: true)
 
+subdir('python')
 subdir('tests')
 subdir('bench')

@@ -1,0 +1,37 @@
+"""Finds the compiled parts of besom that were installed with this package."""
+
+import os
+import shutil
+from pathlib import Path
+
+_PACKAGE = Path(__file__).absolute().parent
+# The package is in PREFIX/lib/pythonX.Y/site-packages, or in PREFIX itself after `pip --target`.
+_PREFIXES = [parent for depth, parent in enumerate(_PACKAGE.parents) if depth in (0, 3)]
+
+
+def _find(variable: str, places: list[Path]) -> Path:
+    if named := os.environ.get(variable):
+        if not os.path.isfile(named):
+            raise FileNotFoundError(f"{variable} names {named}, which is not a file; unset it")
+        return Path(named).absolute()
+    for place in places:
+        if place.is_file():
+            return place
+    raise FileNotFoundError(
+        f"{places[0].name} was not installed with {_PACKAGE}; "
+        f"install besom again, or set {variable} to its path"
+    )
+
+
+def binary() -> Path:
+    """The `besom` command: $BESOM, else the one installed with this package, else PATH's."""
+    places = [prefix / "bin/besom" for prefix in _PREFIXES]
+    if on_path := shutil.which("besom"):
+        places.append(Path(on_path).absolute())
+    return _find("BESOM", places)
+
+
+def library() -> Path:
+    """libbesom.so: $BESOM_LIBRARY, else the one installed with this package."""
+    beside_its_libraries = [prefix / "libexec/besom/lib/libbesom.so" for prefix in _PREFIXES]
+    return _find("BESOM_LIBRARY", [_PACKAGE / "libbesom.so", *beside_its_libraries])

@@ -29,7 +29,7 @@ typedef struct {
 extern const Command command_run, command_plan, command_resume, command_list, command_status,
     command_trials, command_best, command_logs, command_why, command_set, command_stop,
     command_rerun, command_queue, command_gpu, command_importance, command_clean, command_cluster,
-    command_ui, command_report;
+    command_ui, command_report, command_schema;
 
 #define FLAG_JSON                                                                                  \
     {                                                                                              \

@@ -6,6 +6,7 @@ cli_sources = files(
   'commands/queue.c', 'commands/rerun.c', 'resuming.c',
   'commands/resume.c', 'commands/run.c', 'commands/set.c', 'commands/status.c', 'commands/stop.c',
   'commands/report.c', 'commands/trials.c', 'commands/ui.c', 'commands/why.c',
+  'commands/schema.c',
   'show/chart.c', 'show/cluster_view.c', 'show/csv.c', 'show/describe.c', 'show/needs_view.c',
   'show/progress.c', 'show/results.c', 'show/savings.c', 'show/schedule.c', 'show/screen.c',
   'show/style.c', 'show/table.c', 'show/weights.c')

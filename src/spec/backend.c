@@ -8,14 +8,14 @@
 
 #include <string.h>
 
-static const char *const kind_names[] = {
+const char *const backend_kind_names[] = {
     [BACKEND_LOCAL] = "local",           [BACKEND_SLURM] = "slurm",
     [BACKEND_KUBERNETES] = "kubernetes", [BACKEND_RAY] = "ray",
     [BACKEND_SAGEMAKER] = "sagemaker",   NULL};
 
 const char *backend_kind_name(BackendKind kind)
 {
-    return kind_names[kind];
+    return backend_kind_names[kind];
 }
 
 enum {
@@ -82,6 +82,20 @@ static const struct {
     {"tuner_image", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, tuner_image)},
     {"tuner_price_per_hour", SAGEMAKER, TYPE_NAME, offsetof(BackendSpec, tuner_price)},
 };
+
+Member *backend_options(BackendKind kind)
+{
+    static const Shape shapes[] = {
+        [TYPE_NAME] = {.form = "name"},   [TYPE_NAMES] = {.form = "names"},
+        [TYPE_WORDS] = {.form = "names"}, [TYPE_PAIRS] = {.form = "pairs"},
+        [TYPE_BOOL] = {.form = "bool"},   [TYPE_COUNT] = {.least = 1, .most = COUNT_MAX},
+        [TYPE_TIME] = {.form = "time"},   [TYPE_OBJECT] = {.form = "map"}};
+    Member *members = g_new0(Member, G_N_ELEMENTS(options) + 1), *next = members;
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if (options[i].kinds & 1U << kind)
+            *next++ = (Member){options[i].name, shapes[options[i].type]};
+    return members;
+}
 
 bool backend_is_option(const char *name)
 {
@@ -206,7 +220,7 @@ bool backend_read(Spec *spec, const Node *node, GError **error)
 {
     const Node *type = node_get(node, "type");
     if (type || node->kind != NODE_MAP || node_count(node) == 0) {
-        int index = value_keyword(type ? type : node, kind_names, error);
+        int index = value_keyword(type ? type : node, backend_kind_names, error);
         if (index < 0)
             return false;
         spec->backend.kind = index;
@@ -225,7 +239,7 @@ bool backend_read_image(Spec *spec, const Node *node, GError **error)
 {
     BackendKind kind = spec->backend.kind;
     if (kind == BACKEND_SLURM || kind == BACKEND_RAY)
-        return fail_at(error, node, "%s runs no image; leave this out", kind_names[kind]);
+        return fail_at(error, node, "%s runs no image; leave this out", backend_kind_names[kind]);
     return read_name(node, &spec->backend.image, error);
 }
 
@@ -272,7 +286,7 @@ bool backend_read_cost(Spec *spec, const Node *node, GError **error)
     if (spec->backend.kind != BACKEND_SAGEMAKER && !spec->backend.cluster)
         return fail_at(error, node,
                        "besom knows no prices for the back end %s; give trials or time instead",
-                       kind_names[spec->backend.kind]);
+                       backend_kind_names[spec->backend.kind]);
     return (value_number(node, &spec->budget.cost, NULL) && spec->budget.cost > 0) ||
            fail_expected(error, node, "a number of US dollars above 0, such as 200");
 }
@@ -332,7 +346,7 @@ bool backend_check(const Spec *spec, GError **error)
 {
     const BackendSpec *backend = &spec->backend;
     const Node *root = spec->document, *node = node_get(root, "backend");
-    const char *name = kind_names[backend->kind];
+    const char *name = backend_kind_names[backend->kind];
     if (backend->kind == BACKEND_LOCAL)
         return backend->image || (!backend->runtime && !backend->options) ||
                fail_at(error, node, "runtime and options are for a container; give its image too");

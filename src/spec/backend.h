@@ -12,6 +12,10 @@ bool backend_read_env(Spec *spec, const Node *node, GError **error);
 bool backend_read_cost(Spec *spec, const Node *node, GError **error);
 void backend_clear(BackendSpec *backend);
 
+/* By BackendKind; the last is NULL. */
+extern const char *const backend_kind_names[];
+/* Those that it takes, besides its type. The caller frees the table. */
+Member *backend_options(BackendKind kind);
 bool backend_is_option(const char *name);
 /* Whether the keys within that option are another system's, and so keep their spelling. */
 bool backend_option_is_foreign(const char *name);

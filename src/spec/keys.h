@@ -2,6 +2,7 @@
 #pragma once
 
 #include "spec/node.h"
+#include "spec/shape.h"
 #include "spec/spec.h"
 
 typedef struct Key Key;
@@ -15,6 +16,7 @@ struct Key {
     SpecFlag flag; /* with a NULL name when there is none */
     /* Puts the flag's value into `map`, the key's section. NULL: it replaces the key's value. */
     bool (*lay)(Node *map, const Key *key, const Node *value, GError **error);
+    Shape shape; /* empty in a row that only adds a second flag */
 };
 
 /* The last has a NULL name. */

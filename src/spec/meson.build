@@ -3,6 +3,12 @@ shipped_rules = custom_target('shipped-rules',
   command: [find_program('sh'), files('embed_rules.sh'), rule_files],
   capture: true)
 
+shapes = custom_target('shapes',
+  input: 'shapes.yaml',
+  output: 'shapes.c',
+  command: [embed, '@INPUT@'],
+  capture: true)
+
 spec_uses = [base, yaml]
 spec = declare_dependency(
   dependencies: spec_uses,
@@ -12,4 +18,5 @@ spec = declare_dependency(
     'formula_parse.c', 'keys.c', 'needs.c', 'needs_read.c', 'node.c', 'overlay.c', 'params.c',
     'placeholder.c', 'points.c', 'program.c', 'range.c', 'render.c', 'rules.c', 'rules_check.c', 'space.c',
     'sagemaker.c', 'sbatch.c', 'spec.c', 'stopping.c', 'use.c', 'value.c', shipped_rules,
+    'schema.c', shapes,
     dependencies: spec_uses))

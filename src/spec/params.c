@@ -173,19 +173,31 @@ bool params_read_value(const Param *param, const Node *node, const char *what, d
                    what, node->text, param->name, kind);
 }
 
+const char *const params_pass_names[] = {
+    [PASS_FLAGS] = "flags", [PASS_HYDRA] = "hydra", [PASS_NONE] = "none", NULL};
+
 bool params_read_pass(const Node *node, PassStyle *pass, GError **error)
 {
-    static const char *const styles[] = {
-        [PASS_FLAGS] = "flags", [PASS_HYDRA] = "hydra", [PASS_NONE] = "none", NULL};
-    int index = value_keyword(node, styles, error);
+    int index = value_keyword(node, params_pass_names, error);
     *pass = MAX(index, 0);
     return index >= 0;
 }
 
+const Member params_long_form[] = {
+    {"range", {.form = "range", .about = "Its ends, with log: before them or :STEP after them"}},
+    {"choices", {.form = "choices", .about = "Its values, each as it is written"}},
+    {"value", {.form = "scalar", .about = "A constant, whatever it looks like"}},
+    {"default", {.form = "scalar", .about = "Its value in trial 1"}},
+    {"pass", {.words = params_pass_names, .about = "How it is appended to the command"}},
+    {"when", {.form = "rule", .about = "It is active only where this expression is true"}},
+    {0},
+};
+
 static bool read_long_form(Param *param, const Node *map, GError **error)
 {
-    static const char *const keys[] = {"range", "choices", "value", "default",
-                                       "pass",  "when",    NULL};
+    const char *keys[G_N_ELEMENTS(params_long_form)];
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        keys[i] = params_long_form[i].name;
     for (guint i = 0; i < node_count(map); i++) {
         const Node *key = node_at(map, i)->key;
         if (g_str_equal(key->text, "values"))

@@ -2,7 +2,13 @@
 #pragma once
 
 #include "spec/node.h"
+#include "spec/shape.h"
 #include "spec/space.h"
+
+/* By PassStyle; the last is NULL. */
+extern const char *const params_pass_names[];
+/* The keys of a parameter that is written as a map. */
+extern const Member params_long_form[];
 
 enum { PARAMS_MAX = 256 };
 

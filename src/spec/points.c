@@ -5,8 +5,6 @@
 #include "spec/placeholder.h"
 #include "spec/value.h"
 
-enum { REPEATS_MAX = 1000 };
-
 static bool read_value(const Space *space, const Node *item, double *point, GError **error)
 {
     int index = params_find(space, item->key, error);

@@ -4,6 +4,8 @@
 #include "spec/node.h"
 #include "spec/spec.h"
 
+enum { REPEATS_MAX = 1000 };
+
 /* These need the parameters, the command and the budget to have been read. */
 bool points_read(Spec *spec, const Node *list, GError **error);
 bool points_read_repeats(Spec *spec, const Node *node, GError **error);

@@ -3,22 +3,20 @@
 #include "spec/params.h"
 #include "spec/value.h"
 
-enum { REDUCTION_MAX = 100, INTERVAL_MAX = 1000000000 };
-
-static const char *const rule_names[] = {[STOPPING_NONE] = "none",
-                                         [STOPPING_AUTO] = "auto",
-                                         [STOPPING_ASHA] = "asha",
-                                         [STOPPING_MEDIAN] = "median",
-                                         NULL};
+const char *const stopping_rule_names[] = {[STOPPING_NONE] = "none",
+                                           [STOPPING_AUTO] = "auto",
+                                           [STOPPING_ASHA] = "asha",
+                                           [STOPPING_MEDIAN] = "median",
+                                           NULL};
 
 const char *stopping_kind_name(StoppingKind kind)
 {
-    return rule_names[kind];
+    return stopping_rule_names[kind];
 }
 
 bool stopping_read_rule(Spec *spec, const Node *node, GError **error)
 {
-    int index = value_keyword(node, rule_names, error);
+    int index = value_keyword(node, stopping_rule_names, error);
     spec->stopping.kind = MAX(index, 0);
     if (spec->stopping.kind != STOPPING_NONE && spec->repeats > 1)
         return fail_at(error, node,

@@ -5,6 +5,11 @@
 #include "spec/node.h"
 #include "spec/spec.h"
 
+enum { REDUCTION_MAX = 100, INTERVAL_MAX = 1000000000 };
+
+/* By StoppingKind; the last is NULL. */
+extern const char *const stopping_rule_names[];
+
 bool stopping_read_rule(Spec *spec, const Node *node, GError **error);
 bool stopping_read_min_step(Spec *spec, const Node *node, GError **error);
 bool stopping_read_reduction(Spec *spec, const Node *node, GError **error);

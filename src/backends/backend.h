@@ -15,6 +15,7 @@ typedef struct {
     char **command;
     char **variables;   /* "NAME=value", on top of the environment that trials share */
     const char *folder; /* the trial's own; the back end makes it */
+    char **files;       /* to put there first, as render_files gives them */
     const int *locks;   /* descriptors to keep open until the attempt is wholly gone */
     guint n_locks;
 

@@ -1,6 +1,7 @@
 #include "backends/output.h"
 
 #include "base/clock.h"
+#include "trial/files.h"
 #include "trial/log.h"
 
 #include <errno.h>
@@ -90,8 +91,11 @@ bool output_begin(Output *output, const Launch *launch, GError **error)
 
     g_autofree char *checkpoint = trial_checkpoint_path(launch->folder);
     g_autofree char *log = trial_log_path(launch->folder);
-    if (!make_trial_folder(launch) || (mkdir(checkpoint, 0777) != 0 && errno != EEXIST) ||
-        !trial_log_open(&output->log, log))
+    if (!make_trial_folder(launch) || (mkdir(checkpoint, 0777) != 0 && errno != EEXIST))
+        return fail_errno(error, "cannot set up %s", launch->folder);
+    if (!trial_files_write(launch->files, launch->folder, error))
+        return false;
+    if (!trial_log_open(&output->log, log))
         return fail_errno(error, "cannot set up %s", launch->folder);
     output->began_at = output->log.size;
     if (launch->attempt > 1 && !launch->is_adopted) {

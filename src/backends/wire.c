@@ -142,6 +142,7 @@ void wire_put_start(Wire *wire, const Launch *launch)
     put(wire, launch, sizeof *launch);
     put_words(wire, launch->command);
     put_words(wire, launch->variables);
+    put_words(wire, launch->files);
     put_text(wire, launch->folder);
     put_text(wire, launch->line);
     g_array_append_vals(wire->fds_to_send, launch->locks, launch->n_locks);
@@ -154,6 +155,7 @@ Launch wire_take_start(Wire *wire)
     take_into(wire, &launch, sizeof launch);
     launch.command = take_words(wire);
     launch.variables = take_words(wire);
+    launch.files = take_words(wire);
     launch.folder = take(wire);
     launch.line = take(wire);
     launch.locks = (int *)wire->received_fds->data;

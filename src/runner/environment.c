@@ -43,6 +43,7 @@ static void put_trial(GPtrArray *variables, const Spec *spec, const double *poin
     put(variables, "BESOM_TRIAL", number_exact(place->trial).text);
     put(variables, "BESOM_TRIAL_DIR", place->trial_dir);
     put(variables, "BESOM_CHECKPOINT_DIR", place->checkpoint_dir);
+    render_variables(variables, spec, point, place);
 }
 
 char **environment_of_trial(const Spec *spec, const double *point, const TrialPlace *place,

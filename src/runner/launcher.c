@@ -124,6 +124,8 @@ static void launch(const Launcher *launcher, const Action *start, guint worker, 
     g_auto(GStrv) command = render_command(capacity->spec, record->point, &place);
     g_auto(GStrv) variables =
         environment_of_trial(capacity->spec, record->point, &place, start->threads, gpus);
+    g_auto(GStrv) files = render_files(capacity->spec, record->point, &place);
+    launch.files = files;
     launch.command = command;
     launch.variables = variables;
     launch.locks = locks ? (int *)locks->data : NULL;

@@ -121,7 +121,9 @@ void submitter_start(const Runner *runner, const Action *start)
     launch.command = command_for(spec, record->point, &place);
     launch.variables = environment_of_trial(spec, record->point, &place, threads,
                                             spec_resources(spec)->wants_no_gpu ? "" : NULL);
+    launch.files = render_files(spec, record->point, &place);
     runner->remote->start(runner->remote, &launch);
+    g_strfreev(launch.files);
     g_strfreev(launch.command);
     g_strfreev(launch.variables);
 }

@@ -101,14 +101,14 @@ static char *option_of(const Spec *spec, char *const *word, const Placeholder *f
     return fits && name > option && !*found->end ? g_strndup(name, length) : NULL;
 }
 
-/* The names that a placeholder may have. Free the array alone. */
+/* The names that a placeholder within a word may have. Free the array alone. */
 static const char **fillable_names(const Space *space)
 {
     const char **names = g_new(const char *, space->n_params + BUILTIN_NONE + 1);
     for (guint i = 0; i < space->n_params; i++)
         names[i] = space->params[i].name;
     for (Builtin i = 0; i <= BUILTIN_NONE; i++)
-        names[space->n_params + i] = placeholder_builtins[i];
+        names[space->n_params + i] = i == BUILTIN_ARGS ? NULL : placeholder_builtins[i];
     return names;
 }
 

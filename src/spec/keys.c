@@ -2,6 +2,7 @@
 
 #include "spec/backend.h"
 #include "spec/command.h"
+#include "spec/convention.h"
 #include "spec/overlay.h"
 #include "spec/params.h"
 #include "spec/points.h"
@@ -28,18 +29,6 @@ const char *search_kind_name(SearchKind kind)
 static bool read_parameters(Spec *spec, const Node *node, GError **error)
 {
     return params_read(&spec->space, node, error) && rules_read_whens(spec, node, error);
-}
-
-static bool read_pass(Spec *spec, const Node *node, GError **error)
-{
-    PassStyle pass;
-    if (!params_read_pass(node, &pass, error))
-        return false;
-    const Node *params = node_get(spec->document, "parameters");
-    for (guint i = 0; i < spec->space.n_params; i++)
-        if (!node_get(node_at(params, i), "pass"))
-            spec->space.params[i].pass = pass;
-    return true;
 }
 
 static bool read_objectives(Spec *spec, const Node *node, GError **error)
@@ -243,8 +232,8 @@ const Key keys[] = {
      {"default", 0, "NAME=VALUE", "A parameter's value in trial 1"}, overlay_default, {0}},
     {NULL, "command", command_read, {0}, NULL,
      {.form = "command", .about = "The training command: a list of words, or a line. No shell runs it"}},
-    {NULL, "pass", read_pass,
-     {"pass", 0, "STYLE", "How parameters are appended: flags (the default), hydra or none"}, NULL,
+    {NULL, "pass", convention_read,
+     {"pass", 0, "STYLE", "How parameters are passed: flags (the default), words, hydra, none, ..."}, NULL,
      {.words = params_pass_names}},
     {NULL, "minimize", read_objectives,
      {"minimize", 0, "METRIC", "A printed metric to make small; several give a Pareto front"}, overlay_objective,

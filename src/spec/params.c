@@ -173,8 +173,19 @@ bool params_read_value(const Param *param, const Node *node, const char *what, d
                    what, node->text, param->name, kind);
 }
 
-const char *const params_pass_names[] = {
-    [PASS_FLAGS] = "flags", [PASS_HYDRA] = "hydra", [PASS_NONE] = "none", NULL};
+const char *const params_pass_names[] = {[PASS_FLAGS] = "flags",
+                                         [PASS_EQUALS] = "equals",
+                                         [PASS_WORDS] = "words",
+                                         [PASS_PAIRS] = "pairs",
+                                         [PASS_SWITCHES] = "switches",
+                                         [PASS_HYDRA] = "hydra",
+                                         [PASS_HYDRA_ADD] = "hydra+",
+                                         [PASS_HYDRA_FORCE] = "hydra++",
+                                         [PASS_SYNE_TUNE] = "syne-tune",
+                                         [PASS_SAGEMAKER] = "sagemaker",
+                                         [PASS_CONFIG] = "config",
+                                         [PASS_NONE] = "none",
+                                         NULL};
 
 bool params_read_pass(const Node *node, PassStyle *pass, GError **error)
 {
@@ -228,7 +239,7 @@ bool params_check_name(const Node *key, const char *what, GError **error)
     if (!value_name(key, error))
         return false;
     if (g_strv_contains(placeholder_builtins, key->text) &&
-        !g_str_equal(key->text, placeholder_builtins[BUILTIN_SEED]))
+        !g_strv_contains(placeholder_builtins + BUILTIN_SEED, key->text))
         return fail_at(error, key, "besom itself fills {%s}; choose another name", key->text);
     if (key->text[placeholder_name_length(key->text)])
         return fail_at(error, key,

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-const char *const placeholder_builtins[] = {"trial", "trial_dir", "checkpoint_dir", "seed", NULL};
+const char *const placeholder_builtins[] = {"trial",  "trial_dir",   "checkpoint_dir", "seed",
+                                            "config", "params_json", "args",           NULL};
 
 /* Hydra's names use + / and @. */
 size_t placeholder_name_length(const char *text)
@@ -37,7 +38,18 @@ bool placeholder_next(const Space *space, const char *word, Placeholder *found)
         while (found->builtin < BUILTIN_NONE &&
                !is_named(found, placeholder_builtins[found->builtin]))
             found->builtin++;
+        if (found->param || (found->builtin == BUILTIN_ARGS && (at > word || *found->end)))
+            found->builtin = BUILTIN_NONE;
         return true;
     }
+    return false;
+}
+
+bool placeholder_is_used(const Spec *spec, Builtin builtin)
+{
+    for (char **word = spec->command; *word; word++)
+        for (Placeholder found = {0}; placeholder_next(&spec->space, *word, &found);)
+            if (found.builtin == builtin)
+                return true;
     return false;
 }

@@ -2,6 +2,7 @@
 #include "spec/spec.h"
 
 #include "base/text.h"
+#include "spec/arguments.h"
 #include "spec/command.h"
 
 #include <string.h>
@@ -147,7 +148,7 @@ char *spec_caution(const Spec *spec)
     g_autoptr(GString) lost = g_string_new(NULL);
     for (guint i = 0; i < spec->space.n_params; i++) {
         const Param *param = &spec->space.params[i];
-        if (!param->placed && param->pass != PASS_NONE)
+        if (arguments_include(param))
             g_string_append_printf(lost, "%s{%s}", lost->len > 0 ? ", " : "", param->name);
     }
     if (lost->len == 0)

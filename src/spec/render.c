@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "spec/convention.h"
 #include "spec/placeholder.h"
 #include "spec/value.h"
 
@@ -43,54 +44,32 @@ static bool is_absent(const Param *param, double value)
     return choice && (choice->type == CHOICE_NULL || (param->kind == PARAM_SWITCH && value == 0));
 }
 
-/* Hydra gives a backslash a meaning only in a run of them before a quote or an interpolation. */
-static void put_hydra_text(GString *out, const char *text)
-{
-    g_string_append_c(out, '\'');
-    for (const char *at = text; *at; at++) {
-        const char *next = at + strspn(at, "\\");
-        bool escaped = *next == '\'' || g_str_has_prefix(next, "${");
-        g_string_append_len(out, at, next - at);
-        if (escaped || !*next)
-            g_string_append_len(out, at, next - at);
-        if (!*next)
-            break;
-        if (escaped)
-            g_string_append_c(out, '\\');
-        g_string_append_c(out, *next);
-        at = next;
-    }
-    g_string_append_c(out, '\'');
-}
-
-/* Each put_ of a word is false when the word is to be left out. */
-static bool put_hydra_word(GString *out, const Param *param, double value)
-{
-    const Choice *choice = chosen(param, value);
-    g_string_append_c(g_string_append(out, param->name), '=');
-    if (param->kind == PARAM_SWITCH)
-        g_string_append(out, value == 0 ? "false" : "true");
-    else if (choice && choice->type == CHOICE_TEXT)
-        put_hydra_text(out, choice->text);
-    else
-        put_value(out, param, value);
-    return !choice || choice->type != CHOICE_NULL;
-}
-
-static bool put_flag_word(GString *out, const Param *param, double value)
-{
-    g_string_append_printf(out, "--%s", param->name);
-    if (param->kind != PARAM_SWITCH)
-        put_value(g_string_append_c(out, '='), param, value);
-    return !is_absent(param, value);
-}
-
 /* Its own for each trial, and small enough for any library. */
 static double seed_of(const Spec *spec, const TrialPlace *place)
 {
     return (double)((spec->seed + place->trial) & G_MAXINT32);
 }
 
+static char *builtin_text(Builtin builtin, const Spec *spec, const double *point,
+                          const TrialPlace *place)
+{
+    switch (builtin) {
+    case BUILTIN_TRIAL:
+        return g_strdup(number_exact(place->trial).text);
+    case BUILTIN_SEED:
+        return g_strdup(number_exact(seed_of(spec, place)).text);
+    case BUILTIN_TRIAL_DIR:
+        return g_strdup(place->trial_dir);
+    case BUILTIN_CHECKPOINT_DIR:
+        return g_strdup(place->checkpoint_dir);
+    case BUILTIN_CONFIG:
+        return g_build_filename(place->trial_dir, convention_config_name(spec), NULL);
+    default:
+        return render_nested_json(&spec->space, point);
+    }
+}
+
+/* False when the word is to be left out. */
 static bool put_filled_word(GString *out, const char *word, const Spec *spec, const double *point,
                             const TrialPlace *place)
 {
@@ -106,13 +85,9 @@ static bool put_filled_word(GString *out, const char *word, const Spec *spec, co
             if (is_absent(found.param, value))
                 return false;
             put_value(out, found.param, value);
-        } else if (found.builtin == BUILTIN_TRIAL) {
-            put_number(out, place->trial, false);
-        } else if (found.builtin == BUILTIN_SEED) {
-            put_number(out, seed_of(spec, place), false);
         } else {
-            bool own = found.builtin == BUILTIN_TRIAL_DIR;
-            g_string_append(out, own ? place->trial_dir : place->checkpoint_dir);
+            g_autofree char *text = builtin_text(found.builtin, spec, point, place);
+            g_string_append(out, text);
         }
     }
     g_string_append(out, rest);
@@ -121,22 +96,21 @@ static bool put_filled_word(GString *out, const char *word, const Spec *spec, co
 
 char **render_command(const Spec *spec, const double *point, const TrialPlace *place)
 {
-    const Space *space = &spec->space;
-    char **words = g_new0(char *, g_strv_length(spec->command) + space->n_params + 1);
-    guint count = 0;
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_autoptr(GString) word = g_string_new(NULL);
-    for (char **given = spec->command; *given; given++)
-        if (put_filled_word(g_string_truncate(word, 0), *given, spec, point, place))
-            words[count++] = g_strdup(word->str);
-    for (guint i = 0; i < space->n_params && !spec->reuses; i++) {
-        const Param *param = &space->params[i];
-        if (param->placed || param->pass == PASS_NONE || isnan(point[i]))
-            continue;
-        g_string_truncate(word, 0);
-        if ((param->pass == PASS_HYDRA ? put_hydra_word : put_flag_word)(word, param, point[i]))
-            words[count++] = g_strdup(word->str);
+    bool appends = !spec->reuses;
+    for (char **given = spec->command; *given; given++) {
+        Placeholder found = {0};
+        if (placeholder_next(&spec->space, *given, &found) && found.builtin == BUILTIN_ARGS) {
+            convention_add_arguments(words, spec, point, place);
+            appends = false;
+        } else if (put_filled_word(g_string_truncate(word, 0), *given, spec, point, place)) {
+            g_strv_builder_add(words, word->str);
+        }
     }
-    return words;
+    if (appends)
+        convention_add_arguments(words, spec, point, place);
+    return g_strv_builder_end(words);
 }
 
 bool render_passes_all(const Spec *spec)
@@ -179,6 +153,39 @@ char *render_params_json(const Space *space, const double *point)
         render_json_value(out, &space->params[i], point[i]);
     }
     return g_string_free(g_string_append_c(out, '}'), FALSE);
+}
+
+/* The object of the active parameters whose names start as that of `first`, up to `depth` bytes. */
+static void put_nested(GString *out, const Space *space, const double *point, guint first,
+                       size_t depth)
+{
+    const Param *params = space->params;
+    g_string_append_c(out, '{');
+    for (guint i = first; i < space->n_params; i++) {
+        const char *name = params[i].name;
+        if (isnan(point[i]) || strncmp(name, params[first].name, depth) != 0)
+            continue;
+        size_t end = depth + strcspn(name + depth, ".");
+        bool is_put = false;
+        for (guint j = first; j < i && !is_put; j++)
+            is_put = !isnan(point[j]) && strncmp(name, params[j].name, end + 1) == 0;
+        if (is_put)
+            continue;
+        g_autofree char *key = g_strndup(name + depth, end - depth);
+        json_put_key(out, key);
+        if (name[end])
+            put_nested(out, space, point, i, end + 1);
+        else
+            render_json_value(out, &params[i], point[i]);
+    }
+    g_string_append_c(out, '}');
+}
+
+char *render_nested_json(const Space *space, const double *point)
+{
+    GString *out = g_string_new(NULL);
+    put_nested(out, space, point, 0, 0);
+    return g_string_free(out, FALSE);
 }
 
 char *render_trial_line(const Spec *spec, const double *point, const TrialPlace *place)

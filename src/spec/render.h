@@ -12,6 +12,13 @@ typedef struct {
 
 /* The words of a trial's command. Free them with g_strfreev. */
 char **render_command(const Spec *spec, const double *point, const TrialPlace *place);
+/* What must be in the trial's folder before it starts: a relative path, its content, a path, ...
+ * A path that ends with '/' is a folder, and comes before what is in it. NULL when there is
+ * nothing; else free it with g_strfreev. */
+char **render_files(const Spec *spec, const double *point, const TrialPlace *place);
+/* Adds each "NAME=value" that the script's convention calls for. The array owns them. */
+void render_variables(GPtrArray *variables, const Spec *spec, const double *point,
+                      const TrialPlace *place);
 /* What a reused worker reads for the trial: a JSON object, with no newline. */
 char *render_trial_line(const Spec *spec, const double *point, const TrialPlace *place);
 /* Whether the command gets every parameter that varies, so that it needs no BESOM_PARAMS. */
@@ -20,6 +27,8 @@ bool render_passes_all(const Spec *spec);
 /* The JSON object of BESOM_PARAMS: {"lr": 0.0031, "act": "relu"}. Inactive parameters are left
  * out. */
 char *render_params_json(const Space *space, const double *point);
+/* The same, with dotted names as objects within objects. */
+char *render_nested_json(const Space *space, const double *point);
 /* One value of that object. */
 void render_json_value(GString *out, const Param *param, double value);
 /* A value as the command gets it; "on" or "off" for a switch, "null" for a null, and "" when it is

@@ -8,7 +8,21 @@
 #include <stdbool.h>
 
 typedef enum { PARAM_FLOAT, PARAM_INT, PARAM_CHOICE, PARAM_SWITCH, PARAM_CONSTANT } ParamKind;
-typedef enum { PASS_FLAGS, PASS_HYDRA, PASS_NONE } PassStyle;
+/* How a parameter reaches the command; the forms are in arguments.c. */
+typedef enum {
+    PASS_FLAGS,
+    PASS_EQUALS,
+    PASS_WORDS,
+    PASS_PAIRS,
+    PASS_SWITCHES,
+    PASS_HYDRA,
+    PASS_HYDRA_ADD,
+    PASS_HYDRA_FORCE,
+    PASS_SYNE_TUNE,
+    PASS_SAGEMAKER,
+    PASS_CONFIG,
+    PASS_NONE
+} PassStyle;
 typedef enum { CHOICE_TEXT, CHOICE_NUMBER, CHOICE_BOOL, CHOICE_NULL } ChoiceType;
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "spec/backend.h"
 #include "spec/command.h"
 #include "spec/conditions.h"
+#include "spec/convention.h"
 #include "spec/document.h"
 #include "spec/needs.h"
 #include "spec/overlay.h"
@@ -108,9 +109,9 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
         draw_seed(root);
     return keys_read(spec, root, error) && check_rules(spec, is_stored, error) &&
            stopping_check_population(spec, error) && check_whole(spec, error) &&
-           command_check_reusable(spec, error) && check_gpu_flags(spec, error) &&
-           backend_check(spec, error) && points_check(spec, node_get(root, "points"), error) &&
-           check_storable(spec, error);
+           command_check_reusable(spec, error) && convention_settle(spec, error) &&
+           check_gpu_flags(spec, error) && backend_check(spec, error) &&
+           points_check(spec, node_get(root, "points"), error) && check_storable(spec, error);
 }
 
 Spec *spec_load(const SpecSource *source, GError **error)

@@ -78,6 +78,7 @@ typedef struct {
     char *name;     /* NULL when none was given */
     char **command; /* words, with their placeholders still in them */
     Space space;
+    PassStyle pass; /* the script's convention, and the style of parameters that name none */
     Objective objectives[OBJECTIVES_MAX];
     guint n_objectives;
     ScoreRule score;
@@ -104,6 +105,7 @@ typedef struct {
 
     char **used; /* the files that were merged in, as `use` would name them; ends with NULL */
 
+    struct Config *config; /* the base of {config}, or NULL; private to spec/ */
     struct Rules *rules;   /* private to spec/ */
     struct Node *document; /* the file with the flags laid over it; private to spec/ */
 } Spec;

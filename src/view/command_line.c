@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "spec/render.h"
+#include "trial/files.h"
 #include "trial/log.h"
 
 #include <string.h>
@@ -16,6 +17,35 @@ static void put_variable(GString *line, const char *name, const char *value)
 {
     g_autofree char *quoted = g_shell_quote(value);
     g_string_append_printf(line, "%s=%s ", name, quoted);
+}
+
+/* A file that the trial itself still has is copied, which keeps the line short. */
+static void put_files(GString *line, char *const *files, const char *own_folder, const char *folder)
+{
+    for (; files && *files; files += 2) {
+        g_autofree char *own = g_build_filename(own_folder, files[0], NULL), *content = NULL;
+        g_autofree char *copy = g_build_filename(folder, files[0], NULL);
+        if (g_file_test(own, G_FILE_TEST_IS_REGULAR) &&
+            g_file_get_contents(own, &content, NULL, NULL) && g_str_equal(content, files[1])) {
+            put_step(line, (const char *[]){"cp", own, copy, NULL});
+        } else {
+            g_autofree char *command = trial_file_command(files, folder);
+            g_string_append_printf(line, "%s && ", command);
+        }
+    }
+}
+
+static void put_script_variables(GString *line, const Spec *spec, const double *point,
+                                 const TrialPlace *place)
+{
+    g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func(g_free);
+    render_variables(variables, spec, point, place);
+    /* A shell cannot set a name such as SM_HP_BATCH-SIZE. */
+    g_string_append(line, variables->len ? "env " : "");
+    for (guint i = 0; i < variables->len; i++) {
+        g_autofree char *word = text_shell_line((const char *[]){variables->pdata[i], NULL});
+        g_string_append_printf(line, "%s ", word);
+    }
 }
 
 char *command_line_of(const Experiment *experiment, const TrialRecord *record, bool is_for_here)
@@ -39,8 +69,11 @@ char *command_line_of(const Experiment *experiment, const TrialRecord *record, b
         g_string_append_printf(line, "printf '%%s\\n' %s | BESOM_TRIALS_FD=0 %s", quoted, command);
         return g_string_free(line, FALSE);
     }
-    if (names_variables || strstr(command, "/reruns/"))
+    g_auto(GStrv) files = render_files(experiment->spec, record->point, &place);
+    g_autofree char *own_folder = trial_folder_path(experiment->folder, record->id);
+    if (names_variables || files || strstr(command, "/reruns/"))
         put_step(line, (const char *[]){"mkdir", "-p", checkpoint, NULL});
+    put_files(line, files, own_folder, folder);
     if (names_variables) {
         g_string_append_printf(line, "BESOM_TRIAL=%u ", record->id);
         put_variable(line, "BESOM_TRIAL_DIR", folder);
@@ -50,5 +83,6 @@ char *command_line_of(const Experiment *experiment, const TrialRecord *record, b
         g_autofree char *params = render_params_json(&experiment->spec->space, record->point);
         put_variable(line, "BESOM_PARAMS", params);
     }
+    put_script_variables(line, experiment->spec, record->point, &place);
     return g_string_free(g_string_append(line, command), FALSE);
 }

@@ -266,6 +266,7 @@ static void obey(Slot *slot)
             begin_attempt(slot, &launch);
             g_free(launch.command);
             g_free(launch.variables);
+            g_free(launch.files);
         } else if (kind == MESSAGE_STOP && slot->is_attempting) {
             Halt halt = wire_take_stop(&slot->wire);
             halter_ask(&slot->halter, halt, halt.grace_s);

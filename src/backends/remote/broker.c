@@ -156,6 +156,7 @@ static void refuse(Broker *broker, Launch launch)
         ended_cb(broker, launch.trial, &(Outcome){.kind = OUTCOME_PUT_BACK});
     g_free(launch.command);
     g_free(launch.variables);
+    g_free(launch.files);
 }
 
 static void heard_cb(void *data, MessageKind kind, guint trial, Wire *wire)
@@ -176,6 +177,7 @@ static void heard_cb(void *data, MessageKind kind, guint trial, Wire *wire)
         jobs_start(broker->jobs, &launch);
         g_free(launch.command);
         g_free(launch.variables);
+        g_free(launch.files);
     } else if (kind == MESSAGE_BUDGET) {
         broker->spec->budget.cost = g_ascii_strtod(wire_take_note(wire).text, NULL);
         jobs_expect_room(broker->jobs);

@@ -5,6 +5,7 @@
 #include "backends/sagemaker/sagemaker.h"
 #include "backends/slurm/slurm.h"
 #include "base/text.h"
+#include "trial/files.h"
 #include "trial/log.h"
 
 Engine *engine_new(const EngineSetup *setup, GError **error)
@@ -40,5 +41,12 @@ char *job_prologue(const Job *job, const Spec *spec)
                     ? "test -d \"$BESOM_CHECKPOINT_DIR\" || { echo \"besom: this machine lacks "
                       "$BESOM_TRIAL_DIR; set BESOM_HOME to a folder that all share\"; exit 1; }\n"
                     : "mkdir -p \"$BESOM_CHECKPOINT_DIR\" || exit 1\n");
+    const char *there = g_environ_getenv(job->launch.variables, "BESOM_TRIAL_DIR");
+    for (char **file = job->launch.files; !spec->backend.is_shared && file && *file; file += 2) {
+        g_autofree char *command = trial_file_command(file, there);
+        g_string_append_printf(script, "%s%s || exit 1\n",
+                               file == job->launch.files ? "mkdir -p \"$BESOM_TRIAL_DIR\"\n" : "",
+                               command);
+    }
     return g_string_free(script, FALSE);
 }

@@ -116,6 +116,6 @@ void job_on_over(Job *job);
  * besom cancelled counts as stopped whatever this says. */
 void job_on_ended(Job *job, Outcome outcome);
 
-/* Lines for a POSIX shell that make the trial's folders, or check that shared ones are there, and
- * export its variables. Those of `env` are not among them. The caller frees it. */
+/* Lines for a POSIX shell that make the trial's folders and files, or check that shared ones are
+ * there, and export its variables. Those of `env` are not among them. The caller frees it. */
 char *job_prologue(const Job *job, const Spec *spec);

@@ -2,6 +2,8 @@
 
 #include "spec/render.h"
 
+#include <math.h>
+
 /* `command` is the words joined by |, and `json` may be NULL. */
 static void assert_renders(const Spec *spec, const double *point, const char *command,
                            const char *json)
@@ -71,12 +73,53 @@ static void test_hydra(void)
                                           "  own: {value: 1, pass: flags}\n",
                                      NULL);
     static const char *const texts[] = {"|text='a b'", "|text='it\\'s'", "|text='a\\b\\\\'",
-                                        "|text='\\\\\\${x}'", ""};
+                                        "|text='\\\\\\${x}'", "|text=null"};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         g_autofree char *line =
             g_strconcat("train|opt.lr=1e-3|+amp=false", texts[i], "|--own=1", NULL);
         assert_renders(spec, (double[]){0, 0, i, 0}, line, NULL);
     }
+}
+
+static void test_styles(void)
+{
+    static const char *const cases[][2] = {
+        {"flags", "--n=-1e-05|--t=true|--f=false|--s=-a b"},
+        {"equals", "--n=-1e-05|--t=True|--f=False|--z=None|--s=-a b"},
+        {"words", "--n|-0.00001|--t|True|--f|False|--z|None|--s=-a b"},
+        {"pairs", "n=-1e-05|t=True|f=False|z=None|s=-a b"},
+        {"switches", "--n=-1e-05|--t|--z=None|--s=-a b"},
+        {"hydra+", "+n=-1e-05|+t=true|+f=false|+z=null|+s='-a b'"},
+        {"hydra++", "++n=-1e-05|++t=true|++f=false|++z=null|++s='-a b'"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *flags = g_strdup_printf("--pass %s -- a {args} z{args}", cases[i][0]);
+        g_autofree char *line = g_strdup_printf("a|%s|z{args}", cases[i][1]);
+        g_autoptr(Spec) spec =
+            must_load(BASE "parameters: {n: -1e-05, t: true, f: false, z: null, s: -a b}", flags);
+        assert_renders(spec, (double[]){0, 0, 0, 0, 0}, line, NULL);
+    }
+}
+
+static void test_nested_json(void)
+{
+    static const char json[] = "{\"a\": {\"b\": {\"c\": 1, \"e\": 4}, \"bb\": 3}, \"ab\": 2}";
+    g_autoptr(Spec) spec =
+        must_load(BASE "parameters: {a.x: 0, a.b.c: 1, ab: 2, a.bb: 3, a.b.e: 4}",
+                  "-- a {params_json} --file={config}");
+    double point[] = {NAN, 0, 0, 0, 0};
+    g_autofree char *line = g_strdup_printf("a|%s|--file=/t 7/config.json", json);
+    assert_renders(spec, point, line, NULL);
+    g_auto(GStrv) files = render_files(spec, point, &(TrialPlace){7, "/t 7", "/c"});
+    g_assert_cmpstrv(files, ((const char *[]){"config.json", json, NULL}));
+}
+
+static void test_a_parameter_may_be_called_config(void)
+{
+    g_autoptr(Spec) spec =
+        must_load(BASE "parameters: {config: 1, args: 2}", "-- a {config} {args}");
+    assert_renders(spec, (double[]){0, 0}, "a|1|2", NULL);
+    g_assert_null(render_files(spec, (double[]){0, 0}, &(TrialPlace){7, "/t 7", "/c"}));
 }
 
 static void test_passes_all(void)
@@ -119,6 +162,9 @@ int main(int argc, char **argv)
     g_test_add_func("/render/placeholders", test_placeholders);
     g_test_add_func("/render/other-braces", test_other_braces_are_left_alone);
     g_test_add_func("/render/hydra", test_hydra);
+    g_test_add_func("/render/styles", test_styles);
+    g_test_add_func("/render/nested-json", test_nested_json);
+    g_test_add_func("/render/called-config", test_a_parameter_may_be_called_config);
     g_test_add_func("/render/passes-all", test_passes_all);
     g_test_add_func("/render/shell-loses-parameters", test_a_shell_that_loses_parameters);
     return g_test_run();

@@ -16,6 +16,7 @@ from bench.parts import (
     footprint,
     kubernetes,
     output,
+    preload,
     quality,
     ray,
     reuse,
@@ -32,6 +33,7 @@ from bench.parts import (
 PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "throughput": throughput.measure,
     "reuse": reuse.measure,
+    "preload": preload.measure,
     "startup": startup.measure,
     "footprint": footprint.measure,
     "output": output.measure,

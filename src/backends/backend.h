@@ -48,6 +48,8 @@ typedef struct {
     /* Its processes turn out to descend from another `root`: the init of its container. */
     void (*moved)(void *data, guint trial, pid_t root);
     void (*remarked)(void *data, const char *text);
+    /* The run cannot go on. Its attempts are still to be stopped. */
+    void (*failed)(void *data, ErrorCode code, const char *reason);
 
     /* The rest come only from a remote back end. */
     /* Its main process is on the node `host`. */
@@ -55,8 +57,6 @@ typedef struct {
     /* Why the attempt has not started, or not ended when told to. For trial 0, why the engine
      * cannot be reached, or NULL when it can again. */
     void (*waiting)(void *data, guint trial, const char *reason);
-    /* The run cannot go on. Its attempts are still to be stopped. */
-    void (*failed)(void *data, ErrorCode code, const char *reason);
     void (*stated)(void *data, const Statement *statement);
     /* A JSON object with "quotas" or "machines", as in docs/api.md. May be NULL. */
     void (*described)(void *data, const char *holdings);

@@ -4,6 +4,10 @@ ray_programs = custom_target('ray-programs',
   command: [embed, files('ray/node/besom_demand.py',
     'ray/node/besom_env.py', 'ray/node/besom_gpus.py', 'ray/node/besom_job.py', 'ray/node/besom_return.py')],
   capture: true)
+template_programs = custom_target('template-programs',
+  output: 'template_programs.c',
+  command: [embed, files('local/python/besom_forked.py', 'local/python/besom_template.py')],
+  capture: true)
 backends = declare_dependency(
   dependencies: backends_uses,
   link_with: static_library('backends',
@@ -24,7 +28,7 @@ backends = declare_dependency(
     'kubernetes/supplies.c', 'kubernetes/tail.c', 'kubernetes/template.c', 'kubernetes/verdict.c',
     'kubernetes/watch.c',
     'local/feed.c', 'local/halter.c', 'local/local.c', 'local/pipes.c', 'local/program.c',
-    'local/leftovers.c', 'local/slot.c',
+    'local/leftovers.c', 'local/slot.c', 'local/template.c', template_programs,
     'container/call.c', 'container/container.c', 'container/order.c', 'container/removal.c',
     'container/runtime.c', 'container/verdict.c',
     dependencies: backends_uses))

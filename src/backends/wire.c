@@ -110,6 +110,8 @@ void wire_put_setup(Wire *wire, const BackendSetup *backend)
     put(wire, &setup, sizeof setup);
     put_text(wire, spec->counter);
     put_text(wire, backend->uid);
+    g_autofree char *preload = spec->preload ? g_strjoinv(",", spec->preload) : NULL;
+    put_text(wire, preload);
     put_text(wire, setup.runtime.program);
     put_text(wire, setup.runtime.image);
     put_words(wire, setup.runtime.options);
@@ -126,6 +128,7 @@ SlotSetup wire_take_setup(Wire *wire)
     take_into(wire, &setup, sizeof setup);
     setup.counter = take(wire);
     setup.uid = take(wire);
+    setup.preload = take(wire);
     setup.runtime.program = take(wire);
     setup.runtime.image = take(wire);
     setup.runtime.options = take_words(wire);

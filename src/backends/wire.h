@@ -12,7 +12,7 @@ typedef enum {
     MESSAGE_DISMISS,
     MESSAGE_REPORT, /* to the tuner */
     MESSAGE_ENDED,
-    MESSAGE_LEFT,
+    MESSAGE_LEFT, /* MESSAGE_FAILED may come too */
 
     /* For containers, as are MESSAGE_STARTED and MESSAGE_REMARK. */
     MESSAGE_SWEEP, /* to the slot: remove what dead keepers left; MESSAGE_SWEPT answers */
@@ -49,7 +49,8 @@ typedef struct {
     double grace_s;
     bool has_checkpoints;
     const char *counter, *uid;
-    Runtime runtime; /* its program is NULL without containers */
+    const char *preload; /* the modules, with commas between; or NULL */
+    Runtime runtime;     /* its program is NULL without containers */
     guint n_wanted;
     MetricWanted wanted[OBJECTIVES_MAX];
 } SlotSetup;

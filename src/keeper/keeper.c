@@ -66,27 +66,77 @@ static pid_t spawn(const char *program, char *const *argv, char *const *envp, Co
 }
 // NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
 
+static void begin(Keeper *keeper, pid_t leader)
+{
+    keeper->leader = keeper->group = leader;
+    keeper->is_busy = leader > 0;
+    keeper->was_stopped = keeper->has_killed_group = false;
+    keeper->term_at_s = keeper->kill_at_s = INFINITY;
+}
+
 bool keeper_launch(Keeper *keeper, const char *program, char *const *argv, char *const *envp,
                    CommandFds fds)
 {
     g_assert(!keeper->is_busy);
     /* Podman, killed as it starts a container, leaves processes that it no longer knows of. */
     pid_t child = spawn(program, argv, envp, fds, keeper->relay ? 0 : SIGKILL);
-    keeper->leader = keeper->group = MAX(child, 0);
-    keeper->is_busy = child > 0;
-    keeper->was_stopped = keeper->has_killed_group = false;
-    keeper->term_at_s = keeper->kill_at_s = INFINITY;
+    begin(keeper, MAX(child, 0));
     return keeper->is_busy;
+}
+
+bool keeper_hand_over(Keeper *keeper, pid_t fork)
+{
+    if (!keeper->leader || keeper->was_stopped || keeper->resident)
+        return false;
+    siginfo_t unused;
+    if (fork <= 0 || waitid(P_PID, fork, &unused, WEXITED | WNOHANG | WNOWAIT) != 0) {
+        kill(keeper->leader, SIGKILL); /* someone has killed the fork already */
+        return false;
+    }
+    keeper->resident = keeper->leader;
+    begin(keeper, fork);
+    return true;
+}
+
+void keeper_recall(Keeper *keeper)
+{
+    g_assert(!keeper->is_busy && keeper->resident);
+    begin(keeper, keeper->resident);
+    keeper->resident = 0;
+}
+
+void keeper_evict(Keeper *keeper)
+{
+    if (!keeper->resident)
+        return;
+    kill(-keeper->resident, SIGKILL);
+    waitpid(keeper->resident, NULL, 0);
+    keeper->resident = 0;
+}
+
+static bool is_resident(const Relative *child, void *keeper)
+{
+    return child->pid == ((const Keeper *)keeper)->resident;
+}
+
+/* For a keeper that has some child. The search cannot miss one, as a child stays in /proc until it
+ * is reaped here. */
+static bool has_command_left(Keeper *keeper)
+{
+    if (keeper->leader || !keeper->resident)
+        return true;
+    g_autoptr(GArray) family = family_list(is_resident, keeper);
+    return family->len > 0;
 }
 
 /* The group is signalled whole only while its leader is unreaped: after that its number may come
  * to mean someone else's. */
-static void signal_all(const Keeper *keeper, int signal)
+static void signal_all(Keeper *keeper, int signal)
 {
     if (keeper->leader && keeper->relay && keeper->relay(keeper->relay_data, signal))
         return;
     bool reached_group = keeper->leader && kill(-keeper->group, signal) == 0;
-    g_autoptr(GArray) family = family_list(NULL, NULL);
+    g_autoptr(GArray) family = family_list(is_resident, keeper);
     for (guint i = 0; i < family->len; i++) {
         const Relative *relative = &g_array_index(family, Relative, i);
         if (!reached_group || relative->group != keeper->group)
@@ -100,6 +150,8 @@ static void reap(Keeper *keeper)
     pid_t child;
     struct rusage usage;
     while ((child = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
+        if (child == keeper->resident)
+            keeper->resident = 0;
         if (child != keeper->leader)
             continue;
         keeper->leader = 0;
@@ -114,7 +166,7 @@ static void reap(Keeper *keeper)
     }
     if (keeper->was_stopped || clock_steady_s() >= keeper->in_doubt_until_s)
         keeper->in_doubt_until_s = 0;
-    keeper->is_busy = child == 0 || keeper->in_doubt_until_s;
+    keeper->is_busy = (child == 0 && has_command_left(keeper)) || keeper->in_doubt_until_s;
 }
 
 void keeper_stop(Keeper *keeper, double grace_s)

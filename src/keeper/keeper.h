@@ -1,7 +1,8 @@
 /* Makes this process answer for one command at a time, and for everything that the command starts.
  *
  * A keeper is a subreaper, so every orphan comes back to it, and it has no other children. So
- * "no child is left" means exactly that the command is wholly gone. */
+ * "no child is left" means exactly that the command is wholly gone. The one exception is a
+ * resident: a process that forks the commands, and is left alone while they run. */
 #pragma once
 
 #include <stdbool.h>
@@ -34,6 +35,7 @@ typedef struct {
 
     pid_t leader; /* 0 once it is reaped */
     pid_t group;
+    pid_t resident; /* or 0 */
     double term_at_s, kill_at_s, in_doubt_until_s;
     bool has_killed_group;
 } Keeper;
@@ -46,6 +48,14 @@ bool keeper_launch(Keeper *keeper, const char *program, char *const *argv, char 
                    CommandFds fds);
 /* SIGTERM for every process now, and SIGKILL after `grace_s`. A later call can only hasten it. */
 void keeper_stop(Keeper *keeper, double grace_s);
+
+/* `fork`, a child with a group of its own, becomes the command, and the command so far stays as the
+ * resident. False if it is too late for that, and then the command is on its way out. */
+bool keeper_hand_over(Keeper *keeper, pid_t fork);
+/* Makes the resident the command again, as if it had just been launched. */
+void keeper_recall(Keeper *keeper);
+/* Kills the resident, if there is one, and waits for it. */
+void keeper_evict(Keeper *keeper);
 
 void keeper_tend(Keeper *keeper);
 double keeper_deadline_s(const Keeper *keeper);

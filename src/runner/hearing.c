@@ -58,8 +58,16 @@ static void remarked_cb(void *runner, const char *text)
     runner_notice(runner, "%s", text);
 }
 
+static void failed_cb(void *data, ErrorCode code, const char *reason)
+{
+    Runner *runner = data;
+    runner->is_mistaken |= code == ERROR_MISTAKE;
+    runner_handle(
+        runner, (Event){code == ERROR_CAPACITY ? EVENT_UNSERVABLE : EVENT_BROKEN, .text = reason});
+}
+
 BackendListener hearing_listener(Runner *runner)
 {
-    return (BackendListener){started_cb, reported_cb, ended_cb, .remarked = remarked_cb,
-                             .data = runner};
+    return (BackendListener){started_cb,          reported_cb,   ended_cb, .remarked = remarked_cb,
+                             .failed = failed_cb, .data = runner};
 }

@@ -71,6 +71,12 @@ static void remarked_cb(void *data, const char *text)
     listener->remarked(listener->data, text);
 }
 
+static void failed_cb(void *data, ErrorCode code, const char *reason)
+{
+    const BackendListener *listener = &((Launcher *)data)->listener;
+    listener->failed(listener->data, code, reason);
+}
+
 static void reported_cb(void *data, guint trial, const Report *report)
 {
     const BackendListener *listener = &((Launcher *)data)->listener;
@@ -221,8 +227,8 @@ Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity, cons
 {
     Launcher *launcher = g_new(Launcher, 1);
     BackendSetup inner = *setup;
-    inner.listener = (BackendListener){started_cb, reported_cb, ended_cb,        left_cb,
-                                       moved_cb,   remarked_cb, .data = launcher};
+    inner.listener = (BackendListener){started_cb, reported_cb, ended_cb,  left_cb,
+                                       moved_cb,   remarked_cb, failed_cb, .data = launcher};
     *launcher = (Launcher){
         .capacity = capacity,
         .folder = folder,

@@ -21,14 +21,6 @@ static void waiting_cb(void *data, guint trial, const char *reason)
     runner_handle(runner, (Event){EVENT_PENDING, trial, .text = reason});
 }
 
-static void failed_cb(void *data, ErrorCode code, const char *reason)
-{
-    Runner *runner = data;
-    runner->is_mistaken |= code == ERROR_MISTAKE;
-    runner_handle(
-        runner, (Event){code == ERROR_CAPACITY ? EVENT_UNSERVABLE : EVENT_BROKEN, .text = reason});
-}
-
 static void stated_cb(void *runner, const Statement *statement)
 {
     runner_handle(runner, (Event){EVENT_STATED, .statement = statement});
@@ -58,7 +50,6 @@ Backend *submitter_open(BackendSetup setup)
 {
     setup.listener.placed = placed_cb;
     setup.listener.waiting = waiting_cb;
-    setup.listener.failed = failed_cb;
     setup.listener.stated = stated_cb;
     setup.listener.described = described_cb;
     setup.listener.commit = commit_cb;

@@ -6,6 +6,7 @@
 #include "spec/overlay.h"
 #include "spec/params.h"
 #include "spec/points.h"
+#include "spec/preload.h"
 #include "spec/rules.h"
 #include "spec/stopping.h"
 #include "spec/value.h"
@@ -319,6 +320,9 @@ const Key keys[] = {
     {NULL, "reuse", read_reuse,
      {"reuse", 0, NULL, "One process runs many trials, which it reads from BESOM_TRIALS_FD"}, NULL,
      {.form = "bool"}},
+    {NULL, "preload", preload_read,
+     {"preload", 0, "MODULES", "Import these once, as in torch,sklearn, and fork Python trials"},
+     backend_lay_env, {.form = "names"}},
     {NULL, "backend", backend_read,
      {"backend", 0, "TYPE", "Where trials run: local, slurm, kubernetes, ray or sagemaker"},
      backend_lay_type, {.form = "backend"}},

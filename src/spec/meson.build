@@ -20,4 +20,5 @@ spec = declare_dependency(
     'placeholder.c', 'points.c', 'program.c', 'range.c', 'render.c', 'rules.c', 'rules_check.c', 'space.c',
     'sagemaker.c', 'sbatch.c', 'spec.c', 'stopping.c', 'use.c', 'value.c', shipped_rules,
     'schema.c', shapes,
+    'preload.c',
     dependencies: spec_uses))

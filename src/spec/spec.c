@@ -8,6 +8,7 @@
 #include "spec/needs.h"
 #include "spec/overlay.h"
 #include "spec/points.h"
+#include "spec/preload.h"
 #include "spec/rules.h"
 #include "spec/stopping.h"
 #include "spec/use.h"
@@ -110,8 +111,9 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
     return keys_read(spec, root, error) && check_rules(spec, is_stored, error) &&
            stopping_check_population(spec, error) && check_whole(spec, error) &&
            command_check_reusable(spec, error) && convention_settle(spec, error) &&
-           check_gpu_flags(spec, error) && backend_check(spec, error) &&
-           points_check(spec, node_get(root, "points"), error) && check_storable(spec, error);
+           check_gpu_flags(spec, error) && preload_check(spec, error) &&
+           backend_check(spec, error) && points_check(spec, node_get(root, "points"), error) &&
+           check_storable(spec, error);
 }
 
 Spec *spec_load(const SpecSource *source, GError **error)
@@ -140,6 +142,7 @@ void spec_free(Spec *spec)
     params_clear(&spec->space);
     g_strfreev(spec->command);
     g_strfreev(spec->used);
+    g_strfreev(spec->preload);
     g_free(spec->name);
     g_free(spec->from);
     g_free(spec->counter);

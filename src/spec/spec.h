@@ -96,6 +96,7 @@ typedef struct {
     bool has_checkpoints; /* the script goes on from what it finds in its checkpoint folder */
     int keep_checkpoints; /* of the best so many; negative for all */
     bool reuses;          /* one process runs many trials */
+    char **preload;       /* the Python modules to import before trials are forked; or NULL */
     BackendSpec backend;
     guint retries;
     bool fail_fast;

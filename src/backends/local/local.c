@@ -157,6 +157,9 @@ static void slot_readable_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC
             if (!outcome.has_worker)
                 slot_vacate(slot);
             setup->listener.ended(setup->listener.data, trial, &outcome);
+        } else if (kind == MESSAGE_FAILED) {
+            Note note = wire_take_note(&slot->wire);
+            setup->listener.failed(setup->listener.data, note.number, note.text);
         } else if (kind != MESSAGE_LEFT) {
             hear_of_container(slot, kind);
         } else if (!trial) { /* else the slot will answer that trial's start by putting it back */

@@ -47,15 +47,21 @@ static char **environment_with(char **variables, bool has_input)
     return merged;
 }
 
+bool program_run(Program *program, const Launch *launch, Keeper *keeper, CommandFds fds)
+{
+    g_autofree char **environment = environment_with(launch->variables, fds.input >= 0);
+    return keeper_launch(keeper, find(program, launch->command[0]), launch->command, environment,
+                         fds);
+}
+
 bool program_launch(Program *program, const Launch *launch, Keeper *keeper, Pipes *pipes,
                     int input_fd)
 {
-    g_autofree char **environment = environment_with(launch->variables, input_fd >= 0);
     int write_ends[STREAM_COUNT];
     bool is_running =
         pipes_open(pipes, write_ends) &&
-        keeper_launch(keeper, find(program, launch->command[0]), launch->command, environment,
-                      (CommandFds){write_ends[STREAM_OUT], write_ends[STREAM_ERR], input_fd});
+        program_run(program, launch, keeper,
+                    (CommandFds){write_ends[STREAM_OUT], write_ends[STREAM_ERR], input_fd});
     int cause = errno;
     close(write_ends[STREAM_OUT]);
     close(write_ends[STREAM_ERR]);

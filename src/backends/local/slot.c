@@ -9,6 +9,7 @@
 #include "backends/local/feed.h"
 #include "backends/local/halter.h"
 #include "backends/local/program.h"
+#include "backends/local/template.h"
 #include "backends/wire.h"
 #include "base/clock.h"
 #include "keeper/mark.h"
@@ -37,6 +38,7 @@ typedef struct {
     Output *output;
     Pipes pipes;
     Halter halter;
+    Template template;
     Container *container; /* NULL without an image */
     guint n_wanted;
     bool has_checkpoints, is_attempting, is_orphaned;
@@ -65,6 +67,8 @@ static void clear_command(Slot *slot)
     pipes_drain(&slot->pipes);
     pipes_close(&slot->pipes);
     feed_close(&slot->feed);
+    if (slot->template.modules)
+        template_rest(&slot->template);
     if (slot->container)
         container_remove(slot->container);
     wire_close_locks(&slot->wire);
@@ -119,6 +123,16 @@ static void reconsider_for_worker(Slot *slot, Outcome *outcome)
     }
 }
 
+/* What keeps one trial from being forked keeps them all, so it ends the run and costs no trial. */
+static void reconsider_for_template(Slot *slot, Outcome *outcome)
+{
+    template_listen(&slot->template, slot->output);
+    if (!slot->template.refusal)
+        return;
+    wire_put_note(&slot->wire, MESSAGE_FAILED, (Note){ERROR_MISTAKE, slot->template.refusal});
+    *outcome = (Outcome){.kind = OUTCOME_PUT_BACK};
+}
+
 static void on_command_gone(Slot *slot)
 {
     if (!slot->is_attempting) {
@@ -134,6 +148,7 @@ static void on_command_gone(Slot *slot)
     }
     if (slot->has_worker && !outcome.detail)
         reconsider_for_worker(slot, &outcome);
+    reconsider_for_template(slot, &outcome);
     if (!slot->container && clock_steady_s() - slot->began_s < UNMEASURED_S)
         outcome.peak_memory = slot->keeper.peak_kib * 1024;
     end_attempt(slot, &outcome);
@@ -198,6 +213,8 @@ static bool launch_command(Slot *slot, const Launch *launch)
     if (launch->line)
         return launch_worker(slot, launch);
     pipes_route(&slot->pipes, ROUTE_READER, ROUTE_READER);
+    if (slot->template.modules)
+        return template_launch(&slot->template, &slot->program, launch, &slot->pipes);
     return program_launch(&slot->program, launch, &slot->keeper, &slot->pipes, -1);
 }
 
@@ -247,6 +264,7 @@ static void set_up(Slot *slot, SlotSetup setup)
     slot->n_wanted = setup.n_wanted;
     slot->has_checkpoints = setup.has_checkpoints;
     slot->keeper.grace_s = setup.grace_s;
+    slot->template.modules = g_strdup(setup.preload);
     g_autofree char *mark = mark_new(setup.uid);
     if (setup.runtime.program)
         slot->container = container_new(&setup, &slot->keeper, &slot->wire);
@@ -311,13 +329,15 @@ static int poll_timeout_ms(const Slot *slot, bool is_reading)
         due_s = fmin(due_s, halter_deadline_s(&slot->halter));
         due_s = fmin(due_s, is_reading ? output_report_due_s(slot->output)
                                        : slot->began_s + UNREAD_START_S);
+    } else {
+        due_s = fmin(due_s, template_deadline_s(&slot->template));
     }
     return isinf(due_s) ? -1 : (int)CLAMP(ceil((due_s - clock_steady_s()) * 1000), 0, G_MAXINT);
 }
 
 static void serve_once(Slot *slot)
 {
-    enum { WIRE = STREAM_COUNT, SIGNALS, FEED, WATCHED };
+    enum { WIRE = STREAM_COUNT, SIGNALS, FEED, TEMPLATE, WATCHED };
     bool is_reading = !slot->is_attempting || clock_steady_s() >= slot->began_s + UNREAD_START_S;
     struct pollfd watched[WATCHED] = {
         [STREAM_OUT] = {is_reading ? slot->pipes.fds[STREAM_OUT] : -1, POLLIN, 0},
@@ -325,6 +345,7 @@ static void serve_once(Slot *slot)
         [WIRE] = {slot->is_orphaned ? -1 : slot->wire.fd, POLLIN, 0},
         [SIGNALS] = {slot->keeper.signal_fd, POLLIN, 0},
         [FEED] = {feed_watched_fd(&slot->feed), POLLOUT, 0},
+        [TEMPLATE] = {slot->template.channel_fd, POLLIN, 0},
     };
     if (!slot->has_worker || !stay_awake(watched, WATCHED, slot->began_s))
         poll(watched, WATCHED, poll_timeout_ms(slot, is_reading));
@@ -338,6 +359,8 @@ static void serve_once(Slot *slot)
             pipes_read(&slot->pipes, stream);
     if (watched[FEED].revents && feed_tend(&slot->feed, watched[FEED].revents))
         on_worker_ready(slot);
+    if (watched[TEMPLATE].revents)
+        template_listen(&slot->template, slot->output);
     if (watched[WIRE].revents)
         obey(slot);
     if (watched[SIGNALS].revents || clock_steady_s() >= keeper_deadline_s(&slot->keeper))
@@ -346,6 +369,8 @@ static void serve_once(Slot *slot)
         halter_tend(&slot->halter);
     if (slot->has_worker)
         tend_worker(slot);
+    if (!slot->is_attempting && clock_steady_s() >= template_deadline_s(&slot->template))
+        template_end(&slot->template);
 
     if ((slot->is_attempting || slot->has_worker) && !slot->keeper.is_busy) {
         on_command_gone(slot);
@@ -359,6 +384,7 @@ int local_slot_main(void)
 {
     Slot slot = {.pipes.fds = {-1, -1},
                  .halter = {.keeper = &slot.keeper, .pipes = &slot.pipes, .root = getpid()},
+                 .template = {.keeper = &slot.keeper, .fd = -1, .channel_fd = -1},
                  .feed.fd = -1,
                  .leave_by_s = INFINITY};
     if (fcntl(KEEPER_WIRE_FD, F_SETFD, FD_CLOEXEC) != 0 ||
@@ -370,6 +396,8 @@ int local_slot_main(void)
     while (slot.is_attempting || slot.has_worker || !(slot.is_orphaned || slot.keeper.is_dismissed))
         serve_once(&slot);
 
+    template_end(&slot.template);
+    g_free(slot.template.modules);
     wire_close(&slot.wire);
     container_free(slot.container);
     output_free(slot.output);

@@ -1,5 +1,6 @@
 #include "runner/lessons.h"
 
+#include "runner/sheet.h"
 #include "spec/conditions.h"
 #include "spec/render.h"
 #include "store/home.h"
@@ -44,16 +45,14 @@ static double nearest_choice(const Param *param, double number)
     return index;
 }
 
-/* `value` of `was`, as a value of `param`; NAN if it can be none. Clears `is_exact` if it is only
+/* An earlier value, as one of `param`; NAN if it can be none. Clears `is_exact` if it is only
  * near. */
-static double carry_value(const Param *was, double value, const Param *param, bool *is_exact)
+static double carry_value(const char *text, double number, const Param *param, bool *is_exact)
 {
-    double number = number_of(was, value);
     if (param_is_range(param)) {
         *is_exact &= param_has(param, number);
         return param->log && number <= 0 ? NAN : number;
     }
-    g_autofree char *text = render_value(was, value);
     for (guint i = 0; i < param->n_choices; i++)
         if (number_of(param, i) == number || g_str_equal(param->choices[i].text, text))
             return i;
@@ -81,28 +80,68 @@ static bool is_settled(const Spec *spec, const double *point)
     return true;
 }
 
-static void carry(Gathering *gathering, const double *point, const double *scores, bool is_exact)
+static void keep(Gathering *gathering, const double *point, const double *scores, bool is_exact)
 {
-    const Space *space = &gathering->spec->space, *earlier = &gathering->earlier->space;
-    g_autofree Lesson *lesson = lesson_new(space);
-    for (guint i = 0; i < space->n_params; i++) {
-        const Param *param = &space->params[i], *was = find_param(earlier, param->name);
-        /* What was not tuned before was, most likely, left at its default. */
-        lesson->point[i] = was ? NAN : param->default_value;
-        if (!was || isnan(point[was - earlier->params]))
-            continue;
-        lesson->point[i] = carry_value(was, point[was - earlier->params], param, &is_exact);
-        if (isnan(lesson->point[i]))
-            return;
-    }
-    for (guint i = 0; i < gathering->spec->n_objectives; i++) {
+    const Spec *spec = gathering->spec;
+    g_autofree Lesson *lesson = lesson_new(&spec->space);
+    for (guint i = 0; i < spec->space.n_params; i++)
+        lesson->point[i] = point[i];
+    for (guint i = 0; i < spec->n_objectives; i++) {
         lesson->scores[i] = scores[i];
         if (!isfinite(scores[i]))
             return;
     }
-    is_exact = is_exact && gathering->is_same_work && is_settled(gathering->spec, lesson->point);
+    is_exact = is_exact && gathering->is_same_work && is_settled(spec, point);
     lesson->kind = is_exact ? LESSON_TRIED : LESSON_HINT;
     g_ptr_array_add(gathering->lessons, g_steal_pointer(&lesson));
+}
+
+static void carry(Gathering *gathering, const double *point, const double *scores, bool is_exact)
+{
+    const Space *space = &gathering->spec->space, *earlier = &gathering->earlier->space;
+    g_autofree double *carried = g_new(double, space->n_params + 1);
+    for (guint i = 0; i < space->n_params; i++) {
+        const Param *param = &space->params[i], *was = find_param(earlier, param->name);
+        /* What was not tuned before was, most likely, left at its default. */
+        carried[i] = was ? NAN : param->default_value;
+        double value = was ? point[was - earlier->params] : NAN;
+        if (!was || isnan(value))
+            continue;
+        g_autofree char *text = param_is_range(param) ? NULL : render_value(was, value);
+        carried[i] = carry_value(text, number_of(was, value), param, &is_exact);
+        if (isnan(carried[i]))
+            return;
+    }
+    keep(gathering, carried, scores, is_exact);
+}
+
+static void carry_row(Gathering *gathering, const Columns *columns, const SheetResult *result)
+{
+    const Space *space = &gathering->spec->space;
+    g_autofree double *carried = g_new(double, space->n_params + 1);
+    bool is_exact = true;
+    for (guint i = 0; i < space->n_params; i++) {
+        const Param *param = &space->params[i];
+        const SheetValue *value = &result->values[i];
+        if (!value->text) {
+            bool has_column = columns->params[i] >= 0;
+            carried[i] = has_column                      ? NAN
+                         : param->kind == PARAM_CONSTANT ? 0
+                                                         : param->default_value;
+            continue;
+        }
+        carried[i] = carry_value(value->text, value->number, param, &is_exact);
+        if (isnan(carried[i]))
+            return;
+    }
+    /* A tuner that knows no conditions gives a value even to a parameter that is inactive. */
+    if (is_exact && columns->is_same_space) {
+        g_autofree double *settled = filled_in(space, carried);
+        conditions_settle(gathering->spec, settled);
+        for (guint i = 0; i < space->n_params; i++)
+            carried[i] = isnan(settled[i]) ? NAN : carried[i];
+    }
+    keep(gathering, carried, result->scores, is_exact);
 }
 
 /* A metric that was no objective, or was scored by its best, still has its last value stored. */
@@ -202,30 +241,58 @@ static bool gather(Gathering *gathering, const Experiment *earlier, GError **err
            experiment_each_trial(earlier, (TrialQuery){0}, carry_trial_cb, gathering, error);
 }
 
-GPtrArray *lessons_gather(const Spec *spec, GError **error)
+static bool gather_experiment(const Spec *spec, GPtrArray *lessons, GError **error)
 {
-    g_autoptr(GPtrArray) lessons = g_ptr_array_new_with_free_func(g_free);
-    if (!spec->from)
-        return g_steal_pointer(&lessons);
     g_autofree char *folder = home_find(spec->from, error);
     g_autoptr(Experiment) earlier = folder ? experiment_open(folder, error) : NULL;
-    if (!earlier) {
-        g_prefix_error(error, "--from: ");
-        return NULL;
-    }
+    if (!earlier)
+        return false;
     /* Its trials are grouped as they were then, but scored by today's objectives. */
     Spec grouping = *spec;
     grouping.repeats = earlier->spec->repeats;
     g_autoptr(Standings) standings = standings_new(&grouping);
     Gathering gathering = {spec, earlier->spec, standings, lessons,
                            is_same_work(spec, earlier->spec)};
-    if (!gather(&gathering, earlier, error))
-        return NULL;
-    if (lessons->len == 0) {
-        error_set(error, ERROR_MISTAKE,
-                  "--from: %s has no done trial that printed '%s' with values that these "
-                  "parameters can take; leave --from out",
-                  earlier->name, spec->objectives[0].name);
+    return gather(&gathering, earlier, error) &&
+           (lessons->len > 0 ||
+            fail(error, ERROR_MISTAKE,
+                 "%s has no done trial that printed '%s' with values that these parameters can "
+                 "take; leave --from out",
+                 earlier->name, spec->objectives[0].name));
+}
+
+static bool gather_sheet(const Spec *spec, GPtrArray *lessons, GError **error)
+{
+    g_autoptr(Sheet) sheet = sheet_read(spec->from, spec, error);
+    if (!sheet)
+        return false;
+    Gathering gathering = {.spec = spec, .lessons = lessons};
+    for (guint i = 0; i < sheet->results->len; i++) {
+        const SheetResult *result = sheet->results->pdata[i];
+        gathering.is_same_work = sheet->columns.is_same_space && result->n_trials >= spec->repeats;
+        carry_row(&gathering, &sheet->columns, result);
+    }
+    return lessons->len > 0 ||
+           fail_csv(sheet->csv, 0, error,
+                    "no result has values that these parameters can take; spell the choices as "
+                    "the file does, or leave --from out");
+}
+
+/* An experiment comes first, since it is often named after a program in this folder. */
+static bool names_file(const char *from)
+{
+    g_autofree char *folder = home_find(from, NULL);
+    return !folder && !g_file_test(from, G_FILE_TEST_IS_DIR) &&
+           (g_str_has_suffix(from, ".csv") || g_file_test(from, G_FILE_TEST_EXISTS));
+}
+
+GPtrArray *lessons_gather(const Spec *spec, GError **error)
+{
+    g_autoptr(GPtrArray) lessons = g_ptr_array_new_with_free_func(g_free);
+    if (!spec->from)
+        return g_steal_pointer(&lessons);
+    if (!(names_file(spec->from) ? gather_sheet : gather_experiment)(spec, lessons, error)) {
+        g_prefix_error(error, "--from: ");
         return NULL;
     }
     choose_reruns(spec, lessons);

@@ -1,4 +1,4 @@
-/* `--from`: the results of an earlier experiment, carried over into another's space. */
+/* `--from`: the results of an earlier experiment, or of a CSV file, carried over into a space. */
 #pragma once
 
 #include "search/searcher.h"

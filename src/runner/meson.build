@@ -4,5 +4,5 @@ runner = declare_dependency(
   link_with: static_library('runner',
     'capacity.c', 'clashes.c', 'control.c', 'ending.c', 'environment.c', 'hearing.c', 'janitor.c', 'launcher.c',
     'lessons.c', 'recovery.c', 'requests.c', 'restore.c', 'result.c', 'runner.c', 'sideline.c', 'submitter.c',
-    'request_form.c', 'suggester.c', 'surveys.c', 'wishes.c', 'workers.c',
+    'columns.c', 'request_form.c', 'sheet.c', 'suggester.c', 'surveys.c', 'wishes.c', 'workers.c',
     dependencies: runner_uses))

@@ -196,7 +196,8 @@ static bool read_name(Spec *spec, const Node *node, GError **error)
 static bool read_from(Spec *spec, const Node *node, GError **error)
 {
     spec->from = g_strdup(node->text);
-    return (node->text && *node->text) || fail_expected(error, node, "an experiment's name");
+    return (node->text && *node->text) ||
+           fail_expected(error, node, "an experiment's name, or a CSV file");
 }
 
 static bool read_seed(Spec *spec, const Node *node, GError **error)
@@ -289,7 +290,7 @@ const Key keys[] = {
      {.words = search_names}},
     {NULL, "points", points_read, {0}, NULL, {.form = "points", .about = "Points to try first"}},
     {NULL, "from", read_from,
-     {"from", 0, "NAME", "Start from the results of an earlier experiment"}, NULL,
+     {"from", 0, "NAME|CSV", "Start from the results of an earlier experiment, or another tuner's"}, NULL,
      {.form = "name"}},
     {NULL, "repeats", points_read_repeats,
      {"repeats", 0, "N", "Score a point by the mean of N trials, each with its own {seed}"}, NULL,

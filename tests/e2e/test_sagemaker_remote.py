@@ -310,3 +310,12 @@ def test_mistakes_are_found_on_the_users_machine(besom, cloud):
     assert not besom("list --json").out
     assert not cloud.s3.objects()
     assert not cloud.created()
+
+
+def test_a_file_of_earlier_results_is_read_here(besom, cloud):
+    earlier = besom.root / "old.csv"
+    earlier.write_text("x,loss\n1,2\n2,1\n")
+    besom.run(f"--remote --from {earlier} -p x=1..3", sh("echo loss={x}"))
+    earlier.unlink()
+    await_end(cloud)
+    assert [trial["params"]["x"] for trial in besom.trials()] == [2, 3]

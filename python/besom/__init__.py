@@ -10,11 +10,31 @@ from besom._script import Params, checkpoint_dir, params, report, trials
 
 TYPE_CHECKING = False  # typing itself takes longer to import than all of this
 if TYPE_CHECKING:
+    from besom._results import Experiment, Trial, load
+    from besom._tune import tune
     from besom.searcher import Searcher
 
-__all__ = ["Error", "Params", "Searcher", "checkpoint_dir", "params", "report", "trials"]
+__all__ = [
+    "Error",
+    "Experiment",
+    "Params",
+    "Searcher",
+    "Trial",
+    "checkpoint_dir",
+    "load",
+    "params",
+    "report",
+    "trials",
+    "tune",
+]
 
-_HOMES = {"Searcher": "searcher"}
+_HOMES = {
+    "Experiment": "_results",
+    "Trial": "_results",
+    "load": "_results",
+    "tune": "_tune",
+    "Searcher": "searcher",
+}
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
 

@@ -75,6 +75,7 @@ def read_trials() -> Iterator[dict[str, Any]]:
     global current
     descriptor = int(os.environ[TRIALS_FD])
     os.set_inheritable(descriptor, False)
+    say("folders on demand")
     with open(descriptor, encoding="utf-8", errors="surrogateescape", closefd=False) as lines:
         for line in lines:
             if line.isspace():

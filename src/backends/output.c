@@ -14,6 +14,8 @@
 /* News of an objective may decide something. The rest only keeps the progress view fresh. */
 static const double NEWS_INTERVAL_S = 0.005, SIGN_OF_LIFE_INTERVAL_S = 0.25;
 
+#define SPARING_OFFER EXACT_TAG "folders on demand\n"
+
 enum { LAST_WORDS_BYTES = 65536, STDIO_BLOCK_BYTES = 4096 };
 
 struct Output {
@@ -25,6 +27,11 @@ struct Output {
     double reported_s;
     guint64 out_bytes; /* on standard output */
     bool is_within_line;
+
+    /* Making two folders and a file is most of what a very short trial costs. */
+    bool may_spare, is_sparing;
+    char *unmade;  /* the trial's folder, while its log is put off; else NULL */
+    GString *held; /* what that log is to start with */
 
     Report report;
     GString *metrics;
@@ -38,6 +45,7 @@ Output *output_new(const MetricWanted *wanted, guint n_wanted, const char *count
     output->n_wanted = n_wanted;
     output->log.fd = -1;
     output->metrics = g_string_new(NULL);
+    output->held = g_string_new(NULL);
     return output;
 }
 
@@ -63,6 +71,8 @@ void output_free(Output *output)
     trial_log_close(&output->log);
     metric_reader_free(output->reader);
     g_string_free(output->metrics, TRUE);
+    g_string_free(output->held, TRUE);
+    g_free(output->unmade);
     for (guint i = 0; i < output->n_wanted; i++)
         g_free(output->rivals[i]);
     g_free(output);
@@ -81,6 +91,26 @@ static bool make_trial_folder(const Launch *launch)
            mkdir(launch->folder, 0777) == 0;
 }
 
+/* False with errno set. */
+static bool open_log(Output *output, const char *folder)
+{
+    g_autofree char *checkpoint = trial_checkpoint_path(folder), *log = trial_log_path(folder);
+    return (mkdir(checkpoint, 0777) == 0 || errno == EEXIST) && trial_log_open(&output->log, log);
+}
+
+/* If that fails, the log is dropped as on a full disk. */
+static void cease_sparing(Output *output)
+{
+    g_autofree char *folder = g_steal_pointer(&output->unmade);
+    if (folder && (mkdir(folder, 0777) == 0 || errno == EEXIST) && open_log(output, folder))
+        trial_log_append(&output->log, output->held->str, output->held->len);
+}
+
+void output_allow_sparing(Output *output)
+{
+    output->may_spare = true;
+}
+
 bool output_begin(Output *output, const Launch *launch, GError **error)
 {
     metric_reader_reset(output->reader);
@@ -89,14 +119,19 @@ bool output_begin(Output *output, const Launch *launch, GError **error)
     output->out_bytes = 0;
     output->is_within_line = false;
 
-    g_autofree char *checkpoint = trial_checkpoint_path(launch->folder);
-    g_autofree char *log = trial_log_path(launch->folder);
-    if (!make_trial_folder(launch) || (mkdir(checkpoint, 0777) != 0 && errno != EEXIST))
+    output->is_sparing &= !launch->command;
+    if (output->is_sparing && launch->attempt == 1 && access(launch->folder, F_OK) != 0) {
+        output->unmade = g_strdup(launch->folder);
+        output->began_at = output->log.size = 0;
+        g_string_truncate(output->held, 0);
+        return true;
+    }
+    if (!make_trial_folder(launch) || !open_log(output, launch->folder))
         return fail_errno(error, "cannot set up %s", launch->folder);
-    if (!trial_files_write(launch->files, launch->folder, error))
+    if (!trial_files_write(launch->files, launch->folder, error)) {
+        trial_log_close(&output->log);
         return false;
-    if (!trial_log_open(&output->log, log))
-        return fail_errno(error, "cannot set up %s", launch->folder);
+    }
     output->began_at = output->log.size;
     if (launch->attempt > 1 && !launch->is_adopted) {
         g_autofree char *remark = g_strdup_printf("attempt %u", launch->attempt);
@@ -115,9 +150,27 @@ void output_rewind(Output *output, const Launch *launch)
         output->log.size = output->began_at = begins;
 }
 
+static bool is_one_report(const char *bytes, size_t size)
+{
+    static const char opening[] = EXACT_TAG "{";
+    return size >= sizeof opening && memcmp(bytes, opening, strlen(opening)) == 0 &&
+           memchr(bytes, '\n', size) == bytes + size - 1;
+}
+
+static void append(Output *output, const char *bytes, size_t size)
+{
+    if (output->unmade && output->held->len == 0 && is_one_report(bytes, size)) {
+        g_string_append_len(output->held, bytes, (gssize)size);
+        return;
+    }
+    cease_sparing(output);
+    trial_log_append(&output->log, bytes, size);
+}
+
 void output_feed(Output *output, Stream stream, const char *bytes, size_t size)
 {
-    output_log(output, bytes, size);
+    append(output, bytes, size);
+    output->has_unreported = true;
     metric_reader_feed(output->reader, stream, bytes, size);
     if (stream == STREAM_OUT && size > 0) {
         output->out_bytes += size;
@@ -127,8 +180,10 @@ void output_feed(Output *output, Stream stream, const char *bytes, size_t size)
 
 void output_log(Output *output, const char *bytes, size_t size)
 {
-    trial_log_append(&output->log, bytes, size);
+    append(output, bytes, size);
     output->has_unreported = true;
+    if (output->may_spare && memmem(bytes, size, SPARING_OFFER, strlen(SPARING_OFFER)))
+        output->is_sparing = true;
 }
 
 /* A buffer that fills is written out in whole blocks, wherever in a line that falls. */
@@ -139,11 +194,12 @@ bool output_seems_complete(Output *output)
     if (is_cut || may_be_cut)
         return false;
     metric_reader_finish(output->reader);
-    return output_count_reports(output) > 0;
+    return output_count_reports(output) > 0 || metric_reader_failure(output->reader);
 }
 
 void output_remark(Output *output, const char *remark)
 {
+    cease_sparing(output);
     g_autofree char *line =
         g_strdup_printf("%s[besom: %s]\n", output->log.size ? "\n" : "", remark);
     trial_log_append(&output->log, line, strlen(line));
@@ -176,8 +232,17 @@ static bool mentions_gpu_memory(const Output *output)
 void output_end(Output *output, Outcome *outcome)
 {
     metric_reader_finish(output->reader);
+    const char *failure = metric_reader_failure(output->reader);
+    if (failure && outcome->kind == OUTCOME_EXITED) {
+        outcome->code = outcome->code ? outcome->code : 1;
+        outcome->detail = failure;
+        outcome->has_own_words = true;
+    }
     bool has_succeeded =
         outcome->kind == OUTCOME_EXITED && outcome->code == 0 && output_count_reports(output) > 0;
+    if (has_succeeded && isfinite(metric_reader_series(output->reader, 0).last))
+        g_clear_pointer(&output->unmade, g_free);
+    cease_sparing(output);
     outcome->is_out_of_gpu_memory =
         !has_succeeded && outcome->kind != OUTCOME_STOPPED && mentions_gpu_memory(output);
     trial_log_close(&output->log);

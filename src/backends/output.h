@@ -14,6 +14,10 @@ Output *output_new(const MetricWanted *wanted, guint n_wanted, const char *count
 Output *output_for(const Spec *spec);
 void output_free(Output *output);
 
+/* From now on, a worker may say as it starts that it makes its trials' folders when it needs them.
+ * Its trials then get a log only if they print more than one exact report. */
+void output_allow_sparing(Output *output);
+
 /* Makes the trial's folders and opens its log. False with errno set as well. */
 bool output_begin(Output *output, const Launch *launch, GError **error);
 /* For an adopted attempt, whose output comes again from its start: cuts that from the log. */
@@ -23,10 +27,10 @@ void output_feed(Output *output, Stream stream, const char *bytes, size_t size);
 void output_log(Output *output, const char *bytes, size_t size);
 /* A line of besom's own, for the log alone. */
 void output_remark(Output *output, const char *remark);
-/* For output that should be at its end: whether the objective has been printed, and nothing
- * suggests that more lies in a buffer. */
+/* For output that should be at its end: whether the objective or a failure has been printed, and
+ * nothing suggests that more lies in a buffer. */
 bool output_seems_complete(Output *output);
-/* Adds to `outcome` what the output tells of it. */
+/* Adds to `outcome` what the output tells of it, which lasts until the next attempt. */
 void output_end(Output *output, Outcome *outcome);
 
 /* How many points the first objective's curve has had. */

@@ -219,7 +219,8 @@ char *call_experiment_name(const Call *call, const Spec *spec)
     enum { NAME_BYTES_MAX = 60 };
     if (spec->name)
         return g_strdup(spec->name);
-    const char *source = call_argument(call, 0);
+    const char *source = call_flag(call, "function");
+    source = source ? source : call_argument(call, 0);
     for (char **word = spec->command + 1; *word && !source; word++)
         if (g_file_test(*word, G_FILE_TEST_IS_REGULAR))
             source = *word;

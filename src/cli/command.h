@@ -31,6 +31,9 @@ extern const Command command_run, command_plan, command_resume, command_list, co
     command_rerun, command_queue, command_gpu, command_importance, command_clean, command_cluster,
     command_ui, command_report, command_schema;
 
+/* `run`, as `besom.tune` calls it. It is not for people, and so in no list. */
+extern const Command command_run_for_python;
+
 #define FLAG_JSON                                                                                  \
     {                                                                                              \
         "json", 0, NULL, "Print JSON"                                                              \

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/detach.h"
+#include "cli/python_host.h"
 #include "cli/show/describe.h"
 #include "cli/show/progress.h"
 #include "cli/show/results.h"
@@ -149,6 +150,9 @@ static bool run_to_end(const Call *call, RunSetup *setup, RunResult *result, GEr
     g_autoptr(Claim) claim = claim_take(setup->folder, error);
     if (!claim || (!setup->is_resumed && !home_clear(setup->folder, error)))
         return false;
+    bool is_hosted = python_host_is_calling(call);
+    if (is_hosted && !python_host_keep_function(call, setup->folder, error))
+        return false;
     bool is_quiet = call_flag(call, "quiet");
     if (!is_quiet)
         introduce(setup);
@@ -158,6 +162,8 @@ static bool run_to_end(const Call *call, RunSetup *setup, RunResult *result, GEr
     g_autoptr(Runner) runner = runner_new(setup, error);
     if (!runner || (!setup->is_resumed && !home_announce(setup->folder, error)))
         return false;
+    if (is_hosted)
+        progress_serve_program(progress, setup->folder);
     if (call_flag(call, "detach"))
         go_into_background(setup, progress);
     *result = runner_run(runner);

@@ -33,6 +33,8 @@ static void print_overview(FILE *out)
 
 static const Command *find_command(const char *name, GError **error)
 {
+    if (g_str_equal(name, command_run_for_python.name))
+        return &command_run_for_python;
     const char *names[G_N_ELEMENTS(commands) + 1] = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         names[i] = commands[i]->name;

@@ -245,7 +245,7 @@ static char *judge(const Core *core, const Trial *trial, const Outcome *outcome)
                                trial->has_shared_gpu ? " on a shared GPU" : "");
     if (is_clean)
         return g_strdup(trial->fault);
-    if (outcome->kind == OUTCOME_EXITED)
+    if (outcome->kind == OUTCOME_EXITED && !outcome->has_own_words)
         return g_strdup_printf("exited with status %d", outcome->code);
     if (outcome->kind == OUTCOME_SIGNALLED)
         return g_strdup_printf("ended by signal %d (%s)", outcome->code,

@@ -8,7 +8,7 @@
 #define BACKTRACK_LIMIT "(*LIMIT_MATCH=500000)"
 enum { OVERRUNS_MAX = 100 };
 
-enum { RANK_SEPARATED = FIT_EXACT, RANK_MAX = RANK_SEPARATED + FIT_EXACT };
+enum { RANK_SEPARATED = FIT_EXACT, RANK_MAX = RANK_SEPARATED + FIT_EXACT, RANK_EXACT_LINE };
 
 void objective_init(Objective *objective, const MetricWanted *wanted)
 {
@@ -67,9 +67,12 @@ static void report(Objective *objective, Stream stream, FrameKind kind, const Mo
     }
 }
 
-/* A report with a separator outranks any without, and both outrank a remark. 0: no fit. */
+/* A report with a separator outranks any without, and both outrank a remark. An exact line
+ * outranks all that is merely printed. 0: no fit. */
 static guint rank_of(const Objective *objective, const Sighting *sighting)
 {
+    if (sighting->is_exact && g_str_equal(sighting->name->text, objective->wanted->name))
+        return RANK_EXACT_LINE;
     if (objective->rank == RANK_MAX)
         return sighting->name == objective->sources[0] && !sighting->loose ? RANK_MAX : 0;
     Fit fit = name_fit(sighting->name->text, objective->wanted->name);

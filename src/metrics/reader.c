@@ -3,6 +3,7 @@
 #include "metrics/reader.h"
 
 #include "base/json.h"
+#include "metrics/exact.h"
 #include "metrics/objective.h"
 
 #include <string.h>
@@ -21,6 +22,7 @@ struct MetricReader {
     guint n_wanted;
     bool has_pattern;
     Names names;
+    Exact exact;
     Channel channels[STREAM_COUNT];
 };
 
@@ -42,6 +44,7 @@ MetricReader *metric_reader_new(const MetricWanted *wanted, guint n_wanted, cons
     }
     names_init(&reader->names, reader->wanted, n_wanted,
                counter ? g_string_chunk_insert(reader->strings, counter) : NULL);
+    exact_init(&reader->exact, &reader->names);
     for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
         Channel *channel = &reader->channels[stream];
         channel->reader = reader;
@@ -61,6 +64,7 @@ void metric_reader_free(MetricReader *reader)
     }
     for (guint i = 0; i < reader->n_wanted; i++)
         objective_clear(&reader->objectives[i]);
+    exact_clear(&reader->exact);
     names_clear(&reader->names);
     g_free(reader->objectives);
     g_free(reader->wanted);
@@ -72,9 +76,17 @@ static void frame_cb(const Frame *frame, void *data)
 {
     Channel *channel = data;
     MetricReader *reader = channel->reader;
-    if (!channel->scanner)
-        channel->scanner = scanner_new(&reader->names);
-    Reading reading = scanner_read(channel->scanner, frame, reader->has_pattern);
+    Reading reading;
+    Frame line;
+    if (exact_read(&reader->exact, frame, &reading)) {
+        line = *frame; /* also where it was written over a bar */
+        line.kind = FRAME_LINE;
+        frame = &line;
+    } else {
+        if (!channel->scanner)
+            channel->scanner = scanner_new(&reader->names);
+        reading = scanner_read(channel->scanner, frame, reader->has_pattern);
+    }
     for (guint i = 0; i < reader->n_wanted; i++)
         objective_read(&reader->objectives[i], channel->stream, frame, &reading);
 }
@@ -82,6 +94,7 @@ static void frame_cb(const Frame *frame, void *data)
 void metric_reader_reset(MetricReader *reader)
 {
     names_reset(&reader->names);
+    exact_reset(&reader->exact);
     for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
         Channel *channel = &reader->channels[stream];
         if (channel->scanner)
@@ -118,6 +131,11 @@ void metric_reader_mark_seen(MetricReader *reader)
 {
     for (guint i = 0; i < reader->n_wanted; i++)
         curve_mark_seen(&reader->objectives[i].curve);
+}
+
+const char *metric_reader_failure(const MetricReader *reader)
+{
+    return reader->exact.failure;
 }
 
 char *metric_reader_rivals(const MetricReader *reader, guint index)

@@ -23,6 +23,9 @@ typedef struct {
 
 enum { CURVE_POINTS_MAX = 10000 };
 
+/* Starts what a script says to besom itself; see exact.h. */
+#define EXACT_TAG "[besom] "
+
 /* What is known of a wanted metric so far. */
 typedef struct {
     guint64 reports; /* points of the whole curve; 0 when none was seen */
@@ -58,6 +61,10 @@ void metric_reader_mark_seen(MetricReader *reader);
 /* When `wanted[index]` has no exact match and fits several names in part: those names, quoted, as
  * "'train loss' and 'val loss'", and its series is empty. Else NULL. The caller frees it. */
 char *metric_reader_rivals(const MetricReader *reader, guint index);
+
+/* Why the script says that it has failed; or NULL. It lasts until the reader is next fed or reset.
+ */
+const char *metric_reader_failure(const MetricReader *reader);
 
 /* Every metric seen, as a JSON object of last values, in order of first sight. */
 void metric_reader_put_json(const MetricReader *reader, GString *out);

@@ -236,7 +236,8 @@ static void take_pair(Scanner *scanner, const char *line, Span gap, Numeral nume
         return;
     name->value = !complete ? NAN : is_count ? numeral.value : numeral_measure(&numeral);
     if (name->wanted && complete)
-        g_array_append_vals(scanner->sightings, &(Sighting){name, name->value, *gap.end == ' '}, 1);
+        g_array_append_vals(scanner->sightings,
+                            &(Sighting){name, name->value, .loose = *gap.end == ' '}, 1);
 }
 
 /* The colon of `RuntimeWarning:`. */

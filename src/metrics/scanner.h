@@ -10,7 +10,8 @@ typedef struct Scanner Scanner;
 typedef struct {
     const Name *name;
     double value;
-    bool loose; /* printed with no separator */
+    bool loose;    /* printed with no separator */
+    bool is_exact; /* see exact.h */
 } Sighting;
 
 /* What a frame says. It lasts until the next is read. */

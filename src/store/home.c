@@ -54,7 +54,8 @@ static bool is_stillborn(const char *folder)
     if (!entries || (begun && g_dir_read_name(begun)))
         return false;
     for (const char *name; (name = g_dir_read_name(entries));)
-        if (!g_regex_match_simple("^(lock|trials|(live|draft|results)\\.db.*)$", name, 0, 0))
+        if (!g_regex_match_simple("^(lock|trials|function\\.pickle|(live|draft|results)\\.db.*)$",
+                                  name, 0, 0))
             return false;
     return true;
 }

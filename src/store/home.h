@@ -7,6 +7,8 @@
 /* Within an experiment's folder: the published store, and what a tuner with no terminal prints. */
 #define RESULTS_NAME "results.db"
 #define TUNER_LOG_NAME "besom.log"
+/* What `besom.tune` was given to run. */
+#define FUNCTION_NAME "function.pickle"
 /* Holds the time of creation, so the newest is found without opening every store. */
 #define CREATED_NAME "created"
 

@@ -52,6 +52,7 @@ typedef struct {
     OutcomeKind kind;
     int code;
     const char *detail;
+    bool has_own_words;        /* it exited, and `detail` is what it gave as the reason */
     bool is_out_of_gpu_memory; /* by its last words */
     bool has_whole_checkpoint; /* a Halt that cares left one, which is not empty */
     bool has_worker;           /* all that is left is its reused worker, which waits for a trial */

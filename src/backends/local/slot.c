@@ -263,6 +263,8 @@ static void set_up(Slot *slot, SlotSetup setup)
     slot->output = slot->pipes.output = output_new(setup.wanted, setup.n_wanted, setup.counter);
     slot->n_wanted = setup.n_wanted;
     slot->has_checkpoints = setup.has_checkpoints;
+    if (!setup.has_checkpoints) /* whose folders are watched, and whose logs a resume reads */
+        output_allow_sparing(slot->output);
     slot->keeper.grace_s = setup.grace_s;
     slot->template.modules = g_strdup(setup.preload);
     g_autofree char *mark = mark_new(setup.uid);

@@ -1,5 +1,6 @@
 #include "cli/dashboard.h"
 #include "cli/drive.h"
+#include "cli/python_host.h"
 #include "cli/sending.h"
 #include "outpost/outpost.h"
 #include "runner/lessons.h"
@@ -8,6 +9,8 @@
 static int run(const Call *call, GError **error)
 {
     g_autoptr(Spec) spec = call_load_spec(call, error);
+    if (spec && python_host_is_calling(call) && !python_host_admit(call, spec, error))
+        return ERROR_MISTAKE;
     g_autoptr(GPtrArray) lessons = spec ? lessons_gather(spec, error) : NULL;
     if (!lessons || !dashboard_accompany(call, error))
         return ERROR_MISTAKE;
@@ -32,6 +35,21 @@ const Command command_run = {
         "  besom run digits.yaml --time 2h -j 4\n"
         "  besom run --maximize auc -p depth=2..10 -- ./fit -d {depth} -o {trial_dir}/model\n",
     .flags = (const Flag[]){FLAG_DETACH, FLAG_REMOTE, FLAG_UI, FLAG_QUIET, {0}},
+    .arguments_max = 1,
+    .defines_experiment = true,
+    .run = run,
+};
+
+const Command command_run_for_python = {
+    .name = "run-for-python",
+    .usage = "FILE [flags]",
+    .summary = "Start an experiment for besom.tune",
+    .examples = "",
+    .flags = (const Flag[]){{"caller", 0, "PID", "The parent, with which the run ends"},
+                            {"function", 0, "NAME", "What to call the experiment after"},
+                            {"function-fd", 0, "N", "The descriptor of the pickled function"},
+                            FLAG_QUIET,
+                            {0}},
     .arguments_max = 1,
     .defines_experiment = true,
     .run = run,

@@ -2,6 +2,7 @@
 #include "store/home.h"
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/show/chart.h"
@@ -28,7 +29,7 @@ typedef struct {
 struct Progress {
     const Spec *spec;
     char *log_path;
-    bool is_quiet, is_live;
+    bool is_quiet, is_live, is_for_program;
     bool was_terminal[STDERR_FILENO + 1];
     Screen *screen;
     const Style *style;
@@ -148,7 +149,9 @@ static void stored_cb(void *data, const TrialRecord *record, bool is_earlier)
     /* What an earlier tuner cancelled waits again, and may be cancelled again without running. */
     bool is_news =
         !is_earlier && (record->state != TRIAL_CANCELLED || record->ended > progress->began);
-    if (is_news && !progress->is_quiet && (!progress->is_live || record->state == TRIAL_FAILED))
+    bool tells_all = !progress->is_quiet && !progress->is_live;
+    bool tells_failures = !progress->is_quiet || progress->is_for_program;
+    if (is_news && (record->state == TRIAL_FAILED ? tells_failures : tells_all))
         put_result(progress, record, is_best);
 }
 
@@ -222,6 +225,16 @@ static void put_bar(const Progress *progress, const CoreStatus *status, GString 
     g_string_append_c(out, '\n');
 }
 
+static void put_standing(const Progress *progress, const CoreStatus *status, GString *out)
+{
+    put_bar(progress, status, out);
+    for (guint i = 0; i < OBJECTIVES_MAX && progress->best[i]; i++) {
+        g_autofree char *best =
+            describe_best(progress->spec, i, progress->best[i], progress->style);
+        g_string_append_printf(out, "%s\n", best);
+    }
+}
+
 static void put_active(const Progress *progress, GString *out)
 {
     guint active = 0;
@@ -257,11 +270,7 @@ static void draw_frame(const Progress *progress, const CoreStatus *status, const
 {
     const Style *style = progress->style;
     g_autoptr(GString) whole = g_string_new("\n");
-    put_bar(progress, status, whole);
-    for (guint i = 0; i < OBJECTIVES_MAX && progress->best[i]; i++) {
-        g_autofree char *best = describe_best(progress->spec, i, progress->best[i], style);
-        g_string_append_printf(whole, "%s\n", best);
-    }
+    put_standing(progress, status, whole);
     if (rows > 3 * CHART_ROWS)
         chart_draw(&progress->chart, style, whole);
     put_waits(progress, waits, whole);
@@ -305,6 +314,20 @@ static void tell_of_wait(Progress *progress, const Wait *wait)
     put_wait(progress, wait, progress->lines);
 }
 
+static void put_record(const Progress *progress, const char *key, const char *text)
+{
+    g_autoptr(GString) record = g_string_new("{");
+    json_put_text_at(record, key, text);
+    g_string_append_printf(progress->lines, "\x1e%s}\n", record->str);
+}
+
+static void put_view(const Progress *progress, const CoreStatus *status)
+{
+    g_autoptr(GString) view = g_string_new(NULL);
+    put_standing(progress, status, view);
+    put_record(progress, "view", view->str);
+}
+
 static void refresh_cb(void *data, const CoreStatus *status, const GArray *waits)
 {
     Progress *progress = data;
@@ -317,6 +340,8 @@ static void refresh_cb(void *data, const CoreStatus *status, const GArray *waits
         if (!progress->is_quiet && !progress->is_live)
             remind(progress, waits);
     }
+    if (progress->is_for_program)
+        put_view(progress, status);
     flush_lines(progress);
 }
 
@@ -338,6 +363,14 @@ static void leave_terminal(Progress *progress, bool leaves_all)
 void progress_detach(Progress *progress)
 {
     leave_terminal(progress, true);
+}
+
+void progress_serve_program(Progress *progress, const char *folder)
+{
+    progress->is_for_program = true;
+    g_autofree char *name = g_uri_escape_string(folder, "/", FALSE); /* it need not be UTF-8 */
+    put_record(progress, "folder", name);
+    flush_lines(progress);
 }
 
 static void hung_up_cb(void *data)

@@ -1,0 +1,90 @@
+"""Starts the tuner for `besom.tune`, and follows it to its end."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import urllib.parse
+from dataclasses import dataclass
+from typing import IO
+
+from besom._command import binary
+from besom._progress import Progress
+
+RECORD = "\x1e"
+
+
+@dataclass
+class Ending:
+    status: int = 0
+    folder: str | None = None  # None if the run never began
+    summary: str = ""
+    last_words: str = ""  # what the tuner said before the run began, or as it summed up
+
+
+class _Follower:
+    def __init__(self, tuner: "subprocess.Popen[str]", progress: Progress) -> None:
+        self.tuner, self.progress, self.ending = tuner, progress, Ending()
+        self._is_summing_up = False
+
+    def _hear(self, line: str) -> None:
+        if line.startswith(RECORD):
+            record = json.loads(line[1:])
+            if "view" in record:
+                self.progress.show(record["view"])
+                return
+            self.ending.folder = os.fsdecode(urllib.parse.unquote_to_bytes(record["folder"]))
+            return
+        self._is_summing_up |= line == "\n"
+        self.ending.last_words += line if self._is_summing_up or not self.ending.folder else ""
+        if not self._is_summing_up and (self.ending.folder or "besom: waiting" in line):
+            self.progress.tell(line.rstrip("\n"))
+
+    def follow(self) -> None:
+        """The pipe closes only when the last trial's keeper is gone too."""
+        assert self.tuner.stderr
+        for line in self.tuner.stderr:
+            self._hear(line)
+        self.ending.status = self.tuner.wait()
+
+    def stop(self) -> None:
+        """Each further interrupt is passed on too, and the second skips the grace time."""
+        while self.tuner.returncode is None:
+            try:
+                self.tuner.send_signal(signal.SIGINT)
+                self.tuner.communicate()
+            except KeyboardInterrupt:
+                continue
+
+
+def drive(name: str, experiment: IO[bytes], function: IO[bytes], progress: Progress) -> Ending:
+    """The two files have no names, so nothing is left of them however this process ends."""
+    words = [binary(), "run-for-python", "/dev/stdin", "--quiet", f"--function={name}"]
+    words += [f"--caller={os.getpid()}", f"--function-fd={function.fileno()}"]
+    with tempfile.TemporaryFile("w+", errors="replace") as summary:
+        # In its own session it gets each interrupt once, however a terminal or a kernel sends it.
+        tuner = subprocess.Popen(
+            words,
+            stdin=experiment,
+            stdout=summary,
+            stderr=subprocess.PIPE,
+            pass_fds=[function.fileno()],
+            start_new_session=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        follower = _Follower(tuner, progress)
+        try:
+            follower.follow()
+        except BaseException:
+            follower.stop()
+            if folder := follower.ending.folder:
+                progress.tell(f"interrupted; see besom.load({os.path.basename(folder)!r})")
+            raise
+        finally:
+            assert tuner.stderr
+            tuner.stderr.close()
+        summary.seek(0)
+        follower.ending.summary = summary.read()
+    return follower.ending

@@ -28,12 +28,14 @@ from bench.parts import (
     stopping,
     suggestions,
     throughput,
+    tune,
 )
 
 PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "throughput": throughput.measure,
     "reuse": reuse.measure,
     "preload": preload.measure,
+    "tune": tune.measure,
     "startup": startup.measure,
     "footprint": footprint.measure,
     "output": output.measure,

@@ -1,23 +1,22 @@
 """`besom.tune`: writes a call down as an experiment whose command runs the function."""
 
 import datetime
-import inspect
+import difflib
 import json
 import os
-import pickle
 import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from besom import _script, _space, _tuner
 from besom._command import ask
 from besom._error import Error
+from besom._packing import make_task, save_task
 from besom._progress import open_progress
 from besom._results import Experiment
-from besom._worker import Task
 
 # The flags that set a key within another.
 NESTED = {
@@ -26,64 +25,7 @@ NESTED = {
     "interval": "pbt",
 }
 OWN_KEYS = ("command", "reuse", "pass", "preload")
-WHOLE_NAMES = ("config", "params")
 START_WORKER = "import sys; sys.path[0] = sys.argv.pop(); from besom._worker import main; main()"
-
-
-def _signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
-    if not callable(function):
-        raise Error(f"tune needs a function first, but got {function!r:.60}")
-    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-        raise Error("tune cannot await a function; give one that calls asyncio.run on it")
-    try:
-        return inspect.signature(function)
-    except ValueError:  # one that is written in C
-        return None
-
-
-def _make_task(function: Callable[..., Any], names: list[str], objects: _space.Objects) -> Task:
-    """Finds how to call it, so that a misspelt name fails before any process starts."""
-    task, signature = Task(function, objects), _signature_of(function)
-    if not signature:
-        return task
-    needed = [
-        name
-        for name, argument in signature.parameters.items()
-        if argument.default is argument.empty
-        and argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
-    ]
-    if len(needed) == 1 and needed[0] in WHOLE_NAMES and needed[0] not in names:
-        task.takes_dictionary = True
-        return task
-    task.takes_seed = "seed" in needed and "seed" not in names
-    task.inactive = dict.fromkeys(name for name in needed if name in names)
-    try:
-        signature.bind_partial(**dict.fromkeys(names))
-        signature.bind(**dict.fromkeys(names + ["seed"] * task.takes_seed))
-    except TypeError as mismatch:
-        raise Error(
-            f"the function takes {signature}, and the parameters are {', '.join(names)}: "
-            f"{mismatch}. To get them as one dictionary, take one argument called `config`"
-        ) from None
-    return task
-
-
-def _save(task: Task, objectives: list[str], file: IO[bytes]) -> None:
-    try:
-        import cloudpickle
-    except ImportError:
-        raise Error("tune needs cloudpickle: pip install cloudpickle") from None
-
-    path = [os.path.abspath(folder) for folder in sys.path]
-    pickle.dump((sys.version_info[:2], path, objectives), file)
-    try:
-        cloudpickle.dump(task, file)
-    except (pickle.PicklingError, TypeError, ValueError, AttributeError, RuntimeError) as cause:
-        raise Error(
-            f"the function cannot be sent to a worker process: {cause}. "
-            "Make what it needs of that kind, such as an open file or a lock, inside it"
-        ) from cause
-    file.flush()
 
 
 def _gather(keys: dict[str, Any], objects: _space.Objects) -> dict[str, Any]:
@@ -92,6 +34,9 @@ def _gather(keys: dict[str, Any], objects: _space.Objects) -> dict[str, Any]:
     for key in OWN_KEYS:
         if key in document:
             raise Error(f"{key}: tune runs the function in workers of its own; leave this out")
+    for key in document.keys() - NESTED.keys():  # the tuner knows only of the file's own keys
+        if near := difflib.get_close_matches(key, NESTED, cutoff=0.8):
+            raise Error(f"unknown key {key!r}; did you mean {near[0]!r}?")
     for key in [key for key in document if key in NESTED]:
         outer = document.get(NESTED[key], {})
         if not isinstance(outer, Mapping) or key in outer:
@@ -186,7 +131,7 @@ def tune(
     if not minimize and not maximize:
         raise Error("name what the function gives, as in minimize='loss' or maximize='accuracy'")
     forms, objects = _space.translate(parameters)
-    task = _make_task(function, list(forms), objects)
+    task = make_task(function, list(forms), objects)
     document = _gather(dict(minimize=minimize, maximize=maximize, trials=trials, **keys), objects)
     command = [sys.executable, "-c", START_WORKER, str(Path(__file__).absolute().parent.parent)]
     own = {"parameters": forms, "command": command, "reuse": True}
@@ -196,7 +141,7 @@ def tune(
     with tempfile.TemporaryFile() as experiment, tempfile.TemporaryFile() as pickled:
         experiment.write("\n".join(lines).encode(errors="surrogateescape"))
         experiment.seek(0)
-        _save(task, _listed(minimize) + _listed(maximize), pickled)
+        save_task(task, _listed(minimize) + _listed(maximize), pickled)
         ending = _tuner.drive(name, experiment, pickled, open_progress(progress))
     if ending.status != 0 or not ending.folder:
         raise Error(_explain(ending, origins))

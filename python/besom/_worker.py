@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import os
 import pickle
 import random
@@ -21,7 +22,7 @@ MESSAGE_CHARS_MAX = 300
 
 
 class Task:
-    """What the caller sends. In the file it follows the caller's Python version and `sys.path`."""
+    """What the caller sends. The file has what loading it needs, then this, then its source code."""
 
     def __init__(self, function: Callable[..., Any], objects: dict[str, dict[str, Any]]) -> None:
         self.function = function
@@ -48,7 +49,10 @@ def _load(trial_dir: str) -> tuple[Task, list[str]]:
         version, sys.path[:], objectives = pickle.load(file)
         if version != sys.version_info[:2]:
             raise Error(f"the function was saved by Python {version[0]}.{version[1]}; use that")
-        return pickle.load(file), objectives
+        task = pickle.load(file)
+        for name, lines in pickle.load(file).items():
+            linecache.cache[name] = (0, None, lines, name)  # with no time, it is never read anew
+    return task, objectives
 
 
 def _seed(seed: int) -> None:
@@ -93,7 +97,7 @@ def _fail(error: Exception) -> None:
     place = error.__traceback__
     while place and place.tb_frame.f_globals is globals():
         place = place.tb_next
-    traceback.print_exception(type(error), error, place, file=sys.__stderr__)
+    traceback.print_exception(type(error), error, place, file=sys.__stdout__)
     try:
         words = " ".join(str(error).replace("\0", " ").split())
     except Exception:

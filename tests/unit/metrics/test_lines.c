@@ -407,6 +407,19 @@ static void test_json_and_reset(void)
     assert_text(curve_text(reader), "1:2");
 }
 
+static const Case exact[] = {
+    {"loss", "[besom] {\"loss\": 0.1234567890123456}\n", "1:0.1234567890123456"},
+    {"loss", "[besom] {\"loss\": 2, \"epoch\": 5}\n[besom] {\"loss\": \"-inf\"}\n", "5:2 6:-inf"},
+    {"loss", "loss=9\nloss=8\n[besom] {\"loss\": 2}\nloss=7\n", "1:2"},
+    {"loss", "Epoch 7/9 best [besom] {\"loss\": 2}\n", "1:2"},
+    {"loss", "\r50%\r[besom] {\"loss\": 2}\n\r70%\r[besom] {\"loss\": 3}\n", "1:2 2:3"},
+    {"loss", "[besom] {\"loss\": \"x\", \"\": 1, \"val loss\": 4}\n", "1:4"},
+    {"a: {\"b\"=1} \u00e9", "[besom] {\"a: {\\\"b\\\"=1} \\u00e9\": 3}\n", "1:3"},
+    {"loss", "[besom] failed: \"loss: 3\"\n", ""},
+    {"loss", "[besom] {no JSON, loss: 3}\n", "1:3"},
+    {0},
+};
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -417,6 +430,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/metrics/loose", loose, test_cases);
     g_test_add_data_func("/metrics/steps", steps, test_cases);
     g_test_add_data_func("/metrics/bars", bars, test_cases);
+    g_test_add_data_func("/metrics/exact", exact, test_cases);
     g_test_add_func("/metrics/numbers", test_numbers);
     g_test_add_func("/metrics/numbers-are-rounded-correctly", test_numbers_are_rounded_correctly);
     g_test_add_func("/metrics/patterns", test_patterns);

@@ -2,7 +2,18 @@
 python = import('python').find_installation(required: false)
 if python.found()
   python.install_sources(
+    'besom/__init__.py',
+    'besom/_command.py',
+    'besom/_error.py',
     'besom/_native.py',
+    'besom/_packing.py',
+    'besom/_progress.py',
+    'besom/_results.py',
+    'besom/_script.py',
+    'besom/_space.py',
+    'besom/_tune.py',
+    'besom/_tuner.py',
+    'besom/_worker.py',
     'besom/py.typed',
     pure: false,
     subdir: 'besom')

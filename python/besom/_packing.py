@@ -64,7 +64,7 @@ def save_task(task: Task, objectives: list[str], file: IO[bytes]) -> None:
     sources: dict[str, list[str]] = {}
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        """Keeps what a traceback needs. cloudpickle drops the file's name, and a cell has no file."""
+        """Keeps what a traceback needs: cloudpickle drops file names, and a cell has no file."""
 
         def reducer_override(self, value: Any) -> Any:
             if not isinstance(value, CodeType):

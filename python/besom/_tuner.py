@@ -1,5 +1,6 @@
 """Starts the tuner for `besom.tune`, and follows it to its end."""
 
+import contextlib
 import json
 import os
 import signal
@@ -51,11 +52,9 @@ class _Follower:
     def stop(self) -> None:
         """Each further interrupt is passed on too, and the second skips the grace time."""
         while self.tuner.returncode is None:
-            try:
+            with contextlib.suppress(KeyboardInterrupt):
                 self.tuner.send_signal(signal.SIGINT)
-                self.tuner.communicate()
-            except KeyboardInterrupt:
-                continue
+                self.follow()
 
 
 def drive(name: str, experiment: IO[bytes], function: IO[bytes], progress: Progress) -> Ending:
@@ -77,14 +76,14 @@ def drive(name: str, experiment: IO[bytes], function: IO[bytes], progress: Progr
         follower = _Follower(tuner, progress)
         try:
             follower.follow()
-        except BaseException:
+        except KeyboardInterrupt:
             follower.stop()
             if folder := follower.ending.folder:
                 progress.tell(f"interrupted; see besom.load({os.path.basename(folder)!r})")
             raise
-        finally:
-            assert tuner.stderr
-            tuner.stderr.close()
+        finally:  # whatever else goes wrong here, the run must not go on unseen
+            tuner.terminate()
+            tuner.communicate()
         summary.seek(0)
         follower.ending.summary = summary.read()
     return follower.ending

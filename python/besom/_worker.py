@@ -22,7 +22,7 @@ MESSAGE_CHARS_MAX = 300
 
 
 class Task:
-    """What the caller sends. The file has what loading it needs, then this, then its source code."""
+    """What the caller sends. Its file has what loading needs, then this, then the source code."""
 
     def __init__(self, function: Callable[..., Any], objects: dict[str, dict[str, Any]]) -> None:
         self.function = function

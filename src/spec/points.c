@@ -54,17 +54,6 @@ bool points_read(Spec *spec, const Node *list, GError **error)
     return true;
 }
 
-bool points_check(const Spec *spec, const Node *list, GError **error)
-{
-    for (guint i = 0; i < spec->first_points->len; i++) {
-        g_autofree double *point =
-            g_memdup2(spec->first_points->pdata[i], (spec->space.n_params + 1) * sizeof *point);
-        if (!settle(spec, node_at(list, i), point, error))
-            return false;
-    }
-    return true;
-}
-
 static bool uses_seed(const Spec *spec)
 {
     for (char **word = spec->command; word && *word; word++)
@@ -74,16 +63,27 @@ static bool uses_seed(const Spec *spec)
     return false;
 }
 
+bool points_check(const Spec *spec, const Node *list, GError **error)
+{
+    if (spec->repeats > 1 && !spec->reuses && !uses_seed(spec)) /* a worker's line has one */
+        return fail_at(error, node_get(spec->document, "repeats"),
+                       "the repeats of a point would all be alike; put {seed} in the command, as "
+                       "in --seed={seed}, and have no parameter of that name");
+    for (guint i = 0; i < spec->first_points->len; i++) {
+        g_autofree double *point =
+            g_memdup2(spec->first_points->pdata[i], (spec->space.n_params + 1) * sizeof *point);
+        if (!settle(spec, node_at(list, i), point, error))
+            return false;
+    }
+    return true;
+}
+
 bool points_read_repeats(Spec *spec, const Node *node, GError **error)
 {
     guint64 repeats = 1;
     if (!value_whole(node, 1, REPEATS_MAX, &repeats, error))
         return false;
     spec->repeats = repeats;
-    if (repeats > 1 && !uses_seed(spec))
-        return fail_at(error, node,
-                       "the repeats of a point would all be alike; put {seed} in the command, as "
-                       "in --seed={seed}, and have no parameter of that name");
     guint trials = spec->budget.trials;
     if (trials && trials < repeats)
         return fail_at(

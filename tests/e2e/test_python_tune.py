@@ -85,7 +85,8 @@ def test_each_way_to_give_results(besom):
             if way == "report":
                 return besom.report(a=1, b=2)
             return {"dict": {"a": 1, "b": 2}, "tuple": (1, 2), "yield": steps(), "one": 1}[way]
-        space = {"way": "report,dict,tuple,yield,one", "extra": {"value": 1, "when": "way == 'dict'"}}
+        extra = {"value": 1, "when": "way == 'dict'"}
+        space = {"way": "report,dict,tuple,yield,one", "extra": extra}
         besom.tune(train, space, minimize="a", maximize="b", search="grid", parallel=1)
     """
     run_script(besom, script)

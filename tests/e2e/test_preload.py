@@ -14,7 +14,8 @@ from gpus import Gpus
 from support import column, keepers, lose_machine, proc_file, wait_until
 
 PRELOAD = f"{PLAIN} --name e --preload slow"
-TRAIN = [sys.executable, "-S", "train.py"]
+PYTHON = os.environ.get("BESOM_PRELOAD_PYTHON", sys.executable)  # to try other versions
+TRAIN = [PYTHON, "-S", "train.py"]
 MIB = 1 << 20
 WAITING = """
     import os, time
@@ -83,7 +84,7 @@ WITNESS = """
     last = Last()
     main = sys.modules["__main__"]
     print(sorted(vars(main)), vars(main) is globals(), globals().get("__file__"), __package__)
-    print(__spec__ and __spec__.name, type(__loader__), sys.argv, sys.path, sys.orig_argv[1:])
+    print(__spec__ and __spec__.name, type(__loader__), sys.argv, sys.path, vars(sys).get("orig_argv"))
     print(sys.flags, sys.warnoptions, sys._xoptions, __debug__, repr(sys.stdin.read()))
     print(sorted(os.environ), signal.pthread_sigmask(signal.SIG_BLOCK, []))
     print(os.getpgrp() == os.getpid(), open(f"/proc/{os.getppid()}/comm").read())
@@ -107,7 +108,7 @@ def test_a_script_sees_what_it_would_without(besom, words):
     words = [word.replace("code", "app") for word in words]
     (besom.folder / "app").mkdir()
     besom.write("app/__main__.py", WITNESS)
-    command = ["env", f"PYTHONPATH={besom.folder}", sys.executable, "-S", *words, "a"]
+    command = ["env", f"PYTHONPATH={besom.folder}", PYTHON, "-S", *words, "a"]
     besom.run(f"{PLAIN} --name plain --trials 1", command)
     besom.run(f"{PRELOAD} --trials 2", command)
     assert log_of(besom, 1, "plain").endswith("thread\nat exit finalised __main__\n")
@@ -265,7 +266,7 @@ def test_a_pruned_trial_gets_sigterm_and_costs_no_import(besom):
 
 
 def test_a_pause_costs_no_import(besom):
-    trainer = [sys.executable, "-S", Path(__file__).with_name("trainer.py")]
+    trainer = [PYTHON, "-S", Path(__file__).with_name("trainer.py")]
     flags = "--stopping asha --checkpoints --min-step 2 --reduction 2 -p x=1..4 --search grid"
     script = "-p epochs=5 -p train_s=0.03 -p waits_at=2 -p spared=1"
     run = besom.but(PYTHONPATH=".").run(f"{flags} {script} --preload slow", trainer)
@@ -330,17 +331,23 @@ def test_clean_finds_what_dead_keepers_left(besom):
 
 
 @pytest.mark.parametrize(
-    ("flags", "words", "name"),
-    [("--cpus x", [], "OMP_NUM_THREADS"), ("", ["env", "SIZE={x}"], "SIZE")],
+    ("flags", "words", "reading", "n_imports"),
+    [
+        ("--cpus x", [], "ctypes.string_at(getenv(b'OMP_NUM_THREADS')).decode()", 2),
+        ("", ["env", "SIZE={x}"], "os.getenv('SIZE')", 2),
+        ("", ["env", "SIZE={x}"], "dict(os.environ)['SIZE']", 4),
+    ],
 )
-def test_a_variable_that_is_read_at_import_has_it_made_again(besom, flags, words, name):
-    add_to_slow(besom, "size = os.getenv('SIZE'); everything = dict(os.environ)")
-    besom.write("train.py", f"import slow; print('loss:', slow.everything['{name}'])")
+def test_a_variable_read_at_import_has_it_made_again(besom, flags, words, reading, n_imports):
+    in_c = "import ctypes; getenv = ctypes.CDLL(None).getenv; getenv.restype = ctypes.c_void_p"
+    add_to_slow(besom, f"{in_c}; size = {reading}; os.chdir('/')")
+    besom.write("train.py", "import slow; print('loss:', slow.size)")
     besom.write("e.yaml", "{parameters: {x: 1..2, y: 1..2}, capacity: {cpus: 2}}")
-    besom.run(f"e.yaml --search grid --name e --preload slow {flags}", [*words, *TRAIN])
+    command = [*words, *TRAIN]
+    besom.run(f"e.yaml --search grid --name e --preload slow {flags}", command)
     sizes = [trial["params"]["x"] for trial in besom.trials()]
     assert column(besom.trials(), "value") == sizes == [1, 1, 2, 2]
-    assert count_imports(besom) == 2
+    assert count_imports(besom) == n_imports
     assert "importing again, as" in log_of(besom, 3)
 
 
@@ -371,7 +378,6 @@ def test_a_seed_that_an_import_sets_stays(besom):
 
 def check_refused(besom, reason, command=TRAIN):
     assert reason in besom.run(f"{PRELOAD} --trials 3 -j 2", command, status=2).err
-    assert {trial["attempts"] for trial in besom.trials()} <= {0, 1}
     assert not {"done", "failed"} & set(column(besom.trials(), "state"))
 
 

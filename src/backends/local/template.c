@@ -14,7 +14,7 @@
 extern const char besom_template_py[], besom_forked_py[];
 
 enum { ANSWER_BYTES_MAX = 4096, LEAVING_MS = 500 };
-static const double IDLE_S = 10;
+static const double IDLE_S = 30;
 
 /* The code travels in the environment, so that `ps` shows a short line. */
 static const char bootstrap[] = "exec(__import__('os').environ['BESOM_TEMPLATE'],{})";

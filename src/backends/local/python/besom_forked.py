@@ -23,6 +23,7 @@ with suppress(ImportError):  # a Python may be built without it
     ctypes = importlib.import_module("ctypes")
 LIBC = ctypes and ctypes.CDLL(None)
 PR_SET_PDEATHSIG = 1
+FOLDER = os.getcwd()  # before an import can change it
 STANDARD_LIBRARY = os.path.dirname(random.__file__) + os.sep
 
 
@@ -30,24 +31,29 @@ def is_package_path(script: str) -> bool:
     """Whether it is a folder or a zip file, from which Python runs __main__.py."""
     for hook in sys.path_hooks:
         with suppress(ImportError):
-            return bool(hook(script))
+            return bool(hook(os.path.join(FOLDER, script)))
     return False
 
 
 def set_first_path(kind: str, target: str, is_wanted: bool) -> None:
     if kind == "--" and is_package_path(target):
-        sys.path.insert(0, os.path.join(os.getcwd(), target))
+        sys.path.insert(0, os.path.join(FOLDER, target))
     elif is_wanted:
         folder = os.path.dirname(os.path.realpath(target))
-        sys.path.insert(0, {"--": folder, "-m": os.getcwd(), "-c": ""}[kind])
+        sys.path.insert(0, {"--": folder, "-m": FOLDER, "-c": ""}[kind])
 
 
-def own_modules() -> dict[str, types.ModuleType]:
-    """Those that are not installed, by their files."""
+def is_own(path: object) -> bool:
+    """Whether that is the file of a module that is not installed."""
+    return isinstance(path, str) and not ("-packages/" in path or STANDARD_LIBRARY in path)
+
+
+def own_modules() -> dict[Any, types.ModuleType]:
+    """By their files."""
     found = {}
     for module in list(sys.modules.values()):
         path = vars(module).get("__file__") if type(module) is types.ModuleType else None
-        if isinstance(path, str) and not ("-packages/" in path or STANDARD_LIBRARY in path):
+        if is_own(path):
             found[path] = module
     return found
 
@@ -116,7 +122,15 @@ def await_start(channel: int, keeper: int) -> None:
         finalizer.atexit = False
 
 
+def forget_own_text() -> None:
+    """From 3.13 on, tracebacks would show the template's `-c` text for any code in a string."""
+    if linecache := sys.modules.get("linecache"):
+        linecache.cache.pop("<string>", None)
+        getattr(linecache, "_interactive_cache", {}).clear()
+
+
 def execute(kind: str, target: str) -> None:
+    forget_own_text()
     namespace = vars(sys.modules["__main__"])
     if kind == "-m":
         runpy._run_module_as_main(target)  # type: ignore[attr-defined]
@@ -125,7 +139,7 @@ def execute(kind: str, target: str) -> None:
     elif is_package_path(target):
         runpy._run_module_as_main("__main__", False)  # type: ignore[attr-defined]
     else:
-        path = os.path.join(os.getcwd(), target)
+        path = os.path.join(FOLDER, target)
         is_compiled = path.endswith(".pyc")
         machinery = importlib.machinery
         loader = (machinery.SourcelessFileLoader if is_compiled else machinery.SourceFileLoader)(

@@ -7,7 +7,7 @@ An answer on that channel is a letter and a text:
     N  a note for its log
     R  why trials cannot be forked, which ends the run
 
-It runs in the user's interpreter, from Python 3.8 on, with nothing but the standard library.
+It runs in the user's interpreter, from Python 3.9 on, with nothing but the standard library.
 """
 
 from __future__ import annotations
@@ -45,13 +45,15 @@ exec(OWN_VARIABLES["BESOM_TEMPLATE_FORKED"], vars(forked))
 # What Python code reads is observed. These are read where that cannot be seen.
 READ_AT_START = re.compile(r"PATH$|PYTHON|LD_|LC_|LANG|TZ$|MALLOC_|GLIBC_")
 READ_BY_LIBRARIES = re.compile(
-    r"(G?OMP|KMP|MKL|OPENBLAS|BLIS|ATEN|NPY|TF_CPP|TORCH_CPP)_|\w*_(MAX|NUM|INTRAOP)_THREADS$"
+    r"(?!KMP_DUPLICATE_LIB_OK|KMP_INIT_AT_FORK)"  # scikit-learn sets these for whoever comes next
+    r"(G?OMP|KMP|MKL|OPENBLAS|BLIS|ATEN|NPY)_|\w*_(MAX|NUM|INTRAOP)_THREADS$"
 )
 # What these leave until a script first needs it, and nearly every script does.
 LAZY_PARTS = {"torch": ("torch._dynamo",)}
 # jemalloc, as in pyarrow, does without its thread in a fork.
 DISPENSABLE_THREADS = ("jemalloc_bg_thd",)
 THREAD_EXIT_S = 1
+EVERY_VARIABLE = "="  # which names none
 
 
 class Request:
@@ -173,9 +175,20 @@ class WatchedArguments(list):  # type: ignore[type-arg]
         return super().__contains__(word)
 
 
+def is_importing_own_module() -> bool:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return bool(forked.is_own(frame.f_globals.get("__file__")))
+
+
 @contextmanager
 def watching_environment(names: set[str]) -> Iterator[None]:
-    """Adds to `names` the variables that are asked for by name, and not in a copy of them all."""
+    """Adds to `names` the variables that are asked for by name.
+
+    Libraries copy them all, to start a program with. The user's code may be looking for its
+    parameters, so there that adds EVERY_VARIABLE.
+    """
     kind: Any = type(os.environ)
     look_up, list_names = kind.__getitem__, kind.__iter__
     listed: dict[int, object] = {}  # a listing makes new strings, so they are known by identity
@@ -186,6 +199,8 @@ def watching_environment(names: set[str]) -> Iterator[None]:
         return look_up(environment, name)
 
     def noting_list(environment: Any) -> Iterator[Any]:
+        if is_importing_own_module():
+            names.add(EVERY_VARIABLE)
         for name in list_names(environment):
             yield listed.setdefault(id(name), name)
 
@@ -264,7 +279,7 @@ class Template:
         if request.program != self.first.program:
             return "the command differs"
         for name in self.changed_variables(request):
-            is_read = any(name in names for names in self.reads.values())
+            is_read = any(names & {name, EVERY_VARIABLE} for names in self.reads.values())
             if is_read or READ_AT_START.match(name) or READ_BY_LIBRARIES.match(name):
                 return f"{name} differs, which is read at import"
         edited = (path for path, before in self.stamps.items() if stamp(path) != before)
@@ -306,6 +321,7 @@ def start_again(request: Request) -> NoReturn:
     """As a new template, which finds the request still unread."""
     atexit._run_exitfuncs()
     request.take_outputs()
+    os.chdir(forked.FOLDER)
     os.set_inheritable(REQUESTS_FD, True)
     environment = {**request.environment, **OWN_VARIABLES}
     os.execvpe(request.template_command[0], request.template_command, environment)

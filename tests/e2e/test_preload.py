@@ -69,6 +69,20 @@ def test_each_trial_has_its_own_arguments_variables_and_random_numbers(besom):
     assert count_imports(besom) <= 2
 
 
+@pytest.mark.parametrize(
+    ("flags", "words", "reading"),
+    [
+        ("", ["{config}"], "json.load(open(sys.argv[1]))['x']"),
+        ("--pass words", [], "sys.argv[2]"),
+    ],
+)
+def test_parameters_come_in_other_ways_too(besom, flags, words, reading):
+    besom.write("train.py", f"import json, os, slow, sys; print('loss:', {reading})")
+    besom.run(f"-p x=1..3 --search grid --preload slow {flags}", [*TRAIN, *words])
+    assert column(besom.trials(), "value") == [1, 2, 3]
+    assert count_imports(besom) == 1
+
+
 WITNESS = """
     import atexit, os, signal, sys, threading, time, slow
 
@@ -84,7 +98,8 @@ WITNESS = """
     last = Last()
     main = sys.modules["__main__"]
     print(sorted(vars(main)), vars(main) is globals(), globals().get("__file__"), __package__)
-    print(__spec__ and __spec__.name, type(__loader__), sys.argv, sys.path, vars(sys).get("orig_argv"))
+    print(__spec__ and __spec__.name, type(__loader__), sys.argv, sys.path)
+    print(vars(sys).get("orig_argv"))
     print(sys.flags, sys.warnoptions, sys._xoptions, __debug__, repr(sys.stdin.read()))
     print(sorted(os.environ), signal.pthread_sigmask(signal.SIG_BLOCK, []))
     print(os.getpgrp() == os.getpid(), open(f"/proc/{os.getppid()}/comm").read())
@@ -391,6 +406,7 @@ def check_refused(besom, reason, command=TRAIN):
         ),
         ("os.fork() or hold('never')", "leaves a process running"),
         ("import socket; pair = socket.socketpair()", "leaves a socket open"),
+        ("import sys; is_fast = '--fast' in sys.argv", "reads the command line"),
         ("import argparse; argparse.ArgumentParser().parse_args()", "reads the command line"),
     ],
 )

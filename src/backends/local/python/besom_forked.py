@@ -190,43 +190,48 @@ def flush_streams() -> None:
         LIBC.fflush(None)
 
 
-def flush_files(finishing: bool = False) -> None:
-    """Files that compress are whole only once they are closed."""
-    files = [thing for thing in gc.get_objects() if issubclass(type(thing), _io._IOBase)]
-    for file in sorted(
-        files, key=lambda file: (not isinstance(file, _io.TextIOWrapper), is_plain(file))
-    ):
+def writable_files() -> list[Any]:
+    """Each comes before any that it may write into."""
+    files = []
+    for thing in gc.get_objects():
+        with suppress(Exception):  # it is closed
+            if issubclass(type(thing), _io._IOBase) and thing.writable():
+                files.append(thing)
+    layers = (_io.TextIOWrapper, _io.BufferedWriter)
+    return sorted(files, key=lambda file: [not isinstance(file, layer) for layer in layers])
+
+
+def flush_files() -> None:
+    for file in writable_files():
         with suppress(Exception):
-            if file.writable():
-                file.flush()
-                if finishing and type(file).__module__ in ("gzip", "bz2", "lzma"):
-                    file.close()
+            file.flush()
     flush_streams()
 
 
-def is_plain(file: object) -> bool:
-    return type(file).__module__ == "_io"
+def close_compressed_files() -> None:
+    """Until then they are not whole."""
+    for file in writable_files():
+        if type(file).__module__ in ("gzip", "bz2", "lzma"):
+            with suppress(Exception):
+                file.close()
+
+
+def namespaces_of_daemon_threads() -> set[int]:
+    namespaces = set()
+    frame: Any
+    for thread, frame in sys._current_frames().items():
+        while frame and thread != _thread.get_ident():
+            namespaces.add(id(frame.f_globals))
+            frame = frame.f_back
+    return namespaces
 
 
 def drop_objects() -> None:
-    """Has what the user's modules hold finalised, newest first. Their code stays usable."""
-    lasting = (
-        types.ModuleType,
-        type,
-        types.FunctionType,
-        types.BuiltinFunctionType,
-        str,
-        int,
-        float,
-    )
-    in_use = set()
-    daemons = sys._current_frames()  # which still run
-    del daemons[_thread.get_ident()]
-    for frame in daemons.values():
-        at: Any = frame
-        while at:
-            in_use.add(id(at.f_globals))
-            at = at.f_back
+    """Has what the user's modules hold finalised, newest first. A finaliser can still use their
+    code and constants."""
+    code = (types.ModuleType, type, types.FunctionType, types.BuiltinFunctionType)
+    lasting = (*code, str, int, float)
+    in_use = namespaces_of_daemon_threads()
     for module in (sys.modules["__main__"], *reversed(own_modules().values())):
         names = vars(module)
         for name in reversed(list(names)) if id(names) not in in_use else ():
@@ -235,21 +240,24 @@ def drop_objects() -> None:
     gc.collect()
 
 
+def join_threads() -> None:
+    if threading := sys.modules.get("threading"):
+        threading._shutdown()
+
+
 def run(kind: str, target: str) -> NoReturn:
     """Does not take the libraries apart at the end, which can take longer than a short trial."""
     status = 1
     try:
         status = status_of(kind, target)
-        if "threading" in sys.modules:
-            sys.modules["threading"]._shutdown()
-        atexit._run_exitfuncs()
-        flush_streams()
-        drop_objects()
-        flush_files(finishing=True)
+        closing = (flush_files, close_compressed_files, flush_files)
+        for step in (join_threads, atexit._run_exitfuncs, flush_streams, drop_objects, *closing):
+            try:
+                step()
+            except BaseException as error:  # from a signal's handler
+                print_exception(error)
         if status < 0:
             signal.signal(-status, signal.SIG_DFL)
             os.kill(os.getpid(), -status)
-    except BaseException as error:
-        print_exception(error)
     finally:
         os._exit(status)

@@ -166,13 +166,17 @@ class WatchedArguments(list):  # type: ignore[type-arg]
         self.was_read |= index != 0
         return super().__getitem__(index)
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[Any]:
         self.was_read = True
         return super().__iter__()
 
     def __contains__(self, word: object) -> bool:
-        self.was_read = True
-        return super().__contains__(word)
+        return word in iter(self)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("copy", "count", "index", "pop"):
+            self.was_read = True
+        return super().__getattribute__(name)
 
 
 def is_importing_own_module() -> bool:

@@ -12,13 +12,15 @@ TYPE_CHECKING = False  # typing itself takes longer to import than all of this
 if TYPE_CHECKING:
     from besom._results import Experiment, Trial, load
     from besom._tune import tune
-    from besom.searcher import Searcher
+    from besom.searcher import Exhausted, Searcher, Suggestion
 
 __all__ = [
     "Error",
+    "Exhausted",
     "Experiment",
     "Params",
     "Searcher",
+    "Suggestion",
     "Trial",
     "checkpoint_dir",
     "load",
@@ -33,12 +35,16 @@ _HOMES = {
     "Trial": "_results",
     "load": "_results",
     "tune": "_tune",
+    "Exhausted": "searcher",
     "Searcher": "searcher",
+    "Suggestion": "searcher",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> object:
+        if name == "optuna":
+            return __import__("besom.optuna", fromlist=[name])
         if name not in _HOMES:
             raise AttributeError(f"module 'besom' has no attribute {name!r}")
         return getattr(__import__(f"besom.{_HOMES[name]}", fromlist=[name]), name)

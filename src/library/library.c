@@ -71,9 +71,8 @@ BesomSearch *besom_search_new(const char *experiment, char *message, unsigned si
     TAKE_TURN;
     /* The caller runs the trials, and as many as it likes. */
     static const char *const command[] = {"true", NULL};
-    static const SpecSetting budget = {"trials", "1000000000"};
-    SpecSource source = {
-        .text = experiment, .settings = &budget, .n_settings = 1, .command = command};
+    static const SpecSetting settings[] = {{"trials", "1000000000"}, {"use", "none"}};
+    SpecSource source = {NULL, experiment, settings, G_N_ELEMENTS(settings), command};
     g_autoptr(GError) error = NULL;
     Spec *spec = spec_load(&source, &error);
     if (!spec) {
@@ -161,7 +160,7 @@ unsigned besom_search_recall(BesomSearch *search, const double *point)
     const Space *space = &search->spec->space;
     for (guint i = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
-        if (isnan(point[i]) ? !param->conditional : !is_legal(param, point[i]))
+        if (!isnan(point[i]) && !is_legal(param, point[i]))
             return refuse_value(search, param, point[i]);
     }
     guint trial = count_trial(search);

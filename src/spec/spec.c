@@ -102,7 +102,7 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
         return fail_expected(error, root,
                              "an experiment file, with lines such as 'command: python train.py'");
     root->place.line = root->place.column = 0; /* what is missing is on no line */
-    bool is_stored = source->text != NULL;
+    bool is_stored = source->text && !source->command;
     if (!keys_respell(root, error) || !overlay_script(root, source, error) ||
         !use_merge(spec, !is_stored, error) || !overlay_flags(root, source, error))
         return false;

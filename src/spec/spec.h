@@ -130,8 +130,8 @@ typedef struct {
 
 typedef struct {
     const char *path; /* the experiment file, or NULL */
-    /* If not NULL, the file's content, as stored: `path` then only names it in messages, and no
-     * file beside the script is picked up. */
+    /* If not NULL, the file's content: `path` then only names it in messages. Without `command` it
+     * is taken to be as stored, and no file beside the script is picked up. */
     const char *text;
     const SpecSetting *settings;
     guint n_settings;

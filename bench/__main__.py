@@ -10,6 +10,7 @@ from pathlib import Path
 from bench import report
 from bench.lab import BUILD, BenchError, Lab
 from bench.parts import (
+    asking,
     crowd,
     dashboard,
     fleet,
@@ -51,6 +52,7 @@ PARTS: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "quality": quality.measure,
     "stopping": stopping.measure,
     "suggestions": suggestions.measure,
+    "asking": asking.measure,
 }
 
 

@@ -25,10 +25,10 @@ def our_ms(kind: str, dimensions: int, trials: int) -> float:
         return stopwatch.milliseconds(ask, trials, trials // WINDOWS)
 
 
-def peer_ms(lab: Lab, peer: Peer, dimensions: int, trials: int) -> float:
+def timed_ms(lab: Lab, module: str, key: str, dimensions: int, trials: int) -> float:
     folder = lab.folder()
     window = min(trials // WINDOWS, PEER_WINDOW_MAX)
-    run_module("stopwatch", [peer.key, *map(str, (dimensions, trials, window))], folder)
+    run_module(module, [key, *map(str, (dimensions, trials, window))], folder)
     return float(json.loads((folder / "result.json").read_text()))
 
 
@@ -36,7 +36,7 @@ def race(lab: Lab, kind: str, peer: Peer, dimensions: int, trials: int, target: 
     trials = max(lab.scaled(trials), FEWEST_TRIALS)
     runs = {kind: partial(our_ms, kind, dimensions, trials)}
     if peers.runnable_tuners():
-        runs[peer.key] = partial(peer_ms, lab, peer, dimensions, trials)
+        runs[peer.key] = partial(timed_ms, lab, "stopwatch", peer.key, dimensions, trials)
     times = lab.medians(runs)
     what = f"`{kind}`: a suggestion, {dimensions} parameters, {trials:,} trials"
     return Row(what, times[kind], "ms", peer.title, times.get(peer.key), target)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import peers
-from bench.lab import ROOT, timed
+from bench.lab import BUILD, ROOT, timed
 from bench.search import cache
 from bench.search.problems import DATA, Task
 from bench.search.study import Curve
@@ -18,7 +18,12 @@ ONE_THREAD = ["OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "MKL_NUM_THREADS=1"
 
 def run_module(module: str, arguments: Sequence[str], folder: Path, python: str = PYTHON) -> None:
     """Runs a module of this package in the peers' environment, off the network."""
-    paths = [f"HOME={folder}", f"PYTHONPATH={ROOT}", f"BESOM_SHARED={DATA.parent.resolve()}"]
+    paths = [
+        f"HOME={folder}",
+        f"PYTHONPATH={ROOT}:{ROOT}/python",
+        f"BESOM_LIBRARY={BUILD}/src/library/libbesom.so",
+        f"BESOM_SHARED={DATA.parent.resolve()}",
+    ]
     variables = [*ONE_THREAD, *peers.NO_LOOKUPS, *paths]
     driver = [python, "-m", f"bench.search.{module}", *arguments]
     timed([*peers.SANDBOX, "env", *variables, *driver], folder)

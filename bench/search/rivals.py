@@ -32,19 +32,21 @@ def suggest(trial: Any, space: Space) -> Point:
     return point
 
 
-def like_optuna(
-    library: Any, sampler: str, space: Space, objectives: int, seed: int, **options: int
-) -> Ask:
-    study = library.create_study(
-        sampler=getattr(library.samplers, sampler)(seed=seed, **options),
-        directions=["minimize"] * objectives,
-    )
+def study_asker(library: Any, sampler: Any, space: Space, objectives: int) -> Ask:
+    study = library.create_study(sampler=sampler, directions=["minimize"] * objectives)
 
     def ask() -> tuple[Point, Tell]:
         trial = study.ask()
         return suggest(trial, space), partial(study.tell, trial.number)
 
     return ask
+
+
+def like_optuna(
+    library: Any, sampler: str, space: Space, objectives: int, seed: int, **options: int
+) -> Ask:
+    made = getattr(library.samplers, sampler)(seed=seed, **options)
+    return study_asker(library, made, space, objectives)
 
 
 def smac(space: Space, objectives: int, seed: int) -> Ask:

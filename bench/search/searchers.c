@@ -1,4 +1,5 @@
-/* The searchers as a shared library, for bench/search/ours.py. */
+/* The searchers as a shared library, for bench/search/ours.py. libbesom.so will not do: it has no
+ * stopping rules, and takes one result a trial where those revise theirs. */
 #include "search/searcher.h"
 
 Spec *bench_spec_load(const char *text, char **message);

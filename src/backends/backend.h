@@ -19,6 +19,10 @@ typedef struct {
     const int *locks;   /* descriptors to keep open until the attempt is wholly gone */
     guint n_locks;
 
+    /* For `tensorboard`, on this machine; else NULL. */
+    const char *events_folder;
+    bool shares_events_folder; /* other trials write there too */
+
     /* For `reuse`; else 0 and NULL. With a command, that is started as a new worker of this id,
      * which keeps the locks. Without command and variables, the idle one of this id is meant. */
     guint worker;

@@ -28,7 +28,7 @@ backends = declare_dependency(
     'kubernetes/supplies.c', 'kubernetes/tail.c', 'kubernetes/template.c', 'kubernetes/verdict.c',
     'kubernetes/watch.c',
     'local/feed.c', 'local/halter.c', 'local/local.c', 'local/pipes.c', 'local/program.c',
-    'local/leftovers.c', 'local/slot.c', 'local/template.c', template_programs,
+    'local/event_files.c', 'local/leftovers.c', 'local/slot.c', 'local/template.c', template_programs,
     'container/call.c', 'container/container.c', 'container/order.c', 'container/removal.c',
     'container/runtime.c', 'container/verdict.c',
     dependencies: backends_uses))

@@ -186,6 +186,16 @@ void output_log(Output *output, const char *bytes, size_t size)
         output->is_sparing = true;
 }
 
+MetricReader *output_reader(Output *output)
+{
+    return output->reader;
+}
+
+void output_on_logged(Output *output)
+{
+    output->has_unreported = true;
+}
+
 /* A buffer that fills is written out in whole blocks, wherever in a line that falls. */
 bool output_seems_complete(Output *output)
 {

@@ -25,6 +25,9 @@ void output_rewind(Output *output, const Launch *launch);
 void output_feed(Output *output, Stream stream, const char *bytes, size_t size);
 /* Output that is not to be read for metrics. */
 void output_log(Output *output, const char *bytes, size_t size);
+/* For values that come by another way. Call output_on_logged once it has taken some. */
+MetricReader *output_reader(Output *output);
+void output_on_logged(Output *output);
 /* A line of besom's own, for the log alone. */
 void output_remark(Output *output, const char *remark);
 /* For output that should be at its end: whether the objective or a failure has been printed, and

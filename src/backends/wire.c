@@ -148,6 +148,7 @@ void wire_put_start(Wire *wire, const Launch *launch)
     put_words(wire, launch->files);
     put_text(wire, launch->folder);
     put_text(wire, launch->line);
+    put_text(wire, launch->events_folder);
     g_array_append_vals(wire->fds_to_send, launch->locks, launch->n_locks);
     end(wire, message);
 }
@@ -161,6 +162,7 @@ Launch wire_take_start(Wire *wire)
     launch.files = take_words(wire);
     launch.folder = take(wire);
     launch.line = take(wire);
+    launch.events_folder = take(wire);
     launch.locks = (int *)wire->received_fds->data;
     return launch;
 }

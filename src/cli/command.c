@@ -187,9 +187,11 @@ Spec *call_load_spec(const Call *call, GError **error)
     if (!spec || !spec_check_command(spec, error))
         return NULL;
     g_autofree char *caution = spec_caution(spec);
-    if (caution)
-        fprintf(stderr, "%sbesom:%s %s\n", style_for(stderr)->warning, style_for(stderr)->off,
-                caution);
+    const char *warnings[] = {spec->notice, caution};
+    for (size_t i = 0; i < G_N_ELEMENTS(warnings); i++)
+        if (warnings[i])
+            fprintf(stderr, "%sbesom:%s %s\n", style_for(stderr)->warning, style_for(stderr)->off,
+                    warnings[i]);
     return g_steal_pointer(&spec);
 }
 

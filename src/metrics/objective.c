@@ -33,11 +33,16 @@ static void forget_values(Objective *objective)
     curve_empty(&objective->curve);
 }
 
-void objective_reset(Objective *objective)
+void objective_start_over(Objective *objective)
 {
     objective->overruns = objective->n_sources = 0;
     objective->rank = 0;
     forget_values(objective);
+}
+
+void objective_reset(Objective *objective)
+{
+    objective_start_over(objective);
     curve_mark_seen(&objective->curve);
 }
 
@@ -80,10 +85,8 @@ static guint rank_of(const Objective *objective, const Sighting *sighting)
 }
 
 /* Whether its name is the one that feeds the curve, now that it has been seen. */
-static bool choose_source(Objective *objective, const Sighting *sighting)
+static bool choose_source(Objective *objective, const Name *name, guint rank)
 {
-    const Name *name = sighting->name;
-    guint rank = rank_of(objective, sighting);
     if (rank == 0 || rank < objective->rank)
         return false;
     if (rank > objective->rank)
@@ -96,6 +99,13 @@ static bool choose_source(Objective *objective, const Sighting *sighting)
         objective->sources[objective->n_sources++] = name;
     forget_values(objective);
     return objective->n_sources == 1;
+}
+
+void objective_take(Objective *objective, const Name *name, const Moment *moment, double value)
+{
+    if (choose_source(objective, name, RANK_MAX))
+        curve_add(&objective->curve, moment, value);
+    curve_settle(&objective->curve);
 }
 
 static void read_matches(Objective *objective, Stream stream, const Frame *frame,
@@ -144,7 +154,8 @@ void objective_read(Objective *objective, Stream stream, const Frame *frame, con
     if (objective->regex && objective->overruns < OVERRUNS_MAX)
         read_matches(objective, stream, frame, &reading->moment);
     for (guint i = 0; !objective->regex && i < reading->n_sightings; i++)
-        if (choose_source(objective, &reading->sightings[i]))
+        if (choose_source(objective, reading->sightings[i].name,
+                          rank_of(objective, &reading->sightings[i])))
             report(objective, stream, frame->kind, &reading->moment, reading->sightings[i].value);
     if (frame->kind == FRAME_CLOSING && held->state == HELD_LIVE && held->stream == stream)
         held->state = HELD_CLOSED;

@@ -37,6 +37,10 @@ void objective_clear(Objective *objective);
 void objective_reset(Objective *objective);
 void objective_read(Objective *objective, Stream stream, const Frame *frame,
                     const Reading *reading);
+/* Forgets its values, which unlike a reset is news. */
+void objective_start_over(Objective *objective);
+/* A value that was logged under `name`, and not printed. */
+void objective_take(Objective *objective, const Name *name, const Moment *moment, double value);
 /* Lets a held value count. */
 void objective_release(Objective *objective);
 /* As metric_reader_rivals. */

@@ -6,7 +6,11 @@
 #include "metrics/exact.h"
 #include "metrics/objective.h"
 
+#include <math.h>
 #include <string.h>
+
+#define LOGGED_TAG "[besom-logged]"
+enum { LOGGED_NAME_BYTES_MAX = 256 };
 
 typedef struct {
     MetricReader *reader;
@@ -20,7 +24,8 @@ struct MetricReader {
     MetricWanted *wanted;
     Objective *objectives;
     guint n_wanted;
-    bool has_pattern;
+    bool has_pattern, ignores_text;
+    double logged_count; /* the last logged value of the counter; negative before the first */
     Names names;
     Exact exact;
     Channel channels[STREAM_COUNT];
@@ -72,27 +77,94 @@ void metric_reader_free(MetricReader *reader)
     g_free(reader);
 }
 
+void metric_reader_ignore_text(MetricReader *reader)
+{
+    if (reader->ignores_text)
+        return;
+    reader->ignores_text = true;
+    names_reset(&reader->names);
+    exact_reset(&reader->exact);
+    for (Stream stream = 0; stream < STREAM_COUNT; stream++)
+        if (reader->channels[stream].scanner)
+            scanner_reset(reader->channels[stream].scanner);
+    for (guint i = 0; i < reader->n_wanted; i++)
+        if (!reader->wanted[i].pattern)
+            objective_start_over(&reader->objectives[i]);
+}
+
+void metric_reader_take(MetricReader *reader, const char *name, const char *alias, double epoch,
+                        double step, double value)
+{
+    Name *entry = names_enter(&reader->names, name, 0);
+    for (guint i = 0; i < reader->n_wanted; i++) {
+        const MetricWanted *wanted = &reader->wanted[i];
+        if (wanted->pattern ||
+            (strcmp(wanted->name, name) != 0 && strcmp(wanted->name, alias) != 0))
+            continue;
+        entry = entry ? entry : names_enter(&reader->names, wanted->name, 0);
+        objective_take(&reader->objectives[i], entry,
+                       &(Moment){epoch, step, epoch >= 0 || step >= 0}, value);
+    }
+    if (entry)
+        entry->value = value;
+}
+
+const char *metric_reader_counter(const MetricReader *reader)
+{
+    return reader->names.counter;
+}
+
+/* Such values count in reports, unless the user has named a counter. */
+static void read_logged(MetricReader *reader, const char *line)
+{
+    const char *counter = reader->names.counter;
+    g_auto(GStrv) pairs = g_strsplit(line, "\t", -1);
+    metric_reader_ignore_text(reader);
+    for (int pass = 0; pass < 2; pass++) { /* the counter may come last */
+        for (char **pair = pairs; *pair; pair++) {
+            const char *equals = strrchr(*pair, '=');
+            if (!equals || equals == *pair || equals - *pair > LOGGED_NAME_BYTES_MAX)
+                continue;
+            g_autofree char *name = g_utf8_make_valid(*pair, equals - *pair);
+            double value = g_ascii_strtod(equals + 1, NULL);
+            if (pass == 0 && g_strcmp0(name, counter) == 0 && isfinite(value) && value >= 0)
+                reader->logged_count = value;
+            if (pass == 1)
+                metric_reader_take(reader, name, name, reader->logged_count, -1, value);
+        }
+    }
+}
+
 static void frame_cb(const Frame *frame, void *data)
 {
     Channel *channel = data;
     MetricReader *reader = channel->reader;
+    if (frame->text[0] == '[' && g_str_has_prefix(frame->text, LOGGED_TAG)) {
+        read_logged(reader, frame->text);
+        return;
+    }
     Reading reading;
     Frame line;
     if (exact_read(&reader->exact, frame, &reading)) {
         line = *frame; /* also where it was written over a bar */
         line.kind = FRAME_LINE;
         frame = &line;
+    } else if (reader->ignores_text && !reader->has_pattern) {
+        return;
     } else {
         if (!channel->scanner)
             channel->scanner = scanner_new(&reader->names);
         reading = scanner_read(channel->scanner, frame, reader->has_pattern);
     }
     for (guint i = 0; i < reader->n_wanted; i++)
-        objective_read(&reader->objectives[i], channel->stream, frame, &reading);
+        if (!reader->ignores_text || reader->wanted[i].pattern)
+            objective_read(&reader->objectives[i], channel->stream, frame, &reading);
 }
 
 void metric_reader_reset(MetricReader *reader)
 {
+    reader->ignores_text = false;
+    reader->logged_count = -1;
     names_reset(&reader->names);
     exact_reset(&reader->exact);
     for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
@@ -150,6 +222,11 @@ static guint find_wanted(const MetricReader *reader, const char *name)
     while (index < reader->n_wanted && strcmp(reader->wanted[index].name, name) != 0)
         index++;
     return index;
+}
+
+bool metric_reader_wants(const MetricReader *reader, const char *name)
+{
+    return find_wanted(reader, name) < reader->n_wanted;
 }
 
 static void put_objective(const Objective *objective, GString *out)

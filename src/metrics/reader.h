@@ -54,6 +54,18 @@ void metric_reader_feed(MetricReader *reader, Stream stream, const char *bytes, 
 /* The output has ended, so an unfinished line and a bar's last frame now count. */
 void metric_reader_finish(MetricReader *reader);
 
+/* For a script that logs its values by another way, which is then the only one that counts: what it
+ * has printed is forgotten, and until the next reset text feeds only patterns. A line that starts
+ * with "[besom-logged]" does this too, and has a tab before each of its NAME=VALUE. */
+void metric_reader_ignore_text(MetricReader *reader);
+/* One such value, which feeds a metric that is wanted as `name` or as `alias`. A counter that it
+ * lacks is negative. */
+void metric_reader_take(MetricReader *reader, const char *name, const char *alias, double epoch,
+                        double step, double value);
+bool metric_reader_wants(const MetricReader *reader, const char *name);
+/* As it was given; or NULL. */
+const char *metric_reader_counter(const MetricReader *reader);
+
 /* The series for `wanted[index]`. Its curve lasts until the reader is next fed or reset. */
 MetricSeries metric_reader_series(const MetricReader *reader, guint index);
 void metric_reader_mark_seen(MetricReader *reader);

@@ -3,6 +3,7 @@
 #include "backends/local/local.h"
 #include "runner/environment.h"
 #include "runner/workers.h"
+#include "spec/hooks.h"
 #include "trial/log.h"
 
 typedef enum {
@@ -131,6 +132,9 @@ static void launch(const Launcher *launcher, const Action *start, guint worker, 
     g_auto(GStrv) variables =
         environment_of_trial(capacity->spec, record->point, &place, start->threads, gpus);
     g_auto(GStrv) files = render_files(capacity->spec, record->point, &place);
+    g_autofree char *events_folder = render_events_folder(capacity->spec, &place);
+    launch.events_folder = events_folder;
+    launch.shares_events_folder = events_folder && hooks_share_events_folder(capacity->spec);
     launch.files = files;
     launch.command = command;
     launch.variables = variables;

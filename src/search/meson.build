@@ -6,5 +6,5 @@ search = declare_dependency(
     'gp/climb.c', 'gp/gain.c', 'gp/gp.c', 'gp/kernel.c', 'gp/model.c',
     'grid.c', 'history.c', 'parzen.c', 'pbt.c', 'random.c', 'searcher.c', 'sobol.c', 'tally.c',
     'stopping/asha.c', 'stopping/auto.c', 'stopping/forecast.c', 'stopping/ladder.c',
-    'stopping/median.c', 'stopping/rung.c', 'stopping/stopper.c', 'tpe.c',
+    'stopping/hyperband.c', 'stopping/median.c', 'stopping/rung.c', 'stopping/stopper.c', 'tpe.c',
     c_args: ['-fopenmp-simd', '-fno-trapping-math'], dependencies: search_uses))

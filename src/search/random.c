@@ -11,7 +11,7 @@ static void draw_uniform(Request *request, bool only_ruling, double *point)
     const Space *space = request->history->space;
     for (guint i = 0; i < space->n_params; i++)
         if (!only_ruling || space->params[i].ruling)
-            point[i] = param_from_unit(&space->params[i], rng_unit(&request->rng));
+            point[i] = param_draw(&space->params[i], rng_unit(&request->rng));
 }
 
 static bool random_propose(void *state G_GNUC_UNUSED, Request *request, double *point)

@@ -176,7 +176,7 @@ static bool sobol_propose(void *state, Request *request, double *point)
         const Param *param = &space->params[i];
         bool varies = param_count(param) > 1;
         double unit = varies ? coordinate(state, dimension++, request->turn - 1) : 0;
-        point[i] = param_from_unit(param, unit);
+        point[i] = param_draw(param, unit);
     }
     return history_choose(request->history, point) == VERDICT_LAWFUL;
 }

@@ -1,5 +1,6 @@
 #include "spec/arguments.h"
 
+#include "spec/literal.h"
 #include "spec/render.h"
 #include "spec/value.h"
 
@@ -19,6 +20,8 @@ static const Style styles[] = {
     [PASS_EQUALS] = {"--", "True", "False", "None"},
     [PASS_WORDS] = {"--", "True", "False", "None", .is_apart = true},
     [PASS_PAIRS] = {"", "True", "False", "None"},
+    [PASS_PAIRS_ADD] = {"+", "True", "False", "None"},
+    [PASS_PAIRS_FORCE] = {"++", "True", "False", "None"},
     [PASS_SWITCHES] = {"--", .null = "None"},
     [PASS_HYDRA] = {"", "true", "false", "null", .quotes_text = true},
     [PASS_HYDRA_ADD] = {"+", "true", "false", "null", .quotes_text = true},
@@ -54,6 +57,13 @@ static void put_hydra_text(GString *out, const char *text)
     g_string_append_c(out, '\'');
 }
 
+static void put_bare(GString *out, const char *text)
+{
+    g_string_append(out, text);
+}
+
+static const Spelling hydra_spelling = {"true", "false", "null", put_bare, put_hydra_text};
+
 /* argparse takes -0.00001 for a value, but -1e-05 for an option. */
 static void spell_out_exponent(GString *number)
 {
@@ -78,6 +88,8 @@ static bool put_styled_value(GString *out, const Param *param, double value, Cho
         g_string_append(out, style->null);
     else if (type == CHOICE_BOOL && style->yes)
         g_string_append(out, param->choices[(guint)value].number ? style->yes : style->no);
+    else if (type == CHOICE_TEXT && param->choices[(guint)value].is_json && style->null)
+        literal_respell(out, text, style->quotes_text ? &hydra_spelling : &python_spelling);
     else if (type == CHOICE_TEXT && style->quotes_text)
         put_hydra_text(out, text);
     else

@@ -1,6 +1,7 @@
 #include "spec/convention.h"
 
 #include "spec/arguments.h"
+#include "spec/hooks.h"
 #include "spec/params.h"
 #include "spec/placeholder.h"
 
@@ -39,10 +40,31 @@ bool convention_settle(Spec *spec, GError **error)
                            "'%s' is to go in a configuration file, but the command names none; "
                            "put {config} where its path goes",
                            param->name);
-        if (nests && !check_nestable(spec, i, node, error))
+        if (nests && !spec->space.groups && !check_nestable(spec, i, node, error))
             return false;
     }
     return true;
+}
+
+/* A group is one argument, where its first member would be. */
+static void add_argument(GStrvBuilder *words, const Space *space, const double *point, guint index)
+{
+    const Param *param = &space->params[index];
+    size_t end = space->groups ? space_key_end(space, param->name, 0) : strlen(param->name);
+    if (!param->name[end]) {
+        arguments_add(words, param, point[index]);
+        return;
+    }
+    for (guint i = 0; i < index; i++)
+        if (arguments_include(&space->params[i]) && !isnan(point[i]) &&
+            strncmp(space->params[i].name, param->name, end + 1) == 0)
+            return;
+    g_autofree char *name = g_strndup(param->name, end);
+    g_autofree char *json = render_group_json(space, point, index);
+    Choice map = {.text = json, .is_json = true};
+    arguments_add(
+        words, &(Param){.name = name, .kind = PARAM_CONSTANT, .pass = param->pass, .choices = &map},
+        0);
 }
 
 void convention_add_arguments(GStrvBuilder *words, const Spec *spec, const double *point,
@@ -50,7 +72,7 @@ void convention_add_arguments(GStrvBuilder *words, const Spec *spec, const doubl
 {
     for (guint i = 0; i < spec->space.n_params; i++)
         if (arguments_include(&spec->space.params[i]) && !isnan(point[i]))
-            arguments_add(words, &spec->space.params[i], point[i]);
+            add_argument(words, &spec->space, point, i);
 }
 
 const char *convention_config_name(const Spec *spec G_GNUC_UNUSED)
@@ -65,13 +87,15 @@ char **render_files(const Spec *spec, const double *point, const TrialPlace *pla
         g_ptr_array_add(files, g_strdup(convention_config_name(spec)));
         g_ptr_array_add(files, render_nested_json(&spec->space, point));
     }
+    hooks_add_files(files, spec, point);
     if (files->len == 0)
         return NULL;
     g_ptr_array_add(files, NULL);
     return (char **)g_ptr_array_steal(files, NULL);
 }
 
-void render_variables(GPtrArray *variables G_GNUC_UNUSED, const Spec *spec G_GNUC_UNUSED,
-                      const double *point G_GNUC_UNUSED, const TrialPlace *place G_GNUC_UNUSED)
+void render_variables(GPtrArray *variables, const Spec *spec, const double *point G_GNUC_UNUSED,
+                      const TrialPlace *place)
 {
+    hooks_add_variables(variables, spec, place);
 }

@@ -3,6 +3,7 @@
 #include "spec/backend.h"
 #include "spec/command.h"
 #include "spec/convention.h"
+#include "spec/hooks.h"
 #include "spec/overlay.h"
 #include "spec/params.h"
 #include "spec/points.h"
@@ -29,7 +30,13 @@ const char *search_kind_name(SearchKind kind)
 
 static bool read_parameters(Spec *spec, const Node *node, GError **error)
 {
-    return params_read(&spec->space, node, error) && rules_read_whens(spec, node, error);
+    return params_read(&spec->space, node, spec->document, error) &&
+           rules_read_whens(spec, node, error);
+}
+
+static bool read_groups(Spec *spec, const Node *node, GError **error)
+{
+    return params_read_groups(&spec->space, node, error);
 }
 
 static bool read_objectives(Spec *spec, const Node *node, GError **error)
@@ -101,7 +108,9 @@ static bool read_score(Spec *spec, const Node *node, GError **error)
 
 static bool read_trials(Spec *spec, const Node *node, GError **error)
 {
-    return value_count(node, 1, TRIALS_MAX, &spec->budget.trials, error);
+    spec->budget.trials = 0;
+    spec->budget.is_endless = value_is(node, "unlimited");
+    return spec->budget.is_endless || value_count(node, 1, TRIALS_MAX, &spec->budget.trials, error);
 }
 
 static bool read_time(Spec *spec, const Node *node, GError **error)
@@ -232,6 +241,8 @@ const Key keys[] = {
      overlay_param, {.form = "parameters", .about = "What to search over, by name"}},
     {NULL, "parameters", NULL,
      {"default", 0, "NAME=VALUE", "A parameter's value in trial 1"}, overlay_default, {0}},
+    {NULL, "groups", read_groups, {0}, NULL,
+     {.form = "groups", .about = "Starts of dotted names whose parameters travel as one map"}},
     {NULL, "command", command_read, {0}, NULL,
      {.form = "command", .about = "The training command: a list of words, or a line. No shell runs it"}},
     {NULL, "pass", convention_read,
@@ -247,11 +258,17 @@ const Key keys[] = {
      {"pattern", 0, "[METRIC=]REGEX", "Read the metric from the first group of this expression"},
      overlay_pattern,
      {.form = "patterns", .about = "For each metric, a regular expression whose first group is its value"}},
+    {NULL, "wandb", hooks_read_wandb,
+     {"wandb", 0, NULL, "The script reads wandb.config and calls wandb.log; no server is needed"}, NULL,
+     {.form = "wandb"}},
+    {NULL, "tensorboard", hooks_read_tensorboard,
+     {"tensorboard", 0, "FOLDER", "Read metrics from the TensorBoard event files in this folder"}, NULL,
+     {.form = "name"}},
     {NULL, "score", read_score,
      {"score", 0, "RULE", "Score a trial by its last value (the default) or its best"}, NULL,
      {.words = score_names}},
-    {"budget", "trials", read_trials, {"trials", 0, "N", "End after this many trials"}, NULL,
-     {.least = 1, .most = TRIALS_MAX}},
+    {"budget", "trials", read_trials, {"trials", 0, "N", "End after this many trials, or unlimited"}, NULL,
+     {.form = "trials"}},
     {"budget", "time", read_time, {"time", 0, "TIME", "End after this long: 90s, 30m, 2h"}, NULL,
      {.form = "time"}},
     {"budget", "target", read_target,
@@ -296,7 +313,7 @@ const Key keys[] = {
      {"repeats", 0, "N", "Score a point by the mean of N trials, each with its own {seed}"}, NULL,
      {.least = 1, .most = REPEATS_MAX}},
     {NULL, "stopping", stopping_read_rule,
-     {"stopping", 0, "RULE", "Stop poor trials early: none (the default), auto, asha or median"}, NULL,
+     {"stopping", 0, "RULE", "Stop poor trials early: none (the default), auto, asha, median or hyperband"}, NULL,
      {.words = stopping_rule_names}},
     {NULL, "step", read_step,
      {"step", 0, "METRIC", "The printed counter of progress, if it is not epoch or step"}, NULL,
@@ -307,6 +324,16 @@ const Key keys[] = {
     {NULL, "reduction", stopping_read_reduction,
      {"reduction", 0, "N", "asha lets one trial in N go on from each rung (3 by default)"}, NULL,
      {.least = 2, .most = REDUCTION_MAX}},
+    {"hyperband", "min_iter", NULL, {0}, NULL,
+     {.least = 1, .most = INTERVAL_MAX, .about = "The step of the first rung"}},
+    {"hyperband", "max_iter", NULL, {0}, NULL,
+     {.least = 1, .most = INTERVAL_MAX, .about = "The last rung is at this step, divided by eta"}},
+    {"hyperband", "s", NULL, {0}, NULL,
+     {.least = 1, .most = BRACKETS_MAX, .about = "How many rungs lie below max_iter"}},
+    {"hyperband", "eta", NULL, {0}, NULL,
+     {.form = "number", .about = "How far rungs are apart, and one in how many trials goes on"}},
+    {"hyperband", "strict", NULL, {0}, NULL,
+     {.form = "bool", .about = "Judge a trial by its value at the rung, and not its best so far"}},
     {NULL, "checkpoints", stopping_read_checkpoints,
      {"checkpoints", 0, NULL, "The script saves to and loads from BESOM_CHECKPOINT_DIR"}, NULL,
      {.form = "bool"}},
@@ -461,7 +488,8 @@ static bool respell(Node *node, bool holds_own_names, GError **error)
             g_strlcpy(item->key->text, plain, strlen(plain) + 1);
         }
         bool is_own = item->key ? plain && g_strv_contains(with_own_names, plain) : holds_own_names;
-        bool is_foreign = plain && backend_option_is_foreign(plain);
+        bool is_foreign = plain && (backend_option_is_foreign(plain) ||
+                                    g_str_equal(plain, "value") || g_str_equal(plain, "choices"));
         if (!is_foreign && !respell(item, is_own, error))
             return false;
     }

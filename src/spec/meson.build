@@ -9,6 +9,11 @@ shapes = custom_target('shapes',
   command: [embed, '@INPUT@'],
   capture: true)
 
+hooks = custom_target('hooks',
+  output: 'hook_programs.c',
+  command: [embed, files('hooks/besom_tensorboard.py', 'hooks/besom_wandb.py', 'hooks/sitecustomize.py')],
+  capture: true)
+
 spec_uses = [base, yaml]
 spec = declare_dependency(
   dependencies: spec_uses,
@@ -19,6 +24,7 @@ spec = declare_dependency(
     'formula_parse.c', 'keys.c', 'needs.c', 'needs_read.c', 'node.c', 'overlay.c', 'params.c',
     'placeholder.c', 'points.c', 'program.c', 'range.c', 'render.c', 'rules.c', 'rules_check.c', 'space.c',
     'sagemaker.c', 'sbatch.c', 'spec.c', 'stopping.c', 'use.c', 'value.c', shipped_rules,
+    'density.c', 'distribution.c', 'hooks.c', 'literal.c', 'sweep.c', 'sweep_parameters.c', hooks,
     'schema.c', shapes,
     'preload.c',
     dependencies: spec_uses))

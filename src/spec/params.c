@@ -2,6 +2,8 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "spec/distribution.h"
+#include "spec/literal.h"
 #include "spec/placeholder.h"
 #include "spec/range.h"
 #include "spec/render.h"
@@ -30,10 +32,12 @@ Choice params_choice_of(const Node *node)
     if (node->quoted)
         return choice;
     if (value_is(node, "null") || value_is(node, "~"))
-        return (Choice){node->text, CHOICE_NULL, 0};
+        return (Choice){.text = node->text, .type = CHOICE_NULL};
     if (value_is(node, "true") || value_is(node, "false"))
-        return (Choice){node->text, CHOICE_BOOL, value_is(node, "true")};
-    return is_number(node->text, &number) ? (Choice){node->text, CHOICE_NUMBER, number} : choice;
+        return (Choice){.text = node->text, .type = CHOICE_BOOL, .number = value_is(node, "true")};
+    return is_number(node->text, &number)
+               ? (Choice){.text = node->text, .type = CHOICE_NUMBER, .number = number}
+               : choice;
 }
 
 /* Equal for choices that a trial cannot tell apart in JSON. To many scripts 1 is not 1.0. */
@@ -42,14 +46,16 @@ static char *choice_identity(const Choice *choice)
     bool by_text = choice->type == CHOICE_TEXT ||
                    (choice->type == CHOICE_NUMBER && !value_looks_float(choice->text));
     NumberText number = number_exact(choice->number);
-    return g_strdup_printf("%d%d%s", choice->type, by_text, by_text ? choice->text : number.text);
+    return g_strdup_printf("%d%d%d%s", choice->type, choice->is_json, by_text,
+                           by_text ? choice->text : number.text);
 }
 
 static bool add_choice(Param *param, const Node *node, GError **error)
 {
-    if (node->kind != NODE_SCALAR)
-        return fail_at(error, node, "a value of '%s' is a list or a map; quote it to pass its text",
-                       param->name);
+    if (node->kind != NODE_SCALAR) {
+        param->choices[param->n_choices++] = (Choice){.text = literal_json(node), .is_json = true};
+        return true;
+    }
     if (node_is_blank(node))
         return fail_at(error, node,
                        "a value of '%s' is empty; remove it, or write null to pass nothing",
@@ -73,7 +79,8 @@ static int compare_choices_cb(const void *first, const void *second)
     return a->number != b->number ? (a->number < b->number ? -1 : 1) : strcmp(a->text, b->text);
 }
 
-static bool read_choices(Param *param, const Node *list, GError **error)
+/* `weights` may be NULL. */
+static bool read_choices(Param *param, const Node *list, const Node *weights, GError **error)
 {
     guint count = node_count(list);
     if (count == 0 || count > CHOICES_MAX)
@@ -89,9 +96,11 @@ static bool read_choices(Param *param, const Node *list, GError **error)
             return false;
         if (!g_hash_table_add(seen, choice_identity(&param->choices[i])))
             return fail_at(error, item, "'%.60s' is a duplicate choice of '%s'; remove it",
-                           item->text, param->name);
+                           param->choices[i].text, param->name);
         param->ordered &= param->choices[i].type == CHOICE_NUMBER;
     }
+    if (weights && !distribution_read_weights(param, weights, error))
+        return false;
     if (param->ordered)
         qsort(param->choices, count, sizeof(Choice), compare_choices_cb);
     return true;
@@ -112,13 +121,19 @@ static bool read_comma_choices(Param *param, const Node *node, GError **error)
                            node->text);
         g_ptr_array_add(list->items, node_new_scalar(*part, false, node->place));
     }
-    return read_choices(param, list, error);
+    return read_choices(param, list, NULL, error);
 }
 
 static bool read_short_form(Param *param, const Node *node, GError **error)
 {
+    for (guint i = 0; node->kind == NODE_LIST && i < node_count(node); i++)
+        if (node_at(node, i)->kind != NODE_SCALAR)
+            return fail_at(error, node_at(node, i),
+                           "a value of '%s' is a list or a map; quote it to pass its text, or "
+                           "write {choices: [...]}",
+                           param->name);
     if (node->kind == NODE_LIST)
-        return read_choices(param, node, error);
+        return read_choices(param, node, NULL, error);
     if (node->kind == NODE_MAP || node_is_blank(node))
         return fail_expected(error, node, "a range such as 1..8, choices or a constant");
     if (strchr(node->text, ','))
@@ -130,8 +145,8 @@ static bool read_short_form(Param *param, const Node *node, GError **error)
     param->kind = PARAM_SWITCH;
     param->n_choices = 2;
     param->choices = g_new(Choice, 2);
-    param->choices[0] = (Choice){g_strdup("off"), CHOICE_BOOL, 0};
-    param->choices[1] = (Choice){g_strdup("on"), CHOICE_BOOL, 1};
+    param->choices[0] = (Choice){.text = g_strdup("off"), .type = CHOICE_BOOL};
+    param->choices[1] = (Choice){.text = g_strdup("on"), .type = CHOICE_BOOL, .number = 1};
     return true;
 }
 
@@ -158,7 +173,13 @@ static double find_choice(const Param *param, const Node *node)
 bool params_read_value(const Param *param, const Node *node, const char *what, double *value,
                        GError **error)
 {
-    if (node->kind != NODE_SCALAR || node_is_blank(node))
+    g_autofree char *json = node->kind == NODE_SCALAR ? NULL : literal_json(node);
+    for (guint i = 0; json && i < param->n_choices; i++) {
+        *value = i;
+        if (param->choices[i].is_json && g_str_equal(param->choices[i].text, json))
+            return true;
+    }
+    if (json || node_is_blank(node))
         return fail_expected(error, node, "one value");
     double number;
     *value = NAN;
@@ -173,19 +194,12 @@ bool params_read_value(const Param *param, const Node *node, const char *what, d
                    what, node->text, param->name, kind);
 }
 
-const char *const params_pass_names[] = {[PASS_FLAGS] = "flags",
-                                         [PASS_EQUALS] = "equals",
-                                         [PASS_WORDS] = "words",
-                                         [PASS_PAIRS] = "pairs",
-                                         [PASS_SWITCHES] = "switches",
-                                         [PASS_HYDRA] = "hydra",
-                                         [PASS_HYDRA_ADD] = "hydra+",
-                                         [PASS_HYDRA_FORCE] = "hydra++",
-                                         [PASS_SYNE_TUNE] = "syne-tune",
-                                         [PASS_SAGEMAKER] = "sagemaker",
-                                         [PASS_CONFIG] = "config",
-                                         [PASS_NONE] = "none",
-                                         NULL};
+const char *const params_pass_names[] = {
+    [PASS_FLAGS] = "flags",         [PASS_EQUALS] = "equals",       [PASS_WORDS] = "words",
+    [PASS_PAIRS] = "pairs",         [PASS_PAIRS_ADD] = "pairs+",    [PASS_PAIRS_FORCE] = "pairs++",
+    [PASS_SWITCHES] = "switches",   [PASS_HYDRA] = "hydra",         [PASS_HYDRA_ADD] = "hydra+",
+    [PASS_HYDRA_FORCE] = "hydra++", [PASS_SYNE_TUNE] = "syne-tune", [PASS_SAGEMAKER] = "sagemaker",
+    [PASS_CONFIG] = "config",       [PASS_NONE] = "none",           NULL};
 
 bool params_read_pass(const Node *node, PassStyle *pass, GError **error)
 {
@@ -196,15 +210,47 @@ bool params_read_pass(const Node *node, PassStyle *pass, GError **error)
 
 const Member params_long_form[] = {
     {"range", {.form = "range", .about = "Its ends, with log: before them or :STEP after them"}},
-    {"choices", {.form = "choices", .about = "Its values, each as it is written"}},
-    {"value", {.form = "scalar", .about = "A constant, whatever it looks like"}},
-    {"default", {.form = "scalar", .about = "Its value in trial 1"}},
+    {"choices", {.form = "values", .about = "Its values, each as it is written"}},
+    {"value", {.form = "anything", .about = "A constant, whatever it looks like"}},
+    {"normal", {.form = "pair", .about = "Its mean and its standard deviation"}},
+    {"log_normal", {.form = "pair", .about = "The mean and standard deviation of its logarithm"}},
+    {"beta", {.form = "pair", .about = "The a and b of a beta distribution"}},
+    {"round", {.form = "number", .about = "Each draw is rounded to a multiple of this"}},
+    {"weights", {.form = "numbers", .about = "How likely each choice is in a random draw"}},
+    {"default", {.form = "anything", .about = "Its value in trial 1"}},
     {"pass", {.words = params_pass_names, .about = "How it is appended to the command"}},
     {"when", {.form = "rule", .about = "It is active only where this expression is true"}},
     {0},
 };
 
-static bool read_long_form(Param *param, const Node *map, GError **error)
+static bool read_values(Param *param, const Node *map, bool is_drawn, GError **error)
+{
+    const Node *range = node_get(map, "range"), *choices = node_get(map, "choices");
+    const Node *value = node_get(map, "value"), *weights = node_get(map, "weights");
+    guint n_kinds = 0;
+    for (guint i = 0; i < LONG_FORM_KINDS; i++)
+        n_kinds += node_get(map, params_long_form[i].name) != NULL;
+    if (n_kinds != 1)
+        return fail_at(error, map,
+                       "'%s' needs exactly one of range, choices and value, or a distribution",
+                       param->name);
+    if (choices && choices->kind == NODE_LIST)
+        return read_choices(param, choices, weights, error);
+    if (weights)
+        return fail_at(error, weights, "weights go with a list under `choices`");
+    if (!range && !choices)
+        return value ? read_constant(param, value, error)
+                     : distribution_read(param, distribution_find(map), is_drawn, error);
+    if (!read_short_form(param, range ? range : choices, error))
+        return false;
+    /* `range: [0.1, 0.5]` reads like two ends, so it must not pass for two choices. */
+    if (range && (range->kind == NODE_LIST || param->kind == PARAM_CONSTANT))
+        return fail_expected(error, range,
+                             "a range such as 0.1..0.5 (a list goes under `choices`)");
+    return true;
+}
+
+static bool read_long_form(Param *param, const Node *map, bool is_drawn, GError **error)
 {
     const char *keys[G_N_ELEMENTS(params_long_form)];
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
@@ -216,20 +262,11 @@ static bool read_long_form(Param *param, const Node *map, GError **error)
         if (!g_strv_contains(keys, key->text))
             return fail_unknown_key(error, key, keys);
     }
-    const Node *range = node_get(map, "range"), *choices = node_get(map, "choices");
-    const Node *value = node_get(map, "value"), *pass = node_get(map, "pass");
+    const Node *pass = node_get(map, "pass"), *step = node_get(map, "round");
     const Node *default_value = node_get(map, "default");
-    if (!!range + !!choices + !!value != 1)
-        return fail_at(error, map, "'%s' needs exactly one of range, choices and value",
-                       param->name);
-    if (value ? !read_constant(param, value, error)
-              : !read_short_form(param, range ? range : choices, error))
-        return false;
-    /* `range: [0.1, 0.5]` reads like two ends, so it must not pass for two choices. */
-    if (range && (range->kind == NODE_LIST || param->kind == PARAM_CONSTANT))
-        return fail_expected(error, range,
-                             "a range such as 0.1..0.5 (a list goes under `choices`)");
-    return (!pass || params_read_pass(pass, &param->pass, error)) &&
+    return read_values(param, map, is_drawn, error) &&
+           (!step || distribution_read_round(param, step, error)) &&
+           (!pass || params_read_pass(pass, &param->pass, error)) &&
            (!default_value ||
             params_read_value(param, default_value, "default", &param->default_value, error));
 }
@@ -249,8 +286,30 @@ bool params_check_name(const Node *key, const char *what, GError **error)
     return true;
 }
 
-bool params_read(Space *space, const Node *map, GError **error)
+bool params_read_groups(Space *space, const Node *list, GError **error)
 {
+    if (list->kind != NODE_LIST)
+        return fail_expected(error, list, "a list such as [optimizer]");
+    space->groups = g_new0(char *, node_count(list) + 1);
+    for (guint i = 0; i < node_count(list); i++) {
+        if (!value_name(node_at(list, i), error))
+            return false;
+        space->groups[i] = g_strdup(node_at(list, i)->text);
+        for (guint j = 0; j < space->n_params; j++)
+            if (g_str_equal(space->params[j].name, space->groups[i]))
+                return fail_at(error, node_at(list, i),
+                               "'%s' is both a group and a parameter; name a member, as in %s.NAME",
+                               space->groups[i], space->groups[i]);
+    }
+    return true;
+}
+
+bool params_read(Space *space, const Node *map, const Node *experiment, GError **error)
+{
+    const Node *search = node_get(experiment, "search");
+    bool is_drawn = search && (value_is(search, "random") || value_is(search, "sobol"));
+    /* The names in a W&B script's configuration were not chosen with placeholders in mind. */
+    bool takes_any_name = node_get(experiment, "wandb") != NULL;
     if (map->kind != NODE_MAP)
         return fail_expected(error, map, "lines such as 'lr: log:1e-5..1e-1'");
     if (node_count(map) > PARAMS_MAX)
@@ -262,8 +321,10 @@ bool params_read(Space *space, const Node *map, GError **error)
         Param *param = &space->params[space->n_params++];
         param->name = g_strdup(node->key->text);
         param->default_value = NAN;
-        if (!params_check_name(node->key, "a parameter", error) ||
-            !(node->kind == NODE_MAP ? read_long_form : read_short_form)(param, node, error))
+        bool is_excused = takes_any_name && g_strv_contains(placeholder_builtins, param->name);
+        if ((!is_excused && !params_check_name(node->key, "a parameter", error)) ||
+            !(node->kind == NODE_MAP ? read_long_form(param, node, is_drawn, error)
+                                     : read_short_form(param, node, error)))
             return false;
     }
     return true;
@@ -279,6 +340,7 @@ void params_clear(Space *space)
         g_free(param->name);
     }
     g_free(space->params);
+    g_strfreev(space->groups);
 }
 
 int params_find(const Space *space, const Node *name, GError **error)

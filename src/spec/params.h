@@ -11,9 +11,11 @@ extern const char *const params_pass_names[];
 extern const Member params_long_form[];
 
 enum { PARAMS_MAX = 256 };
+enum { LONG_FORM_KINDS = 6 }; /* the long form has just one of its first so many keys */
 
 /* The parameters are in the order of the map's items. Clear the space even when this fails. */
-bool params_read(Space *space, const Node *map, GError **error);
+bool params_read(Space *space, const Node *map, const Node *experiment, GError **error);
+bool params_read_groups(Space *space, const Node *list, GError **error);
 void params_clear(Space *space);
 
 /* Whether `key` is spelt as a parameter may be. `what` it would name goes into the message. */

@@ -4,6 +4,9 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "spec/convention.h"
+#include "spec/distribution.h"
+#include "spec/hooks.h"
+#include "spec/params.h"
 #include "spec/placeholder.h"
 #include "spec/value.h"
 
@@ -69,6 +72,22 @@ static char *builtin_text(Builtin builtin, const Spec *spec, const double *point
     }
 }
 
+/* The command's own text. As for W&B, a variable that is not set gives its name. */
+static void put_literal(GString *out, const char *text, const char *end)
+{
+    static const char opening[] = "${envvar:";
+    for (const char *at; (at = g_strstr_len(text, end - text, opening));) {
+        const char *start = at + strlen(opening);
+        size_t length = strspn(start, G_CSET_A_2_Z G_CSET_DIGITS "_");
+        bool is_macro = length > 0 && start[length] == '}';
+        g_autofree char *name = g_strndup(start, is_macro ? length : 0);
+        const char *value = is_macro ? g_getenv(name) : opening;
+        g_string_append(g_string_append_len(out, text, at - text), value ? value : name);
+        text = is_macro ? start + length + 1 : start;
+    }
+    g_string_append_len(out, text, end - text);
+}
+
 /* False when the word is to be left out. */
 static bool put_filled_word(GString *out, const char *word, const Spec *spec, const double *point,
                             const TrialPlace *place)
@@ -78,7 +97,7 @@ static bool put_filled_word(GString *out, const char *word, const Spec *spec, co
     for (Placeholder found = {0}; placeholder_next(space, word, &found);) {
         if (!found.param && found.builtin == BUILTIN_NONE)
             continue;
-        g_string_append_len(out, rest, found.start - rest);
+        put_literal(out, rest, found.start);
         rest = found.end;
         if (found.param) {
             double value = point[found.param - space->params];
@@ -90,8 +109,18 @@ static bool put_filled_word(GString *out, const char *word, const Spec *spec, co
             g_string_append(out, text);
         }
     }
-    g_string_append(out, rest);
+    put_literal(out, rest, rest + strlen(rest));
     return true;
+}
+
+char *render_events_folder(const Spec *spec, const TrialPlace *place)
+{
+    if (!spec->tensorboard)
+        return NULL;
+    GString *out = g_string_new(NULL);
+    double no_values[PARAMS_MAX] = {0}; /* its name holds no parameter */
+    put_filled_word(out, spec->tensorboard, spec, no_values, place);
+    return g_string_free(out, FALSE);
 }
 
 char **render_command(const Spec *spec, const double *point, const TrialPlace *place)
@@ -110,7 +139,7 @@ char **render_command(const Spec *spec, const double *point, const TrialPlace *p
     }
     if (appends)
         convention_add_arguments(words, spec, point, place);
-    return g_strv_builder_end(words);
+    return hooks_adapt_command(g_strv_builder_end(words), spec, place);
 }
 
 bool render_passes_all(const Spec *spec)
@@ -133,7 +162,7 @@ static bool is_json_number(const char *text)
 void render_json_value(GString *out, const Param *param, double value)
 {
     const Choice *choice = chosen(param, value);
-    if (choice && choice->type == CHOICE_TEXT)
+    if (choice && choice->type == CHOICE_TEXT && !choice->is_json)
         json_put_text(out, choice->text);
     else if (choice && choice->type == CHOICE_BOOL)
         g_string_append(out, choice->number == 0 ? "false" : "true");
@@ -165,7 +194,7 @@ static void put_nested(GString *out, const Space *space, const double *point, gu
         const char *name = params[i].name;
         if (isnan(point[i]) || strncmp(name, params[first].name, depth) != 0)
             continue;
-        size_t end = depth + strcspn(name + depth, ".");
+        size_t end = space_key_end(space, name, depth);
         bool is_put = false;
         for (guint j = first; j < i && !is_put; j++)
             is_put = !isnan(point[j]) && strncmp(name, params[j].name, end + 1) == 0;
@@ -185,6 +214,18 @@ char *render_nested_json(const Space *space, const double *point)
 {
     GString *out = g_string_new(NULL);
     put_nested(out, space, point, 0, 0);
+    return g_string_free(out, FALSE);
+}
+
+char *render_group_json(const Space *space, const double *point, guint index)
+{
+    const char *name = space->params[index].name;
+    size_t depth = space_key_end(space, name, 0) + 1;
+    guint first = 0;
+    while (strncmp(space->params[first].name, name, depth) != 0)
+        first++;
+    GString *out = g_string_new(NULL);
+    put_nested(out, space, point, first, depth);
     return g_string_free(out, FALSE);
 }
 
@@ -212,6 +253,12 @@ char *render_value(const Param *param, double value)
 static void put_range_kind(GString *out, const Param *param)
 {
     g_string_append(out, param->kind == PARAM_INT ? "integer, " : "float, ");
+    if (param->density.kind) {
+        distribution_describe(out, &param->density);
+        if (param->step > 0)
+            put_value(g_string_append(out, ", rounded to multiples of "), param, param->step);
+        return;
+    }
     put_value(out, param, param->low);
     put_value(g_string_append(out, " to "), param, param->high);
     if (param->step != (param->kind == PARAM_INT ? 1 : 0))
@@ -229,6 +276,8 @@ static void put_choices_kind(GString *out, const Param *param)
         if (cut)
             *g_utf8_offset_to_pointer(text, CHOICE_SHOWN_LETTERS_MAX) = '\0';
         g_string_append_printf(out, "%s%s%s", i ? ", " : "", *text ? text : "''", cut ? "..." : "");
+        if (param->n_choices > 1 && param->choices[i].weight > 0)
+            g_string_append_printf(out, " (%.3g%%)", 100 * param->choices[i].weight);
     }
     if (param->n_choices > CHOICES_SHOWN_MAX)
         g_string_append_printf(out, " and %u more", param->n_choices - CHOICES_SHOWN_MAX);

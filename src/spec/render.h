@@ -19,6 +19,8 @@ char **render_files(const Spec *spec, const double *point, const TrialPlace *pla
 /* Adds each "NAME=value" that the script's convention calls for. The array owns them. */
 void render_variables(GPtrArray *variables, const Spec *spec, const double *point,
                       const TrialPlace *place);
+/* The folder that `tensorboard` names, or NULL. */
+char *render_events_folder(const Spec *spec, const TrialPlace *place);
 /* What a reused worker reads for the trial: a JSON object, with no newline. */
 char *render_trial_line(const Spec *spec, const double *point, const TrialPlace *place);
 /* Whether the command gets every parameter that varies, so that it needs no BESOM_PARAMS. */
@@ -29,6 +31,8 @@ bool render_passes_all(const Spec *spec);
 char *render_params_json(const Space *space, const double *point);
 /* The same, with dotted names as objects within objects. */
 char *render_nested_json(const Space *space, const double *point);
+/* The part of that for the outermost group of the parameter at `index`. */
+char *render_group_json(const Space *space, const double *point, guint index);
 /* One value of that object. */
 void render_json_value(GString *out, const Param *param, double value);
 /* A value as the command gets it; "on" or "off" for a switch, "null" for a null, and "" when it is

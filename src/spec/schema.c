@@ -50,9 +50,10 @@ static json_t *map_of(const Member *members)
 static json_t *long_form(void)
 {
     json_t *map = map_of(params_long_form);
-    json_object_set_new(map, "oneOf",
-                        json_pack("[{s[s]} {s[s]} {s[s]}]", "required", "range", "required",
-                                  "choices", "required", "value"));
+    json_t *kinds = json_array();
+    for (guint i = 0; i < LONG_FORM_KINDS; i++)
+        json_array_append_new(kinds, json_pack("{s[s]}", "required", params_long_form[i].name));
+    json_object_set_new(map, "oneOf", kinds);
     return map;
 }
 

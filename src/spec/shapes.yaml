@@ -31,6 +31,15 @@ command:
   items: {$ref: "#/definitions/scalar"}
 parallel:
   anyOf: [{type: integer, minimum: 1}, {const: max}]
+trials:
+  anyOf: [{type: integer, minimum: 1, maximum: 1000000000}, {const: unlimited}]
+groups: {type: array, items: {$ref: "#/definitions/name"}}
+wandb:
+  if: {type: object}
+  then:
+    properties: {project: {$ref: "#/definitions/name"}, entity: {$ref: "#/definitions/name"}}
+    additionalProperties: false
+  else: {$ref: "#/definitions/bool"}
 patterns:
   type: object
   additionalProperties: {type: string, pattern: '\('}
@@ -48,6 +57,10 @@ choices:
   type: [array, string, number, boolean, "null"]
   minItems: 1
   items: {$ref: "#/definitions/scalar"}
+anything: {}
+values: {type: [array, string, number, boolean, "null"], minItems: 1}
+numbers: {type: array, items: {$ref: "#/definitions/number"}}
+pair: {type: array, items: {$ref: "#/definitions/number"}, minItems: 2, maxItems: 2}
 parameters:
   type: object
   additionalProperties:
@@ -57,7 +70,7 @@ parameters:
     else: {$ref: "#/definitions/choices"}
 points:
   type: array
-  items: {type: object, additionalProperties: {$ref: "#/definitions/scalar"}}
+  items: {type: object}
 
 rule:
   type: [string, number, boolean, object]

@@ -1,8 +1,11 @@
 #include "spec/space.h"
 
+#include "spec/density.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A sampled float resolves this share of its range. */
 #define FLOAT_RESOLUTION 1e-7
@@ -76,8 +79,30 @@ static void scaled_ends(const Param *param, double *from, double *to)
     *to = param->log ? log(param->high + margin) : param->high;
 }
 
+static double from_density(const Param *param, double unit)
+{
+    double value = density_quantile(&param->density, unit);
+    if (!is_continuous(param))
+        return param_value_at(param,
+                              CLAMP(param_index_of(param, value), 0, param_count(param) - 1));
+    value = round_decimal(value, density_quantum(&param->density, value, FLOAT_RESOLUTION));
+    return CLAMP(value, param->low, param->high);
+}
+
+double param_draw(const Param *param, double unit)
+{
+    if (param_is_range(param) || param->choices[0].weight == 0)
+        return param_from_unit(param, unit);
+    guint index = 0;
+    for (; index + 1 < param->n_choices && unit >= param->choices[index].weight; index++)
+        unit -= param->choices[index].weight;
+    return index;
+}
+
 double param_from_unit(const Param *param, double unit)
 {
+    if (param->density.kind)
+        return from_density(param, unit);
     if (!is_continuous(param) && !param->log) {
         double count = param_count(param);
         double index = floor(unit * count);
@@ -97,6 +122,10 @@ double param_from_unit(const Param *param, double unit)
 
 double param_to_unit(const Param *param, double value)
 {
+    if (param->density.kind)
+        return (density_share_below(&param->density, value - param->step / 2) +
+                density_share_below(&param->density, value + param->step / 2)) /
+               2;
     if (!is_continuous(param) && !param->log)
         return (param_index_of(param, value) + 0.5) / param_count(param);
     double from, to;
@@ -138,4 +167,16 @@ bool space_same_point(const Space *space, const double *a, const double *b)
         if (a[i] != b[i] && !(isnan(a[i]) && isnan(b[i])))
             return false;
     return true;
+}
+
+size_t space_key_end(const Space *space, const char *name, size_t from)
+{
+    for (size_t end = from;; end++) {
+        end += strcspn(name + end, ".");
+        if (!name[end] || !space->groups)
+            return end;
+        for (char **group = space->groups; *group; group++)
+            if (strlen(*group) == end && strncmp(*group, name, end) == 0)
+                return end;
+    }
 }

@@ -14,6 +14,8 @@ typedef enum {
     PASS_EQUALS,
     PASS_WORDS,
     PASS_PAIRS,
+    PASS_PAIRS_ADD,
+    PASS_PAIRS_FORCE,
     PASS_SWITCHES,
     PASS_HYDRA,
     PASS_HYDRA_ADD,
@@ -29,7 +31,24 @@ typedef struct {
     char *text;      /* as it was typed */
     ChoiceType type; /* what it is in JSON */
     double number;   /* CHOICE_NUMBER: its value; CHOICE_BOOL: 0 or 1 */
+    bool is_json;    /* a list or a map, whose text is JSON; its type is CHOICE_TEXT */
+    double weight;   /* its share of random draws; 0 when all are equally likely */
 } Choice;
+
+typedef enum {
+    DENSITY_NONE,
+    DENSITY_UNIFORM, /* this and the next only for a range that is rounded */
+    DENSITY_LOG_UNIFORM,
+    DENSITY_NORMAL,
+    DENSITY_LOG_NORMAL,
+    DENSITY_BETA
+} DensityKind;
+
+typedef struct {
+    DensityKind kind;
+    double a, b;  /* the ends, the mean and deviation, or a beta's; in logs where the kind is */
+    double reach; /* a normal is cut off so many deviations from its mean */
+} Density;
 
 typedef struct {
     char *name;
@@ -45,6 +64,7 @@ typedef struct {
     double low, high;
     double step; /* 0 for a float that has none, and at least 1 for an integer */
     bool log;
+    Density density; /* with one, `log` is false, and a draw is rounded to the nearest step */
 
     /* The rest. A switch has off, then on; a constant has one. */
     Choice *choices;
@@ -55,6 +75,7 @@ typedef struct {
 typedef struct {
     Param *params;
     guint n_params;
+    char **groups; /* the starts of dotted names that are maps; NULL: in JSON, all are */
 } Space;
 
 /* Whether it is a float or an integer, and so has no `choices`. */
@@ -72,8 +93,13 @@ double param_index_of(const Param *param, double value);
  * the interval (in logs, where declared). Floats are rounded to decimal digits that resolve about
  * a ten-millionth of the range, which keeps command lines readable. */
 double param_from_unit(const Param *param, double unit);
+/* The same for a random draw, which also goes by the weights of choices. */
+double param_draw(const Param *param, double unit);
 /* Where `value` lies from 0 to 1; for a discrete value, the middle of its share. */
 double param_to_unit(const Param *param, double value);
+
+/* Where the key ends that starts `from` bytes into a parameter's name: at a dot, or at its end. */
+size_t space_key_end(const Space *space, const char *name, size_t from);
 
 /* Inactive values, which are NAN, count as equal. */
 bool space_same_point(const Space *space, const double *a, const double *b);

@@ -5,12 +5,14 @@
 #include "spec/conditions.h"
 #include "spec/convention.h"
 #include "spec/document.h"
+#include "spec/hooks.h"
 #include "spec/needs.h"
 #include "spec/overlay.h"
 #include "spec/points.h"
 #include "spec/preload.h"
 #include "spec/rules.h"
 #include "spec/stopping.h"
+#include "spec/sweep.h"
 #include "spec/use.h"
 #include "spec/value.h"
 
@@ -32,8 +34,8 @@ static bool check_whole(const Spec *spec, GError **error)
                        "there is no objective; name a metric that the command prints with "
                        "--minimize or --maximize, or in the file as 'minimize: loss'");
     const Budget *budget = &spec->budget;
-    bool has_budget =
-        budget->trials > 0 || budget->time_s > 0 || budget->cost > 0 || !isnan(budget->target);
+    bool has_budget = budget->is_endless || budget->trials > 0 || budget->time_s > 0 ||
+                      budget->cost > 0 || !isnan(budget->target);
     for (guint i = 0; i < spec->space.n_params; i++) {
         const Param *param = &spec->space.params[i];
         if (isfinite(param_count(param)))
@@ -103,17 +105,24 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
                              "an experiment file, with lines such as 'command: python train.py'");
     root->place.line = root->place.column = 0; /* what is missing is on no line */
     bool is_stored = source->text && !source->command;
+    bool is_sweep = sweep_is_meant(root);
+    if (is_sweep && !sweep_translate(spec, error))
+        return false;
+    root = spec->document;
     if (!keys_respell(root, error) || !overlay_script(root, source, error) ||
         !use_merge(spec, !is_stored, error) || !overlay_flags(root, source, error))
         return false;
+    if (is_sweep)
+        sweep_complete(spec);
     if (!node_get(root, "seed"))
         draw_seed(root);
     return keys_read(spec, root, error) && check_rules(spec, is_stored, error) &&
            stopping_check_population(spec, error) && check_whole(spec, error) &&
            command_check_reusable(spec, error) && convention_settle(spec, error) &&
            check_gpu_flags(spec, error) && preload_check(spec, error) &&
-           backend_check(spec, error) && points_check(spec, node_get(root, "points"), error) &&
-           check_storable(spec, error);
+           backend_check(spec, error) && hooks_check(spec, error) &&
+           stopping_settle_hyperband(spec, error) &&
+           points_check(spec, node_get(root, "points"), error) && check_storable(spec, error);
 }
 
 Spec *spec_load(const SpecSource *source, GError **error)
@@ -146,6 +155,8 @@ void spec_free(Spec *spec)
     g_free(spec->name);
     g_free(spec->from);
     g_free(spec->counter);
+    g_free(spec->tensorboard);
+    g_free(spec->notice);
     g_ptr_array_unref(spec->first_points);
     g_free(spec->gpu_ids);
     backend_clear(&spec->backend);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "spec/space.h"
 
-enum { OBJECTIVES_MAX = 8, STOP_ALLOWANCE_S = 300 };
+enum { OBJECTIVES_MAX = 8, STOP_ALLOWANCE_S = 300, FIXED_RUNGS_MAX = 64 };
 
 typedef enum {
     SEARCH_AUTO,
@@ -16,7 +16,13 @@ typedef enum {
     SEARCH_CMAES,
     SEARCH_PBT
 } SearchKind;
-typedef enum { STOPPING_NONE, STOPPING_AUTO, STOPPING_ASHA, STOPPING_MEDIAN } StoppingKind;
+typedef enum {
+    STOPPING_NONE,
+    STOPPING_AUTO,
+    STOPPING_ASHA,
+    STOPPING_MEDIAN,
+    STOPPING_HYPERBAND
+} StoppingKind;
 typedef enum { SCORE_LAST, SCORE_BEST } ScoreRule;
 typedef enum {
     BACKEND_LOCAL,
@@ -58,16 +64,22 @@ typedef struct {
 } Objective;
 
 typedef struct {
-    guint trials;  /* 0: no limit */
-    double time_s; /* 0: no limit */
-    double cost;   /* in US dollars; 0: no limit */
-    double target; /* NAN: none */
+    guint trials;    /* 0: no limit */
+    double time_s;   /* 0: no limit */
+    double cost;     /* in US dollars; 0: no limit */
+    double target;   /* NAN: none */
+    bool is_endless; /* `trials: unlimited` */
 } Budget;
 
 typedef struct {
     StoppingKind kind;
     double min_step; /* no trial is judged before it, and it is asha's first rung; 0: not given */
     guint reduction; /* asha lets one trial in so many go on from each rung */
+
+    /* Hyperband's. The steps of its rungs rise. */
+    guint rungs[FIXED_RUNGS_MAX], n_rungs;
+    double eta;
+    bool is_lenient; /* a trial is judged by its best so far */
 } Stopping;
 
 #define MEMBERS_MAX 4096
@@ -97,6 +109,8 @@ typedef struct {
     int keep_checkpoints; /* of the best so many; negative for all */
     bool reuses;          /* one process runs many trials */
     char **preload;       /* the Python modules to import before trials are forked; or NULL */
+    bool uses_wandb;
+    char *tensorboard; /* the folder of event files, with its placeholders; or NULL */
     BackendSpec backend;
     guint retries;
     bool fail_fast;
@@ -104,7 +118,8 @@ typedef struct {
     double grace_s;
     double wait_timeout_s; /* 0: none */
 
-    char **used; /* the files that were merged in, as `use` would name them; ends with NULL */
+    char *notice; /* what the user should know of how a sweep file was read; or NULL */
+    char **used;  /* the files that were merged in, as `use` would name them; ends with NULL */
 
     struct Config *config; /* the base of {config}, or NULL; private to spec/ */
     struct Rules *rules;   /* private to spec/ */

@@ -3,11 +3,9 @@
 #include "spec/params.h"
 #include "spec/value.h"
 
-const char *const stopping_rule_names[] = {[STOPPING_NONE] = "none",
-                                           [STOPPING_AUTO] = "auto",
-                                           [STOPPING_ASHA] = "asha",
-                                           [STOPPING_MEDIAN] = "median",
-                                           NULL};
+const char *const stopping_rule_names[] = {
+    [STOPPING_NONE] = "none",     [STOPPING_AUTO] = "auto",           [STOPPING_ASHA] = "asha",
+    [STOPPING_MEDIAN] = "median", [STOPPING_HYPERBAND] = "hyperband", NULL};
 
 const char *stopping_kind_name(StoppingKind kind)
 {
@@ -37,6 +35,9 @@ static bool check_is_used(bool is_used, const Node *node, const char *needs, GEr
 
 bool stopping_read_min_step(Spec *spec, const Node *node, GError **error)
 {
+    if (spec->stopping.kind == STOPPING_HYPERBAND)
+        return fail_at(error, node,
+                       "hyperband has rungs of its own; set 'hyperband: {min_iter: 3}'");
     return check_is_used(spec->stopping.kind != STOPPING_NONE, node, "--stopping", error) &&
            value_number(node, &spec->stopping.min_step, error) &&
            (spec->stopping.min_step > 0 || fail_expected(error, node, "a step above 0"));
@@ -72,6 +73,54 @@ bool stopping_read_fixed(Spec *spec, const Node *list, GError **error)
         spec->space.params[index].fixed = true;
     }
     return check_is_used(spec->search == SEARCH_PBT, list, "--search pbt", error);
+}
+
+static void add_rung(Stopping *stopping, double step)
+{
+    guint count = stopping->n_rungs;
+    if (step >= 1 && step <= INTERVAL_MAX && count < FIXED_RUNGS_MAX &&
+        (count == 0 || (guint)step > stopping->rungs[count - 1]))
+        stopping->rungs[stopping->n_rungs++] = (guint)step;
+}
+
+/* With the same arithmetic as W&B, so that each step is rounded down to the same. */
+static bool place_rungs(Stopping *stopping, const Node *map, GError **error)
+{
+    const Node *least = node_get(map, "min_iter"), *most = node_get(map, "max_iter");
+    const Node *brackets = node_get(map, "s");
+    if (most ? !brackets : !least)
+        return fail_at(error, map, "hyperband needs either min_iter, or max_iter and s");
+    guint given, count = BRACKETS_MAX;
+    if (!value_count(most ? most : least, 1, INTERVAL_MAX, &given, error) ||
+        (most && !value_count(brackets, 1, BRACKETS_MAX, &count, error)))
+        return false;
+    double steps[BRACKETS_MAX + 1] = {given};
+    for (guint i = 1; i <= count; i++)
+        steps[i] = most ? steps[i - 1] / stopping->eta : steps[i - 1] * stopping->eta;
+    for (guint i = 0; i < count; i++)
+        add_rung(stopping, steps[most ? count - i : i]);
+    return stopping->n_rungs > 0 ||
+           fail_at(error, map, "max_iter is below eta, which leaves no rung; raise it");
+}
+
+bool stopping_settle_hyperband(Spec *spec, GError **error)
+{
+    Stopping *stopping = &spec->stopping;
+    const Node *map = node_get(spec->document, "hyperband");
+    const Node *eta = node_get(map, "eta"), *strict = node_get(map, "strict");
+    if (stopping->kind != STOPPING_HYPERBAND)
+        return true;
+    if (!map)
+        return fail_at(error, node_get(spec->document, "stopping"),
+                       "hyperband needs its rungs; in the file write 'hyperband: {min_iter: 3}'");
+    bool is_strict = true;
+    stopping->eta = 3;
+    if ((eta && !value_number(eta, &stopping->eta, error)) ||
+        (strict && !value_bool(strict, &is_strict, error)))
+        return false;
+    stopping->is_lenient = !is_strict;
+    return stopping->eta > 1 ? place_rungs(stopping, map, error)
+                             : fail_expected(error, eta, "a number above 1");
 }
 
 bool stopping_check_population(const Spec *spec, GError **error)

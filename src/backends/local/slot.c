@@ -6,6 +6,7 @@
 
 #include "backends/container/container.h"
 #include "backends/keepers.h"
+#include "backends/local/event_files.h"
 #include "backends/local/feed.h"
 #include "backends/local/halter.h"
 #include "backends/local/program.h"
@@ -39,7 +40,8 @@ typedef struct {
     Pipes pipes;
     Halter halter;
     Template template;
-    Container *container; /* NULL without an image */
+    Container *container;    /* NULL without an image */
+    EventFiles *event_files; /* NULL without `tensorboard` */
     guint n_wanted;
     bool has_checkpoints, is_attempting, is_orphaned;
     double began_s;
@@ -83,6 +85,7 @@ static void end_attempt(Slot *slot, Outcome *outcome)
         clear_command(slot);
     pipes_route(&slot->pipes, ROUTE_NOWHERE, ROUTE_NOWHERE);
     halter_end(&slot->halter, outcome);
+    event_files_end(g_steal_pointer(&slot->event_files));
     output_end(slot->output, outcome);
     slot->is_attempting = false;
     wire_put_report(&slot->wire, output_report(slot->output), slot->n_wanted);
@@ -243,6 +246,7 @@ static void begin_attempt(Slot *slot, const Launch *launch)
     slot->is_attempting = true;
     slot->began_s = clock_steady_s();
     if (output_begin(slot->output, launch, &error)) {
+        slot->event_files = event_files_begin(launch, slot->output);
         halter_begin(&slot->halter, slot->has_checkpoints ? launch->folder : NULL);
         if (slot->container && launch->command && !(launch = enclose(slot, launch)))
             return;
@@ -329,6 +333,7 @@ static int poll_timeout_ms(const Slot *slot, bool is_reading)
         due_s = fmin(due_s, container_deadline_s(slot->container));
     if (slot->is_attempting) {
         due_s = fmin(due_s, halter_deadline_s(&slot->halter));
+        due_s = fmin(due_s, event_files_deadline_s(slot->event_files));
         due_s = fmin(due_s, is_reading ? output_report_due_s(slot->output)
                                        : slot->began_s + UNREAD_START_S);
     } else {
@@ -365,6 +370,7 @@ static void serve_once(Slot *slot)
         template_listen(&slot->template, slot->output);
     if (watched[WIRE].revents)
         obey(slot);
+    event_files_tend(slot->event_files, slot->keeper.leader);
     if (watched[SIGNALS].revents || clock_steady_s() >= keeper_deadline_s(&slot->keeper))
         tend_keeper(slot);
     if (slot->is_attempting)

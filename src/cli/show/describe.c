@@ -162,6 +162,8 @@ char *describe_budget(const Spec *spec)
     if (!isnan(spec->budget.target))
         g_string_append_printf(out, "%suntil it reaches %s", out->len ? " or " : "",
                                number_exact(spec->budget.target).text);
+    if (out->len == 0)
+        g_string_append(out, "until it is stopped");
     return g_string_free(out, FALSE);
 }
 

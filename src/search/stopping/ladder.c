@@ -21,7 +21,7 @@ void ladder_init(Ladder *ladder, const Spec *spec, double spacing)
         .spacing = spacing,
         .tracks = g_hash_table_new_full(NULL, NULL, NULL, track_free),
         .rungs = g_ptr_array_new_with_free_func((GDestroyNotify)rung_free),
-        .first_rung = spec->stopping.min_step,
+        .first_rung = spec->stopping.n_rungs ? spec->stopping.rungs[0] : spec->stopping.min_step,
         .finishers = g_ptr_array_new(),
         .usual_end = NAN,
         .longest_end = NAN,
@@ -71,6 +71,9 @@ static double step_of_level(const Ladder *ladder, guint level)
 {
     if (level < ladder->rungs->len)
         return rung_step(ladder->rungs->pdata[level]);
+    const Stopping *stopping = &ladder->spec->stopping;
+    if (stopping->kind == STOPPING_HYPERBAND)
+        return level < stopping->n_rungs ? stopping->rungs[level] : (double)INFINITY;
     if (level == RUNGS_MAX || ladder->first_rung == 0)
         return INFINITY;
     if (level == 0)

@@ -15,8 +15,11 @@ typedef struct {
     bool (*is_overtaken)(const Ladder *ladder, const Track *track, guint level);
     /* How many of a rung's trials go on. NULL for a rule that never pauses. */
     guint (*places)(const Ladder *ladder, guint level);
+    /* It is asked after every report, about the last rung reached. */
+    bool reconsiders;
 } Rule;
 
 extern const Rule asha_rule;
 extern const Rule auto_rule;
+extern const Rule hyperband_rule;
 extern const Rule median_rule;

@@ -17,6 +17,7 @@ static const Rule *const rules[] = {
     [STOPPING_AUTO] = &auto_rule,
     [STOPPING_ASHA] = &asha_rule,
     [STOPPING_MEDIAN] = &median_rule,
+    [STOPPING_HYPERBAND] = &hyperband_rule,
 };
 
 /* The earliest that any trial had a finite value of an objective. */
@@ -108,7 +109,8 @@ static Ruling judge(Stopper *stopper, Track *track)
 {
     bool waits_for_next_step = 2 * stopper->n_changes > stopper->n_steps;
     guint n_ripe = waits_for_next_step ? track->n_settled : track->marks->len;
-    if (n_ripe <= track->n_judged || !track_mark(track, n_ripe - 1))
+    bool reconsiders = stopper->rule->reconsiders;
+    if (n_ripe <= (reconsiders ? 0 : track->n_judged) || !track_mark(track, n_ripe - 1))
         return RULING_GO_ON;
     track->n_judged = n_ripe;
     const Ladder *ladder = &stopper->ladder;

@@ -1,4 +1,4 @@
-foreach name : ['lines', 'captures', 'bounds']
+foreach name : ['lines', 'captures', 'bounds', 'events']
   test('metrics-' + name, executable('test-metrics-' + name, 'test_' + name + '.c', 'support.c',
     dependencies: metrics, build_by_default: false))
 endforeach

@@ -15,7 +15,7 @@
 #define SWITCH PARAM(.kind = PARAM_SWITCH, .n_choices = 2)
 #define CONSTANT PARAM(.kind = PARAM_CONSTANT, .n_choices = 1)
 
-#define SPACE(...) ((Space){(Param[]){__VA_ARGS__}, G_N_ELEMENTS(((Param[]){__VA_ARGS__}))})
+#define SPACE(...) ((Space){(Param[]){__VA_ARGS__}, G_N_ELEMENTS(((Param[]){__VA_ARGS__})), NULL})
 
 /* A space with rules. `parameters` and `rules` are the insides of YAML mappings. */
 static inline Spec *spec_with_rules(SearchKind kind, const char *parameters, const char *rules)

@@ -133,7 +133,7 @@ static void test_many_parameters(void)
     g_autofree Param *params = g_new(Param, PARAMS_MAX);
     for (guint i = 0; i < PARAMS_MAX; i++)
         params[i] = REAL;
-    assert_reaches(over((Space){params, PARAMS_MAX}), (Task){sphere, .n_trials = 4000}, 0.1);
+    assert_reaches(over((Space){params, PARAMS_MAX, NULL}), (Task){sphere, .n_trials = 4000}, 0.1);
 }
 
 static void test_starts_from_lessons(void)

@@ -178,7 +178,7 @@ static void test_odd_spaces(gconstpointer data)
         Space space;
         guint expected;
     } cases[] = {
-        {{NULL, 0}, 1},
+        {{NULL, 0, NULL}, 1},
         {SPACE(CONSTANT, CONSTANT), 1},
         {SPACE(three_floats), 3},
         {SPACE(FLOATS(1, 1 + 2 * DBL_EPSILON, .log = true)), 3},

@@ -109,7 +109,7 @@ static void test_many_parameters(void)
     double expected[PARAMS] = {[1] = 0.5, [4] = 0.5};
     for (guint i = 0; i < PARAMS; i++)
         params[i] = UNIT;
-    Spec spec = spec_of(SEARCH_RANDOM, (Space){params, PARAMS}, 1);
+    Spec spec = spec_of(SEARCH_RANDOM, (Space){params, PARAMS, NULL}, 1);
     assert_shares(&spec, noisy_bowl, 200, expected, 0.7);
 }
 

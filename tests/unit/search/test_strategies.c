@@ -12,7 +12,7 @@ static double *fill_cube(SearchKind kind, guint n_dimensions, guint n_points, gu
     g_autofree Param *params = g_new(Param, n_dimensions);
     for (guint i = 0; i < n_dimensions; i++)
         params[i] = FLOATS(0, 1);
-    Spec spec = spec_of(kind, (Space){params, n_dimensions}, seed);
+    Spec spec = spec_of(kind, (Space){params, n_dimensions, NULL}, seed);
     g_autoptr(Searcher) searcher = searcher_new(&spec);
     double *points = g_new(double, (gsize)n_points *n_dimensions);
     for (guint i = 0; i < n_points; i++)
@@ -43,7 +43,7 @@ static void test_auto_says_what_it_picks(void)
     g_autofree Param *switches = g_new(Param, WIDE);
     for (guint i = 0; i < WIDE; i++)
         switches[i] = SWITCH;
-    spec.space = (Space){switches, WIDE};
+    spec.space = (Space){switches, WIDE, NULL};
     assert_described(spec, "tpe");
     spec.search = SEARCH_SOBOL;
     assert_described(spec, "sobol");

@@ -111,7 +111,8 @@ static void test_every_flag_is_laid(void)
         if (flag->value)
             assert_refused(BASE, flags, expected);
         else
-            g_assert_cmpint(spec->fail_fast + spec->has_checkpoints + spec->reuses, ==, 1);
+            g_assert_cmpint(
+                spec->fail_fast + spec->has_checkpoints + spec->reuses + spec->uses_wandb, ==, 1);
     }
 }
 

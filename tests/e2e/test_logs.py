@@ -32,6 +32,8 @@ def test_following_prints_output_as_it_comes_and_ends_with_the_trial(besom):
 
 
 def test_a_flood_takes_bounded_memory_and_its_log_keeps_both_ends(besom):
+    # Or what ASan holds back of freed memory would be most of what is measured.
+    besom.env["ASAN_OPTIONS"] += ":quarantine_size_mb=4"
     flood = f"head -c {300 * MB} /dev/zero"
     script = f"echo first; {flood}; echo; echo >flooded; {hold('go')}; echo loss=1"
     tuner = besom.start_run("--name e", sh(script))

@@ -59,11 +59,12 @@ bool hooks_check(const Spec *spec, GError **error)
         return true;
     const char *key = spec->tensorboard ? "tensorboard" : "wandb";
     const Node *node = node_get(spec->document, key);
-    if (spec->reuses || spec->preload)
-        return fail_at(error, node,
-                       "%s needs a new Python for each trial, which %s does not start; leave out "
-                       "one of the two",
-                       key, spec->reuses ? "reuse" : "preload");
+    if (spec->reuses)
+        return fail_at(
+            error, node,
+            "%s needs a new Python for each trial, which reuse does not start; leave out "
+            "one of the two",
+            key);
     if (spec->tensorboard && spec_is_remote(spec))
         return fail_at(error, node,
                        "event files are read only on this machine, and not on %s; have the script "

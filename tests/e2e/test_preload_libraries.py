@@ -1,4 +1,4 @@
-"""`preload` with real PyTorch and scikit-learn."""
+"""`preload` with real PyTorch, scikit-learn, wandb and tensorboardX."""
 
 import os
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from gates import PLAIN
 from support import column, require
+from test_wandb import offline  # noqa: F401
 
 TORCH_PYTHON = Path(
     os.environ.get("BESOM_TORCH_PYTHON", Path(__file__).parents[2] / ".venv/rllib/bin/python")
@@ -104,3 +105,32 @@ def test_scikit_learn_fits_to_the_same_numbers(besom):
     forked = sweep(besom, "forked", flags, command)
     assert column(forked, "loss") == [plain["loss"]] * 3
     assert len(set(column(forked, "drawn"))) == 3
+
+
+@pytest.mark.parametrize("modules", ["wandb", "json"])
+def test_wandb_gives_each_trial_its_own_config(offline, modules):  # noqa: F811
+    besom = offline
+    besom.write(
+        "train.py",
+        """
+        import os, wandb
+        run = wandb.init()
+        assert run.dir.startswith(os.environ["BESOM_TRIAL_DIR"] + "/")
+        wandb.log({"loss": wandb.config.x})
+        """,
+    )
+    flags = f"--wandb --pass none -p x=1..2 --search grid --preload {modules}"
+    assert column(sweep(besom, "e", flags, [sys.executable, "train.py"]), "loss") == [1, 2]
+
+
+def test_event_files_in_one_folder_are_told_apart(besom):
+    besom.write(
+        "train.py",
+        """
+        import sys, tensorboardX
+        tensorboardX.SummaryWriter("runs").add_scalar("loss", int(sys.argv[1]), 0)
+        """,
+    )
+    flags = "--tensorboard runs -p x=1..4 -j 2 --search grid --preload tensorboardX"
+    metrics = sweep(besom, "e", flags, [sys.executable, "train.py", "{x}"])
+    assert column(metrics, "loss") == [1, 2, 3, 4]

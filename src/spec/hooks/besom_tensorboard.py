@@ -10,12 +10,23 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def start(folder: str, after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
-    def sign_in() -> None:
-        """A process may be gone before besom has seen whose child it is."""
-        with open(os.path.join(folder, "writers"), "a") as writers:
-            writers.write(f"{os.getpid()}\n")
+folder = os.path.dirname(__file__)
 
+
+def sign_in() -> None:
+    """A process may be gone before besom has seen whose child it is."""
+    with open(os.path.join(folder, "writers"), "a") as writers:
+        writers.write(f"{os.getpid()}\n")
+
+
+def on_forked(own_folder: str) -> None:
+    """Under `preload`, as each trial begins. TensorFlow may be imported already."""
+    global folder
+    folder = own_folder
+    sign_in()
+
+
+def start(after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
     def flush_each_record(module: Any) -> None:
         create, write = module.RecordWriter.__init__, module.RecordWriter.write
 

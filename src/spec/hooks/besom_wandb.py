@@ -162,7 +162,16 @@ def forward_scalars(module: Any) -> None:
         module.SummaryWriter.add_scalar = add_scalar
 
 
-def start(folder: str, after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
+folder = os.path.dirname(__file__)
+
+
+def on_forked(own_folder: str) -> None:
+    """Under `preload`, as each trial begins."""
+    global folder
+    folder = own_folder
+
+
+def start(after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
     is_silent = os.environ.setdefault("WANDB_MODE", "disabled") == "disabled"
     if is_silent:
         os.environ["WANDB_ERROR_REPORTING"] = "false"

@@ -54,7 +54,7 @@ def start() -> None:
     sys.meta_path.insert(0, watcher)
     for hook in ("besom_wandb", "besom_tensorboard"):
         if os.path.exists(os.path.join(folder, hook + ".py")):
-            __import__(hook).start(folder, watcher.after_import)
+            __import__(hook).start(watcher.after_import)
 
     sys.path[:] = [path for path in sys.path if path != folder]
     own = sys.modules.pop(__name__)

@@ -52,6 +52,8 @@ READ_BY_LIBRARIES = re.compile(
 LAZY_PARTS = {"torch": ("torch._dynamo",)}
 # jemalloc, as in pyarrow, does without its thread in a fork.
 DISPENSABLE_THREADS = ("jemalloc_bg_thd",)
+# Those of spec/hooks/, which come first on PYTHONPATH in a copy for each trial.
+HOOKS, HOOKS_FOLDER = ("besom_wandb", "besom_tensorboard"), ".besom-python"
 THREAD_EXIT_S = 1
 EVERY_VARIABLE = "="  # which names none
 
@@ -68,6 +70,12 @@ class Request:
         self.environment = {name: value for name, _, value in pairs if name}
         self.program = [word for word in self.interpreter if word not in assigned] + target[:2]
         self.argv = [self.target if self.kind == "--" else self.kind, *self.arguments]
+        self.hooks = os.path.join(self.environment["BESOM_TRIAL_DIR"], HOOKS_FOLDER)
+
+    def setting(self, name: str) -> str | None:
+        """As far as it matters to the imports."""
+        value = self.environment.get(name)
+        return value.replace(self.hooks, "") if value and name == "PYTHONPATH" else value
 
     def answer(self, kind: str, text: object) -> None:
         os.write(self.channel, f"{kind}{text}".encode(errors="replace")[:4000])
@@ -235,7 +243,9 @@ class Template:
             for fd, mode in self.new_files().items()
             if stat.S_ISREG(mode) and not os.lstat(f"/proc/self/fd/{fd}").st_mode & stat.S_IWUSR
         }
-        self.stamps = {path: stamp(path) for path in forked.own_modules()}
+        self.stamps = {
+            path: stamp(path) for path in forked.own_modules() if HOOKS_FOLDER not in path
+        }
         forked.flush_files()
         gc.freeze()  # or each trial's collector would walk, and so copy, all that is here
 
@@ -283,6 +293,8 @@ class Template:
         if request.program != self.first.program:
             return "the command differs"
         for name in self.changed_variables(request):
+            if request.setting(name) == self.first.setting(name):
+                continue
             is_read = any(names & {name, EVERY_VARIABLE} for names in self.reads.values())
             if is_read or READ_AT_START.match(name) or READ_BY_LIBRARIES.match(name):
                 return f"{name} differs, which is read at import"
@@ -302,6 +314,8 @@ class Template:
         if hasattr(sys, "orig_argv"):
             kind = [request.kind] if request.kind != "--" else []
             sys.orig_argv = [*sys.orig_argv[:-3], *kind, request.target, *request.arguments]
+        for hook in sys.modules.keys() & HOOKS:
+            sys.modules[hook].on_forked(request.hooks)
         self.seeds.renew()
         forked.on_first_imports(set(self.reads), self.late_setting_check(request))
 

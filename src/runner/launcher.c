@@ -109,7 +109,8 @@ static void launch(const Launcher *launcher, const Action *start, guint worker, 
     const TrialRecord *record = start->record;
     g_autofree char *folder = trial_folder_path(launcher->folder, record->id);
     g_autofree char *checkpoint = trial_checkpoint_path(folder);
-    TrialPlace place = {record->id, folder, checkpoint};
+    TrialPlace place = {record->id, folder, checkpoint, .n_cpus = start->threads,
+                        .n_gpus = gpu_set_count(start->gpus)};
     g_autofree char *line =
         launcher->workers ? render_trial_line(capacity->spec, record->point, &place) : NULL;
     Launch launch = {.trial = record->id,

@@ -98,7 +98,7 @@ void submitter_start(const Runner *runner, const Action *start)
     g_autofree char *folder = trial_folder_path(runner->setup.folder, record->id);
     g_autofree char *there = NULL, *checkpoint = NULL;
     find_folders(runner, record, &there, &checkpoint);
-    TrialPlace place = {record->id, there, checkpoint};
+    TrialPlace place = {record->id, there, .checkpoint_dir = checkpoint};
     Launch launch = {record->id,
                      record->attempts,
                      .folder = folder,
@@ -109,6 +109,9 @@ void submitter_start(const Runner *runner, const Action *start)
     needs_imply_gpus(spec, &launch.needs);
 
     guint threads = launch.needs.bundles[0].pools[POOL_CPUS] ? start->threads : 0;
+    place.n_cpus = threads;
+    place.n_gpus = (launch.needs.bundles[0].gpus + AMOUNT_WHOLE - 1) / AMOUNT_WHOLE;
+    place.has_toolkit = spec->backend.kind == BACKEND_SAGEMAKER;
     launch.command = command_for(spec, record->point, &place);
     launch.variables = environment_of_trial(spec, record->point, &place, threads,
                                             spec_resources(spec)->wants_no_gpu ? "" : NULL);

@@ -16,20 +16,20 @@ typedef struct {
 } Style;
 
 static const Style styles[] = {
-    [PASS_FLAGS] = {"--"},
-    [PASS_EQUALS] = {"--", "True", "False", "None"},
+    [PASS_FLAGS] = {.prefix = "--"},
+    [PASS_EQUALS] = {"--", "True", "False", "None", .is_apart = false},
     [PASS_WORDS] = {"--", "True", "False", "None", .is_apart = true},
-    [PASS_PAIRS] = {"", "True", "False", "None"},
-    [PASS_PAIRS_ADD] = {"+", "True", "False", "None"},
-    [PASS_PAIRS_FORCE] = {"++", "True", "False", "None"},
+    [PASS_PAIRS] = {"", "True", "False", "None", .is_apart = false},
+    [PASS_PAIRS_ADD] = {"+", "True", "False", "None", .is_apart = false},
+    [PASS_PAIRS_FORCE] = {"++", "True", "False", "None", .is_apart = false},
     [PASS_SWITCHES] = {"--", .null = "None"},
     [PASS_HYDRA] = {"", "true", "false", "null", .quotes_text = true},
     [PASS_HYDRA_ADD] = {"+", "true", "false", "null", .quotes_text = true},
     [PASS_HYDRA_FORCE] = {"++", "true", "false", "null", .quotes_text = true},
     [PASS_SYNE_TUNE] = {"--", "True", "False", "None", .is_apart = true},
     [PASS_SAGEMAKER] = {"--", "True", "False", "", .is_apart = true},
-    [PASS_CONFIG] = {NULL},
-    [PASS_NONE] = {NULL},
+    [PASS_CONFIG] = {.prefix = NULL},
+    [PASS_NONE] = {.prefix = NULL},
 };
 
 bool arguments_include(const Param *param)

@@ -8,7 +8,9 @@
 /* The key `pass`. */
 bool convention_read(Spec *spec, const Node *node, GError **error);
 /* Once all keys are read: gives each parameter its style, and refuses what cannot work. */
-bool convention_settle(Spec *spec, GError **error);
+bool convention_settle(Spec *spec, bool is_stored, GError **error);
+/* As spec_caution. */
+char *convention_caution(const Spec *spec);
 
 /* The words that are appended to the command, or that stand for {args}. */
 void convention_add_arguments(GStrvBuilder *words, const Spec *spec, const double *point,

@@ -2,6 +2,7 @@
 
 #include "spec/backend.h"
 #include "spec/command.h"
+#include "spec/config.h"
 #include "spec/convention.h"
 #include "spec/hooks.h"
 #include "spec/overlay.h"
@@ -9,6 +10,7 @@
 #include "spec/points.h"
 #include "spec/preload.h"
 #include "spec/rules.h"
+#include "spec/script_mode.h"
 #include "spec/stopping.h"
 #include "spec/value.h"
 
@@ -246,8 +248,15 @@ const Key keys[] = {
     {NULL, "command", command_read, {0}, NULL,
      {.form = "command", .about = "The training command: a list of words, or a line. No shell runs it"}},
     {NULL, "pass", convention_read,
-     {"pass", 0, "STYLE", "How parameters are passed: flags (the default), words, hydra, none, ..."}, NULL,
+     {"pass", 0, "STYLE", "How parameters are passed: flags, words, hydra, syne-tune, sagemaker, ..."}, NULL,
      {.words = params_pass_names}},
+    {NULL, "config", config_read,
+     {"config", 0, "FILE", "The script's YAML or JSON file; each trial gets a copy with its values"}, NULL,
+     {.form = "config"}},
+    {NULL, "channels", script_mode_read_channels,
+     {"channel", 0, "NAME=FOLDER", "The folder that a SageMaker script finds in SM_CHANNEL_NAME"},
+     script_mode_lay_channel,
+     {.form = "channels", .about = "For a SageMaker script, the folder of each channel"}},
     {NULL, "minimize", read_objectives,
      {"minimize", 0, "METRIC", "A printed metric to make small; several give a Pareto front"}, overlay_objective,
      {.form = "names"}},
@@ -475,7 +484,8 @@ static bool is_key(const char *word)
 
 static bool respell(Node *node, bool holds_own_names, GError **error)
 {
-    static const char *const with_own_names[] = {"parameters", "let", "patterns", "points", NULL};
+    static const char *const with_own_names[] = {"parameters", "let",      "patterns",
+                                                 "points",     "channels", NULL};
     for (guint i = 0; i < node_count(node); i++) {
         Node *item = node_at(node, i);
         g_autofree char *plain = item->key && !holds_own_names

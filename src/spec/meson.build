@@ -19,7 +19,7 @@ spec = declare_dependency(
   dependencies: spec_uses,
   link_with: static_library('spec',
     'as_json.c', 'cluster.c', 'cluster_keys.c', 'cluster_request.c', 'cluster_types.c', 'indentation.c',
-    'arguments.c', 'convention.c',
+    'arguments.c', 'config.c', 'convention.c', 'outline.c', 'recognise.c', 'script_mode.c',
     'backend.c', 'command.c', 'conditions.c', 'document_read.c', 'document_write.c', 'formula_eval.c',
     'formula_parse.c', 'keys.c', 'needs.c', 'needs_read.c', 'node.c', 'overlay.c', 'params.c',
     'placeholder.c', 'points.c', 'program.c', 'range.c', 'render.c', 'rules.c', 'rules_check.c', 'space.c',

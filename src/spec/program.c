@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "spec/arguments.h"
 #include "spec/command.h"
+#include "spec/convention.h"
 
 #include <string.h>
 
@@ -139,7 +140,7 @@ static const char *find_shell_script(char *const *words)
     return is_inline ? *words : NULL;
 }
 
-char *spec_caution(const Spec *spec)
+static char *shell_caution(const Spec *spec)
 {
     const char *script = find_shell_script(spec->command);
     if (!script || spec->reuses ||
@@ -156,4 +157,10 @@ char *spec_caution(const Spec *spec)
     return g_strdup_printf("the shell's script ignores the parameters that are appended to it; "
                            "write %s in the script, or use --pass none if it reads BESOM_PARAMS",
                            lost->str);
+}
+
+char *spec_caution(const Spec *spec)
+{
+    char *caution = shell_caution(spec);
+    return caution ? caution : convention_caution(spec);
 }

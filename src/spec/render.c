@@ -172,6 +172,36 @@ void render_json_value(GString *out, const Param *param, double value)
         put_value(out, param, value);
 }
 
+/* YAML refuses these in a file, or takes them for line breaks. */
+static bool needs_escape(gunichar letter)
+{
+    return (letter >= 0x7f && letter <= 0x9f) || letter == 0x2028 || letter == 0x2029 ||
+           letter == 0xfeff || letter == 0xfffe || letter == 0xffff;
+}
+
+void render_portable_value(GString *out, const Param *param, double value)
+{
+    g_autoptr(GString) json = g_string_new(NULL);
+    render_json_value(json, param, value);
+    bool is_text = false, has_point = false;
+    for (const char *at = json->str; *at; at = g_utf8_next_char(at)) {
+        gunichar letter = g_utf8_get_char(at);
+        if (!is_text && g_ascii_tolower(*at) == 'e' && g_ascii_isdigit(at[-1])) {
+            /* To PyYAML, 1e-05 and 1.0e3 are text. */
+            g_string_append(out, has_point ? "e" : ".0e");
+            g_string_append(out, g_ascii_isdigit(at[1]) ? "+" : "");
+        } else if (needs_escape(letter)) {
+            g_string_append_printf(out, "\\u%04x", letter);
+        } else {
+            g_string_append_unichar(out, letter);
+        }
+        has_point = *at == '.' || (has_point && g_ascii_isdigit(*at));
+        is_text ^= *at == '"';
+        if (*at == '\\')
+            g_string_append_c(out, *++at);
+    }
+}
+
 char *render_params_json(const Space *space, const double *point)
 {
     GString *out = g_string_new("{");
@@ -205,7 +235,7 @@ static void put_nested(GString *out, const Space *space, const double *point, gu
         if (name[end])
             put_nested(out, space, point, i, end + 1);
         else
-            render_json_value(out, &params[i], point[i]);
+            render_portable_value(out, &params[i], point[i]);
     }
     g_string_append_c(out, '}');
 }

@@ -3,11 +3,13 @@
 
 #include "spec/spec.h"
 
-/* What fills {trial}, {trial_dir} and {checkpoint_dir}. */
+/* What fills {trial}, {trial_dir}, {checkpoint_dir} and the variables of a convention. */
 typedef struct {
     guint trial;
     const char *trial_dir;
     const char *checkpoint_dir;
+    guint n_cpus, n_gpus; /* that it is given; 0 CPUs when that is not known */
+    bool has_toolkit;     /* it runs on SageMaker itself */
 } TrialPlace;
 
 /* The words of a trial's command. Free them with g_strfreev. */
@@ -35,6 +37,8 @@ char *render_nested_json(const Space *space, const double *point);
 char *render_group_json(const Space *space, const double *point, guint index);
 /* One value of that object. */
 void render_json_value(GString *out, const Param *param, double value);
+/* The same, spelt so that every reader of YAML takes it as a reader of JSON does. */
+void render_portable_value(GString *out, const Param *param, double value);
 /* A value as the command gets it; "on" or "off" for a switch, "null" for a null, and "" when it is
  * inactive. */
 char *render_value(const Param *param, double value);

@@ -29,6 +29,13 @@ command:
   type: [string, array]
   minItems: 1
   items: {$ref: "#/definitions/scalar"}
+config:
+  type: [string, object]
+  pattern: '\.(ya?ml|json)$'
+  properties: {file: {type: string}, text: {type: string}}
+  required: [file, text]
+  additionalProperties: false
+channels: {type: object, additionalProperties: {type: string}}
 parallel:
   anyOf: [{type: integer, minimum: 1}, {const: max}]
 trials:

@@ -3,6 +3,7 @@
 #include "spec/backend.h"
 #include "spec/command.h"
 #include "spec/conditions.h"
+#include "spec/config.h"
 #include "spec/convention.h"
 #include "spec/document.h"
 #include "spec/hooks.h"
@@ -118,7 +119,7 @@ static bool load(Spec *spec, const SpecSource *source, GError **error)
         draw_seed(root);
     return keys_read(spec, root, error) && check_rules(spec, is_stored, error) &&
            stopping_check_population(spec, error) && check_whole(spec, error) &&
-           command_check_reusable(spec, error) && convention_settle(spec, error) &&
+           command_check_reusable(spec, error) && convention_settle(spec, is_stored, error) &&
            check_gpu_flags(spec, error) && preload_check(spec, error) &&
            backend_check(spec, error) && hooks_check(spec, error) &&
            stopping_settle_hyperband(spec, error) &&
@@ -152,6 +153,9 @@ void spec_free(Spec *spec)
     g_strfreev(spec->command);
     g_strfreev(spec->used);
     g_strfreev(spec->preload);
+    g_free(spec->script);
+    g_free(spec->pass_reason);
+    config_free(spec->config);
     g_free(spec->name);
     g_free(spec->from);
     g_free(spec->counter);

@@ -90,12 +90,14 @@ typedef struct {
     char *name;     /* NULL when none was given */
     char **command; /* words, with their placeholders still in them */
     Space space;
-    PassStyle pass; /* the script's convention, and the style of parameters that name none */
     Objective objectives[OBJECTIVES_MAX];
     guint n_objectives;
     ScoreRule score;
     char *counter; /* `step`: the metric that counts a trial's progress; or NULL */
     Budget budget;
+    char *script;      /* the file that the command seems to run; or NULL */
+    char *pass_reason; /* a sentence, when besom chose `pass` from the script just now; else NULL */
+    PassStyle pass;    /* the script's convention, and the style of parameters that name none */
     SearchKind search;
     GPtrArray *first_points; /* of double[], not yet settled: `points`, to try after the defaults */
     guint repeats;           /* trials for each point; at least 1 */

@@ -53,7 +53,9 @@ char *command_line_of(const Experiment *experiment, const TrialRecord *record, b
     /* Not the trial's own folder, where a rerun would overwrite the model that won. */
     g_autofree char *folder = g_strdup_printf("%s/reruns/%u", experiment->folder, record->id);
     g_autofree char *checkpoint = trial_checkpoint_path(folder);
-    TrialPlace place = {record->id, folder, checkpoint};
+    TrialPlace place = {record->id, folder, .checkpoint_dir = checkpoint};
+    for (const char *at = record->gpus; at && *at; at++)
+        place.n_gpus += *at == '[' || *at == ',';
     g_auto(GStrv) words = render_command(experiment->spec, record->point, &place);
     g_autofree char *command = text_shell_line((const char *const *)words);
     bool names_variables = strstr(command, "BESOM_");

@@ -84,6 +84,15 @@ def test_parameters_arrive_unchanged(besom):
 
 
 @on(*ALL)
+def test_a_configuration_file_arrives_unchanged(besom):
+    base = "# %s $(PATH) \\n 'é'\nopt:\n  lr: 1\n"
+    besom.write("base.yaml", base)
+    script = 'cat {config} && test -d "$BESOM_TRIAL_DIR" && echo loss=1'
+    besom.run("--config base.yaml -p opt.lr=1e-5", sh(script))
+    assert besom("logs 1").out == base.replace("lr: 1", "lr: 1.0e-5") + "loss=1\n"
+
+
+@on(*ALL)
 def test_env_passes_variables_whose_values_are_kept_nowhere(besom):
     secret = "s3cret 'x' $y"
     script = f'[ "${{#TOKEN}}" = {len(secret)} ] && echo loss=1; {FOREVER}'

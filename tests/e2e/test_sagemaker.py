@@ -82,6 +82,28 @@ def test_script_mode_runs_the_code_under_the_training_toolkit(besom, cloud):
     assert besom("logs 1").out == "['--x=a b;$c'] {'depth': 4}\nloss=13\n"
 
 
+def test_one_file_runs_a_script_mode_script_here_and_there(besom, cloud):
+    cloud.s3.put(f"{cloud.s3.uri}/data/value", b"3")
+    (besom.folder / "data").mkdir()
+    besom.write("data/value", "4")
+    besom.write(
+        "train.py",
+        """
+        import os, sys
+        print(sys.argv[1:], os.environ["SM_HPS"], os.environ["SM_HP_DEPTH"])
+        open(os.environ["SM_MODEL_DIR"] + "/weights", "w").close()
+        print("loss=" + open(os.environ["SM_CHANNEL_TRAIN"] + "/value").read())
+        """,
+    )
+    besom.write("e.yaml", "parameters: {depth: 2, batch-size: 8}\nchannels: {train: data}")
+    told = """['--depth', '2', '--batch-size', '8'] {"depth": 2, "batch-size": 8} 2\n"""
+    there = f"-o script_mode=true -o inputs=train={cloud.s3.uri}/data"
+    for name, flags, loss in (("there", there, 3), ("here", "--backend local", 4)):
+        besom.run_flags = "" if name == "here" else besom.run_flags
+        besom.run(f"e.yaml --name {name} {flags}", ["python", "train.py"])
+        assert besom(f"logs {name} 1").out == f"{told}loss={loss}\n"
+
+
 def test_a_toolkit_setting_that_is_spelt_as_in_python_is_a_boolean(besom):
     options = "-o script_mode=true -o hyperparameters=a=False,b=TRUE"
     besom.run(options, sh('echo "$SM_HPS" loss=1'))

@@ -83,11 +83,6 @@ def test_a_value_is_never_split_or_expanded(besom):
     assert got == sorted([value, '{"json": 1}', "${v}"] for value in values)
 
 
-def test_hydra_takes_its_own_form(besom):
-    besom.run("--pass hydra -p opt.lr=0.5 -p act=relu", RECORD_ARGUMENTS)
-    assert besom.lines("arguments") == ["opt.lr=0.5 act='relu'"]
-
-
 def test_a_trial_is_told_its_parameters_and_folders(besom):
     variables = "BESOM_PARAMS BESOM_TRIAL BESOM_TRIAL_DIR BESOM_CHECKPOINT_DIR"
     placed = "printf '%s\\n' {trial} {trial_dir} {checkpoint_dir}"

@@ -201,6 +201,10 @@ static void describe_needs(FILE *out, const Capacity *capacity)
         g_autofree char *file = text_printable(*used);
         fprintf(out, "using the rules in %s\n", file);
     }
+    if (capacity->spec->pass_reason) {
+        g_autofree char *reason = text_printable(capacity->spec->pass_reason);
+        fprintf(out, "%s\n", reason);
+    }
     if (spec_has_quota(capacity->spec)) {
         describe_instances(out, capacity->spec);
         return;

@@ -22,7 +22,7 @@ static void assert_trial(const Spec *spec, double momentum, double opt, const ch
 {
     double point[] = {1, momentum, opt, 0, 0, 0};
     conditions_settle(spec, point);
-    g_auto(GStrv) words = render_command(spec, point, &(TrialPlace){1, "t", "c"});
+    g_auto(GStrv) words = render_command(spec, point, &(TrialPlace){1, "t", .checkpoint_dir = "c"});
     g_autofree char *line = g_strjoinv(" ", words);
     g_assert_cmpstr(conditions_allow(spec, point) ? line : NULL, ==, expected);
 }

@@ -8,7 +8,8 @@
 static void assert_renders(const Spec *spec, const double *point, const char *command,
                            const char *json)
 {
-    g_auto(GStrv) words = render_command(spec, point, &(TrialPlace){7, "/t 7", "/c"});
+    g_auto(GStrv) words =
+        render_command(spec, point, &(TrialPlace){7, "/t 7", .checkpoint_dir = "/c"});
     g_autofree char *joined = g_strjoinv("|", words);
     g_assert_cmpstr(joined, ==, command);
     g_autofree char *params = render_params_json(&spec->space, point);
@@ -75,8 +76,8 @@ static void test_hydra(void)
     static const char *const texts[] = {"|text='a b'", "|text='it\\'s'", "|text='a\\b\\\\'",
                                         "|text='\\\\\\${x}'", "|text=null"};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-        g_autofree char *line =
-            g_strconcat("train|opt.lr=1e-3|+amp=false", texts[i], "|--own=1", NULL);
+        g_autofree char *line = g_strconcat("train|opt.lr=1e-3|+amp=false", texts[i],
+                                            "|--own=1|hydra.run.dir='/t 7/hydra'", NULL);
         assert_renders(spec, (double[]){0, 0, i, 0}, line, NULL);
     }
 }
@@ -89,8 +90,9 @@ static void test_styles(void)
         {"words", "--n|-0.00001|--t|True|--f|False|--z|None|--s=-a b"},
         {"pairs", "n=-1e-05|t=True|f=False|z=None|s=-a b"},
         {"switches", "--n=-1e-05|--t|--z=None|--s=-a b"},
-        {"hydra+", "+n=-1e-05|+t=true|+f=false|+z=null|+s='-a b'"},
-        {"hydra++", "++n=-1e-05|++t=true|++f=false|++z=null|++s='-a b'"},
+        {"sagemaker", "-n|-0.00001|-t|True|-f|False|-z||-s=-a b"},
+        {"hydra+", "+n=-1e-05|+t=true|+f=false|+z=null|+s='-a b'|hydra.run.dir='/t 7/hydra'"},
+        {"hydra++", "++n=-1e-05|++t=true|++f=false|++z=null|++s='-a b'|hydra.run.dir='/t 7/hydra'"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *flags = g_strdup_printf("--pass %s -- a {args} z{args}", cases[i][0]);
@@ -110,7 +112,8 @@ static void test_nested_json(void)
     double point[] = {NAN, 0, 0, 0, 0};
     g_autofree char *line = g_strdup_printf("a|%s|--file=/t 7/config.json", json);
     assert_renders(spec, point, line, NULL);
-    g_auto(GStrv) files = render_files(spec, point, &(TrialPlace){7, "/t 7", "/c"});
+    g_auto(GStrv) files =
+        render_files(spec, point, &(TrialPlace){7, "/t 7", .checkpoint_dir = "/c"});
     g_assert_cmpstrv(files, ((const char *[]){"config.json", json, NULL}));
 }
 
@@ -119,7 +122,8 @@ static void test_a_parameter_may_be_called_config(void)
     g_autoptr(Spec) spec =
         must_load(BASE "parameters: {config: 1, args: 2}", "-- a {config} {args}");
     assert_renders(spec, (double[]){0, 0}, "a|1|2", NULL);
-    g_assert_null(render_files(spec, (double[]){0, 0}, &(TrialPlace){7, "/t 7", "/c"}));
+    g_assert_null(
+        render_files(spec, (double[]){0, 0}, &(TrialPlace){7, "/t 7", .checkpoint_dir = "/c"}));
 }
 
 static void test_passes_all(void)

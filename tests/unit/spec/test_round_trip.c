@@ -81,7 +81,8 @@ static void describe_points(GString *out, const Spec *spec)
     g_autofree double *point = g_new(double, spec->space.n_params + 1);
     space_default_point(&spec->space, point);
     for (int eighth = 0; eighth <= 9; eighth++) {
-        g_auto(GStrv) words = render_command(spec, point, &(TrialPlace){1, "t", "c"});
+        g_auto(GStrv) words =
+            render_command(spec, point, &(TrialPlace){1, "t", .checkpoint_dir = "c"});
         g_autofree char *command = g_strjoinv("\x01", words);
         g_autofree char *json = render_params_json(&spec->space, point);
         json_t *parsed = json_loads(json, 0, NULL);

@@ -74,6 +74,7 @@ def test_each_trial_has_its_own_arguments_variables_and_random_numbers(besom):
     [
         ("", ["{config}"], "json.load(open(sys.argv[1]))['x']"),
         ("--pass words", [], "sys.argv[2]"),
+        ("--pass sagemaker", [], "os.environ['SM_HP_X']"),
     ],
 )
 def test_parameters_come_in_other_ways_too(besom, flags, words, reading):

@@ -86,6 +86,8 @@ static Node *copy_typed(const Node *node)
         g_string_assign(text, "true");
     else if (matches("^(?:no|No|NO|off|Off|OFF)\\z", node->text))
         g_string_assign(text, "false");
+    else if (matches("^[-+]?\\.(?:inf|Inf|INF|nan|NaN|NAN)\\z", node->text))
+        g_string_replace(text, ".", "", 0); /* text, as JSON has no such number; float() reads it */
     else if (matches("^[-+]?[1-9][\\d_]*(?:\\.[\\d_]*)?\\z", node->text))
         g_string_replace(text, "_", "", 0);
     if (value_looks_float(text->str) && value_parse_number(text->str, &number))

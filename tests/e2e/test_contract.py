@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from support import FOREVER, column, hold, keepers, lose_machine, proc_file, sh, wait_until
@@ -90,6 +91,18 @@ def test_a_configuration_file_arrives_unchanged(besom):
     script = 'cat {config} && test -d "$BESOM_TRIAL_DIR" && echo loss=1'
     besom.run("--config base.yaml -p opt.lr=1e-5", sh(script))
     assert besom("logs 1").out == base.replace("lr: 1", "lr: 1.0e-5") + "loss=1\n"
+
+
+@on(*ALL)
+def test_the_hooks_for_wandb_get_there(besom):
+    script = """cd "${PYTHONPATH%%:*}" && cat wandb.json && echo && md5sum sitecustomize.py &&
+        md5sum besom_wandb.py && printf '\\r[besom-logged]\\tloss=2\\n' && echo loss=1"""
+    besom.run("--wandb --pass none -p x=3", sh(script))
+    log = besom("logs 1").out
+    hooks = Path(__file__).parents[2] / "src/spec/hooks"
+    sums = besom.but(folder=hooks).spawn("md5sum", "sitecustomize.py", "besom_wandb.py").wait().out
+    assert all(line in log for line in ['{"x": 3}', *sums.splitlines()])
+    assert besom("best --json").json["value"] == 2
 
 
 @on(*ALL)

@@ -68,6 +68,7 @@ run = wandb.init()
 wandb.define_metric("loss", summary="max")
 run.log({"loss": 9}, commit=False)
 run.log({"loss": numpy.float32(0.5), "val": {"acc": numpy.array([wandb.config.x])}})
+assert run.step == 1
 wandb.log({"loss": 8, "text": "a", "many": numpy.ones(3)}, step=5)
 wandb.log({"loss": 0.25}, step=5)
 print("a bar with no end", end="")

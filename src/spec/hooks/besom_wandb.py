@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import time
+from _thread import get_ident
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,7 +52,8 @@ class History:
         self.overrides: dict[str, float] = {}  # of logged metrics, so not points of their curves
         self.wanted: list[tuple[str, str]] = []  # a name's pattern, and min or max
         self.extremes: dict[str, float] = {}
-        self.is_logging = self.is_over = False
+        self.busy: set[int] = set()  # the threads that are within a call that was heard
+        self.is_over = False
         send({})
 
     def log(self, data: Any, step: int | None = None, commit: bool | None = None) -> None:
@@ -79,7 +81,7 @@ class History:
             send({"_step": self.step, **row})
 
     def summarize(self, data: Any) -> None:
-        for name, value in numbers_in({} if self.is_logging else data).items():
+        for name, value in numbers_in(data).items():
             if name in self.row:
                 self.commit()
             if name in self.logged:
@@ -105,14 +107,14 @@ def listen(owner: Any, name: str, listener: Callable[..., None]) -> None:
 
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         history = histories.get(id(self), (None, None))[1]
-        if history is None or history.is_logging:
+        if history is None or get_ident() in history.busy:
             return inner(self, *args, **kwargs)
         listener(history, *args, **kwargs)
-        history.is_logging = True  # what wandb then does with its own summary is not news
+        history.busy.add(get_ident())  # what wandb then does with its own summary is not news
         try:
             return inner(self, *args, **kwargs)
         finally:
-            history.is_logging = False
+            history.busy.discard(get_ident())
 
     method.is_heard = True  # type: ignore[attr-defined]
     setattr(owner, name, method)
@@ -126,7 +128,7 @@ def on_define(history: History, name: str, *_: Any, summary: str | None = None, 
     history.wanted += [(name, how) for how in REDUCTIONS if how in (summary or "")]
 
 
-def follow(wandb: Any, run: Any) -> History:
+def follow(wandb: Any, run: Any) -> None:
     history = History()
     for part in (run, run.summary):
         histories[id(part)] = (part, history)
@@ -147,7 +149,6 @@ def follow(wandb: Any, run: Any) -> History:
     if wandb.run is run:
         wandb.log, wandb.define_metric = run.log, run.define_metric
     atexit.register(history.finish)
-    return history
 
 
 def forward_scalars(module: Any) -> None:
@@ -192,6 +193,7 @@ def start(after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
             if is_silent:  # scripts save their models there
                 run._settings.root_dir = os.path.dirname(folder)
                 os.makedirs(run.dir, exist_ok=True)
+                type(run).step = property(lambda self: histories[id(self)][1].step)  # else always 0
             if kwargs.get("sync_tensorboard"):
                 for name in ("torch.utils.tensorboard.writer", "tensorboardX.writer"):
                     after_import(name, forward_scalars)

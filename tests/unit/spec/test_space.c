@@ -77,6 +77,39 @@ static void test_shares_of_the_unit_interval(void)
     }
 }
 
+/* Searchers go to and fro between a value and its unit, which must neither drift nor leave the
+ * range. */
+static void test_distributions_are_inverted(void)
+{
+    static const char *const forms[] = {
+        "normal: [1e6, 0.01]",          "normal: [0, 3], round: 2",
+        "log_normal: [-7, 5]",          "log_normal: [0, 4], round: 1",
+        "beta: [0.01, 0.01]",           "beta: [1e4, 1e4]",
+        "beta: [2, 5], round: 0.1",     "range: log:0.1..9, round: 2",
+        "range: -1.0..1.0, round: 0.3",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
+        g_autofree char *text = g_strdup_printf(BASE "parameters: {x: {%s}}", forms[i]);
+        g_autoptr(Spec) spec = must_load(text, "--trials 1 --search random");
+        const Param *x = spec->space.params;
+        double previous = -INFINITY;
+        for (int n = 0; n <= 200; n++) {
+            double value = param_from_unit(x, n / 200.0);
+            double again = param_from_unit(x, param_to_unit(x, value));
+            g_assert_true(param_has(x, value));
+            g_assert_cmpfloat(value, >=, previous);
+            g_assert_cmpfloat(fabs(again - value), <=, 1e-6 * fabs(value));
+            previous = value;
+        }
+    }
+    g_autoptr(Spec) normal =
+        must_load(BASE "parameters: {x: {normal: [1, 2]}}", "--trials 1 --search random");
+    g_assert_cmpfloat_with_epsilon(param_from_unit(normal->space.params, 0.975), 1 + 2 * 1.959964,
+                                   1e-5);
+    g_autoptr(Spec) beta = must_load(BASE "parameters: {x: {beta: [2, 1]}}", "--trials 1");
+    g_assert_cmpfloat_with_epsilon(param_from_unit(beta->space.params, 0.81), 0.9, 1e-7);
+}
+
 static void test_size_and_default_point(void)
 {
     double point[3];
@@ -101,6 +134,7 @@ int main(int argc, char **argv)
     g_test_add_func("/space/any-decimal-step", test_every_decimal_step_reaches_its_end);
     g_test_add_func("/space/units", test_units_give_short_legal_values);
     g_test_add_func("/space/shares", test_shares_of_the_unit_interval);
+    g_test_add_func("/space/distributions", test_distributions_are_inverted);
     g_test_add_func("/space/size-and-default", test_size_and_default_point);
     return g_test_run();
 }

@@ -31,7 +31,8 @@ bool distribution_read(Param *param, const Node *node, bool is_drawn, GError **e
 {
     Density *density = &param->density;
     *density = (Density){DENSITY_NORMAL, .reach = is_drawn ? REACH_DRAWN : REACH_CLIMBED};
-    while (!g_str_equal(density_keys[density->kind], node->key->text))
+    while (density->kind < DENSITY_BETA &&
+           !g_str_equal(density_keys[density->kind], node->key->text))
         density->kind++;
     bool is_beta = density->kind == DENSITY_BETA;
     if (node->kind != NODE_LIST || node_count(node) != 2)

@@ -1,8 +1,10 @@
 #include "spec/hooks.h"
 
+#include "base/json.h"
 #include "spec/placeholder.h"
 #include "spec/value.h"
 
+#include <math.h>
 #include <string.h>
 
 #define PATH_SETTING "PYTHONPATH="
@@ -77,6 +79,47 @@ bool hooks_check(const Spec *spec, GError **error)
     return true;
 }
 
+/* To wandb a dot is part of a name. */
+static Space space_for_wandb(const Spec *spec)
+{
+    static char *no_groups[] = {NULL};
+    Space space = spec->space;
+    space.groups = space.groups ? space.groups : no_groups;
+    return space;
+}
+
+static char *replace_outside_quotes(char *text, const char *pattern, const char *replacement)
+{
+    g_autofree char *given = text;
+    g_autofree char *whole = g_strconcat("\"(?:[^\"\\\\]++|\\\\.)*+\"(*SKIP)(*F)|", pattern, NULL);
+    g_autoptr(GRegex) regex = g_regex_new(whole, G_REGEX_RAW, 0, NULL);
+    return g_regex_replace(regex, given, -1, 0, replacement, 0, NULL);
+}
+
+char *hooks_wandb_parameters(const Spec *spec, const double *point)
+{
+    Space space = space_for_wandb(spec);
+    g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GString *out = g_string_new("{\"wandb_version\": 1");
+    for (guint i = 0; i < space.n_params; i++) {
+        const char *name = space.params[i].name;
+        size_t end = space_key_end(&space, name, 0);
+        g_autofree char *key = g_strndup(name, end);
+        if (isnan(point[i]) || !g_hash_table_add(written, g_strdup(key)))
+            continue;
+        g_autofree char *group = name[end] ? render_group_json(&space, point, i) : NULL;
+        json_put_key(out, key);
+        g_string_append_printf(out, "{\"value\": %s", group ? group : "");
+        if (!group)
+            render_json_value(out, &space.params[i], point[i]);
+        g_string_append_c(out, '}');
+    }
+    /* To PyYAML a float has a point, and a sign in its exponent. */
+    char *json = g_string_free(g_string_append_c(out, '}'), FALSE);
+    return replace_outside_quotes(replace_outside_quotes(json, "(?<![\\d.])\\d+(?=[eE])", "\\0.0"),
+                                  "\\d[eE](?=\\d)", "\\0+");
+}
+
 static void add_file(GPtrArray *files, const char *name, const char *content)
 {
     g_ptr_array_add(files, g_strconcat(HOOKS_FOLDER "/", name, NULL));
@@ -92,10 +135,7 @@ void hooks_add_files(GPtrArray *files, const Spec *spec, const double *point)
     if (spec->tensorboard)
         add_file(files, "besom_tensorboard.py", besom_tensorboard_py);
     if (spec->uses_wandb) {
-        /* To wandb a dot is part of a name. */
-        Space space = spec->space;
-        char *no_groups[] = {NULL};
-        space.groups = space.groups ? space.groups : no_groups;
+        Space space = space_for_wandb(spec);
         g_autofree char *config = render_nested_json(&space, point);
         add_file(files, "besom_wandb.py", besom_wandb_py);
         add_file(files, "wandb.json", config);

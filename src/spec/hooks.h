@@ -10,6 +10,10 @@
 /* Whether `tensorboard` names a folder that other trials write in too. */
 bool hooks_share_events_folder(const Spec *spec);
 
+/* The point as the YAML that wandb itself reads from WANDB_SWEEP_PARAM_PATH, for a command that is
+ * run by hand and so without the hooks. The caller frees it. */
+char *hooks_wandb_parameters(const Spec *spec, const double *point);
+
 /* The rest is private to spec/. */
 struct Node;
 bool hooks_read_wandb(Spec *spec, const struct Node *node, GError **error);

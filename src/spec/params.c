@@ -87,7 +87,7 @@ static bool read_choices(Param *param, const Node *list, const Node *weights, GE
         return fail_at(error, list, "'%s' has %u choices; give from 1 to %d", param->name, count,
                        CHOICES_MAX);
     param->kind = count == 1 ? PARAM_CONSTANT : PARAM_CHOICE;
-    param->choices = g_new(Choice, count);
+    param->choices = g_new0(Choice, count);
     param->ordered = count > 1;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < count; i++) {

@@ -110,8 +110,8 @@ typedef struct {
     bool has_checkpoints; /* the script goes on from what it finds in its checkpoint folder */
     int keep_checkpoints; /* of the best so many; negative for all */
     bool reuses;          /* one process runs many trials */
-    char **preload;       /* the Python modules to import before trials are forked; or NULL */
     bool uses_wandb;
+    char **preload;    /* the Python modules to import before trials are forked; or NULL */
     char *tensorboard; /* the folder of event files, with its placeholders; or NULL */
     BackendSpec backend;
     guint retries;

@@ -1,11 +1,14 @@
 #include "view/command_line.h"
 
 #include "base/text.h"
+#include "spec/hooks.h"
 #include "spec/render.h"
 #include "trial/files.h"
 #include "trial/log.h"
 
 #include <string.h>
+
+#define WANDB_FILE_NAME "wandb.yaml"
 
 static void put_step(GString *line, const char *const *words)
 {
@@ -48,6 +51,15 @@ static void put_script_variables(GString *line, const Spec *spec, const double *
     }
 }
 
+static void put_wandb_file(GString *line, const Spec *spec, const double *point, const char *folder)
+{
+    g_autofree char *content = hooks_wandb_parameters(spec, point);
+    g_autofree char *command = trial_file_command((char *[]){WANDB_FILE_NAME, content}, folder);
+    g_autofree char *path = g_build_filename(folder, WANDB_FILE_NAME, NULL);
+    g_string_append_printf(line, "%s && WANDB_MODE=${WANDB_MODE:-disabled} ", command);
+    put_variable(line, "WANDB_SWEEP_PARAM_PATH", path);
+}
+
 char *command_line_of(const Experiment *experiment, const TrialRecord *record, bool is_for_here)
 {
     /* Not the trial's own folder, where a rerun would overwrite the model that won. */
@@ -56,7 +68,11 @@ char *command_line_of(const Experiment *experiment, const TrialRecord *record, b
     TrialPlace place = {record->id, folder, .checkpoint_dir = checkpoint};
     for (const char *at = record->gpus; at && *at; at++)
         place.n_gpus += *at == '[' || *at == ',';
-    g_auto(GStrv) words = render_command(experiment->spec, record->point, &place);
+    /* Nobody reads its metrics, so it needs no hooks, which would make the line very long. */
+    Spec plain = *experiment->spec;
+    plain.uses_wandb = false;
+    plain.tensorboard = NULL;
+    g_auto(GStrv) words = render_command(&plain, record->point, &place);
     g_autofree char *command = text_shell_line((const char *const *)words);
     bool names_variables = strstr(command, "BESOM_");
 
@@ -71,11 +87,13 @@ char *command_line_of(const Experiment *experiment, const TrialRecord *record, b
         g_string_append_printf(line, "printf '%%s\\n' %s | BESOM_TRIALS_FD=0 %s", quoted, command);
         return g_string_free(line, FALSE);
     }
-    g_auto(GStrv) files = render_files(experiment->spec, record->point, &place);
+    g_auto(GStrv) files = render_files(&plain, record->point, &place);
     g_autofree char *own_folder = trial_folder_path(experiment->folder, record->id);
-    if (names_variables || files || strstr(command, "/reruns/"))
+    if (names_variables || files || experiment->spec->uses_wandb || strstr(command, "/reruns/"))
         put_step(line, (const char *[]){"mkdir", "-p", checkpoint, NULL});
     put_files(line, files, own_folder, folder);
+    if (experiment->spec->uses_wandb)
+        put_wandb_file(line, experiment->spec, record->point, folder);
     if (names_variables) {
         g_string_append_printf(line, "BESOM_TRIAL=%u ", record->id);
         put_variable(line, "BESOM_TRIAL_DIR", folder);
@@ -85,6 +103,6 @@ char *command_line_of(const Experiment *experiment, const TrialRecord *record, b
         g_autofree char *params = render_params_json(&experiment->spec->space, record->point);
         put_variable(line, "BESOM_PARAMS", params);
     }
-    put_script_variables(line, experiment->spec, record->point, &place);
+    put_script_variables(line, &plain, record->point, &place);
     return g_string_free(g_string_append(line, command), FALSE);
 }

@@ -95,13 +95,12 @@ def test_a_configuration_file_arrives_unchanged(besom):
 
 @on(*ALL)
 def test_the_hooks_for_wandb_get_there(besom):
-    script = """cd "${PYTHONPATH%%:*}" && cat wandb.json && echo && md5sum sitecustomize.py &&
-        md5sum besom_wandb.py && printf '\\r[besom-logged]\\tloss=2\\n' && echo loss=1"""
+    script = """cd "${PYTHONPATH%%:*}" && cat wandb.json && echo && cat besom_wandb.py &&
+        printf '\\r[besom-logged]\\tloss=2\\n' && echo loss=1"""
     besom.run("--wandb --pass none -p x=3", sh(script))
     log = besom("logs 1").out
-    hooks = Path(__file__).parents[2] / "src/spec/hooks"
-    sums = besom.but(folder=hooks).spawn("md5sum", "sitecustomize.py", "besom_wandb.py").wait().out
-    assert all(line in log for line in ['{"x": 3}', *sums.splitlines()])
+    hook = (Path(__file__).parents[2] / "src/spec/hooks/besom_wandb.py").read_text()
+    assert all(line in log for line in ['{"x": 3}', *hook.splitlines()])
     assert besom("best --json").json["value"] == 2
 
 

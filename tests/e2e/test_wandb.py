@@ -109,3 +109,14 @@ def test_a_script_that_is_its_own_agent_and_syncs_tensorboard(offline):
     command = ["env", "PYTHONPATH=elsewhere", sys.executable, "train.py"]
     offline.run("--wandb -p x=4 --maximize charts/return", command)
     assert [(trial["value"], trial["reports"]) for trial in offline.trials()] == [(4, 1)]
+
+
+def test_the_best_line_gives_wandb_its_configuration_without_the_hooks(offline):
+    parameters = '{lr: 1e-5, big: 1.5e3, note: "1e5", opt.sizes: {value: [2e3]}, opt.on: true}'
+    offline.write("e.yaml", f"{{wandb: true, pass: none, groups: [opt], parameters: {parameters}}}")
+    script = "import wandb; print(dict(wandb.init().config)); wandb.log({'loss': 1})"
+    offline.run("e.yaml", [sys.executable, "-c", script])
+    line = offline("best --command").out
+    config = {"lr": 1e-5, "big": 1500.0, "note": "1e5", "opt": {"sizes": [2000.0], "on": True}}
+    assert offline.spawn("sh", "-c", line).wait().out == f"{config}\n"
+    assert str(config) in offline("logs 1").out

@@ -196,9 +196,10 @@ double event_files_deadline_s(const EventFiles *files)
 
 void event_files_tend(EventFiles *files, pid_t leader)
 {
-    if (files)
-        add_writer(files, leader);
-    if (clock_steady_s() < event_files_deadline_s(files))
+    if (!files)
+        return;
+    add_writer(files, leader);
+    if (clock_steady_s() < files->read_at_s)
         return;
     if (clock_steady_s() >= files->search_at_s)
         search(files);

@@ -102,7 +102,7 @@ def test_a_script_that_reads_a_json_file_is_given_one(besom):
 
 if CHECKOUT := os.environ.get("SYNE_TUNE_CHECKOUT"):
     HEIGHT = "--minimize mean_loss -p width=0..20 -p height=-100..100 -p steps=9 -p sleep_time=0.05"
-    ASHA = "--stopping asha --min-step 1 --checkpoints --trials 9"
+    ASHA = "--stopping asha --min-step 1 --checkpoints --trials 6 -j 1 e.yaml"
     COUNTS = "--maximize train_acc -p num-epochs=9 -p multiplier=0.1..0.9 -p sleep-time=0.05"
     EXAMPLES = [
         ("height_example/train_height.py", f"{HEIGHT} --trials 2"),
@@ -113,7 +113,7 @@ if CHECKOUT := os.environ.get("SYNE_TUNE_CHECKOUT"):
         (
             "pbt_example/pbt_example.py",
             "--maximize mean_accuracy -p lr=log:1e-4..2e-2 --search pbt --interval 2 --trials 2 "
-            "--time 25s",
+            "--time 25s -j 2",
         ),
     ]
 
@@ -124,7 +124,13 @@ if CHECKOUT := os.environ.get("SYNE_TUNE_CHECKOUT"):
             space = f"import json, runpy; space = runpy.run_path('{path}')['height_config_space']"
             base = besom.spawn("python", "-c", f"{space}; print(json.dumps(space(1), default=str))")
             besom.write("base.json", json.dumps(base.wait().json))
-        besom.run(f"{flags} -j 2 --seed 1 --fail-fast", ["python", path])
+        # Each is worse than the last, so the second is paused, and promoted in the end.
+        worsening = [
+            {"height": 20 * i} if "height" in flags else {"multiplier": (9 - i) / 10}
+            for i in range(6)
+        ]
+        besom.write("e.yaml", json.dumps({"points": worsening}))
+        besom.run(f"{flags} --seed 1 --fail-fast", ["python", path])
         trials = besom.trials()
         assert set(column(trials, "state")) <= {"done", "pruned"}
         assert all(trial["reports"] == 9 for trial in trials if trial["state"] == "done")

@@ -88,14 +88,6 @@ static Space space_for_wandb(const Spec *spec)
     return space;
 }
 
-static char *replace_outside_quotes(char *text, const char *pattern, const char *replacement)
-{
-    g_autofree char *given = text;
-    g_autofree char *whole = g_strconcat("\"(?:[^\"\\\\]++|\\\\.)*+\"(*SKIP)(*F)|", pattern, NULL);
-    g_autoptr(GRegex) regex = g_regex_new(whole, G_REGEX_RAW, 0, NULL);
-    return g_regex_replace(regex, given, -1, 0, replacement, 0, NULL);
-}
-
 char *hooks_wandb_parameters(const Spec *spec, const double *point)
 {
     Space space = space_for_wandb(spec);
@@ -111,13 +103,10 @@ char *hooks_wandb_parameters(const Spec *spec, const double *point)
         json_put_key(out, key);
         g_string_append_printf(out, "{\"value\": %s", group ? group : "");
         if (!group)
-            render_json_value(out, &space.params[i], point[i]);
+            render_portable_value(out, &space.params[i], point[i]);
         g_string_append_c(out, '}');
     }
-    /* To PyYAML a float has a point, and a sign in its exponent. */
-    char *json = g_string_free(g_string_append_c(out, '}'), FALSE);
-    return replace_outside_quotes(replace_outside_quotes(json, "(?<![\\d.])\\d+(?=[eE])", "\\0.0"),
-                                  "\\d[eE](?=\\d)", "\\0+");
+    return g_string_free(g_string_append_c(out, '}'), FALSE);
 }
 
 static void add_file(GPtrArray *files, const char *name, const char *content)

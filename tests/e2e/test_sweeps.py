@@ -54,7 +54,7 @@ def each(form):
         ("args_override_hydra", each("++{}={}")),
         ("args_no_equals", [word for k, v in VALUES.items() for word in (f"--{k}", str(v))]),
         ("args_no_boolean_flags", ["--lr=1e-05", "--amp", *each("--{}={}")[3:]]),
-        ("args_json", [json.dumps(VALUES)]),
+        ("args_json", [json.dumps(VALUES).replace("1e-05", "1.0e-05")]),
     ],
 )
 def test_macros_are_spelt_as_python_would(besom, macro, words):

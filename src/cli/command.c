@@ -14,15 +14,15 @@ enum { CODE_ARGUMENT = 1, CODE_FIRST_FLAG = 256 };
 
 static const Flag help_flag = {"help", 'h', NULL, "Show this"};
 
-/* Of Flag; the first `*n_settings` set keys of the experiment. */
-static GArray *flags_of(const Command *command, guint *n_settings)
+GArray *command_flags(const Command *command, guint *n_settings)
 {
     GArray *flags = g_array_new(TRUE, TRUE, sizeof(Flag));
     for (const Flag *flag = spec_flags(); flag->name; flag++)
         if (command->defines_experiment ||
             (command->settings && g_strv_contains(command->settings, flag->name)))
             g_array_append_vals(flags, flag, 1);
-    *n_settings = flags->len;
+    if (n_settings)
+        *n_settings = flags->len;
     for (const Flag *flag = command->flags; flag->name; flag++)
         g_array_append_vals(flags, flag, 1);
     return g_array_append_val(flags, help_flag);
@@ -32,8 +32,7 @@ void command_print_help(const Command *command)
 {
     printf("Usage: besom %s %s\n\n%s.\n\nFlags:\n", command->name, command->usage,
            command->summary);
-    guint n_settings;
-    g_autoptr(GArray) flags = flags_of(command, &n_settings);
+    g_autoptr(GArray) flags = command_flags(command, NULL);
     for (const Flag *flag = (Flag *)flags->data; flag->name; flag++) {
         char letter[] = {'-', flag->letter, ',', '\0'};
         g_autofree char *form = g_strjoin(" ", flag->name, flag->value, NULL);
@@ -88,7 +87,7 @@ static bool is_spelt_out(const char *word, const Flag *flag)
 static bool read_flags(const Command *command, Call *call, int argc, char **argv, GError **error)
 {
     guint n_settings;
-    g_autoptr(GArray) array = flags_of(command, &n_settings);
+    g_autoptr(GArray) array = command_flags(command, &n_settings);
     const Flag *flags = (Flag *)array->data;
     g_autofree struct option *options = g_new0(struct option, array->len + 1);
     g_autoptr(GString) letters = g_string_new("-:");

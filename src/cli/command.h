@@ -29,7 +29,9 @@ typedef struct {
 extern const Command command_run, command_plan, command_resume, command_list, command_status,
     command_trials, command_best, command_logs, command_why, command_set, command_stop,
     command_rerun, command_queue, command_gpu, command_importance, command_clean, command_cluster,
-    command_ui, command_report, command_schema;
+    command_ui, command_report, command_schema, command_completion, command_manual;
+/* In the order for --help; the last is NULL. */
+extern const Command *const commands[];
 
 /* `run`, as `besom.tune` calls it. It is not for people, and so in no list. */
 extern const Command command_run_for_python;
@@ -59,4 +61,7 @@ Experiment *call_open_experiment(const char *name, GError **error);
 /* As experiment_front, but an error when no point has a score. */
 GArray *call_front(const Experiment *experiment, GError **error);
 
+/* Of Flag, up to one with a NULL name. The first `*n_settings`, if that is wanted, set keys of the
+ * experiment. */
+GArray *command_flags(const Command *command, guint *n_settings);
 void command_print_help(const Command *command);

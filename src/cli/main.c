@@ -3,6 +3,7 @@
 #include "backends/remote/remote.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/complete.h"
 #include "cli/show/style.h"
 #include "fleet/scaler.h"
 #include "keeper/keeper.h"
@@ -10,11 +11,11 @@
 
 #include <stdio.h>
 
-static const Command *const commands[] = {
+const Command *const commands[] = {
     &command_run,    &command_plan, &command_resume,     &command_list,    &command_status,
     &command_trials, &command_best, &command_importance, &command_logs,    &command_ui,
     &command_report, &command_why,  &command_set,        &command_stop,    &command_rerun,
-    &command_queue,  &command_gpu,  &command_clean,      &command_cluster, &command_schema,
+    &command_queue,  &command_gpu,  &command_clean,      &command_cluster, &command_schema, &command_completion, &command_manual, NULL,
 };
 
 static void print_overview(FILE *out)
@@ -22,7 +23,7 @@ static void print_overview(FILE *out)
     fputs("besom runs a training command many times to find its best hyperparameters.\n\n"
           "Usage: besom COMMAND [flags]\n\nCommands:\n",
           out);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         fprintf(out, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExample:\n"
           "  besom run --minimize val_loss --trials 50 -p lr=log:1e-5..1e-1 -- python train.py\n\n"
@@ -35,8 +36,8 @@ static const Command *find_command(const char *name, GError **error)
 {
     if (g_str_equal(name, command_run_for_python.name))
         return &command_run_for_python;
-    const char *names[G_N_ELEMENTS(commands) + 1] = {0};
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+    const char *names[G_N_ELEMENTS(commands)] = {0};
+    for (size_t i = 0; commands[i]; i++) {
         names[i] = commands[i]->name;
         if (g_str_equal(name, names[i]))
             return commands[i];
@@ -52,6 +53,10 @@ static int dispatch(int argc, char **argv, GError **error)
     if (argc == 0) {
         print_overview(stderr);
         return ERROR_MISTAKE;
+    }
+    if (g_str_equal(argv[0], COMPLETE_ROLE)) {
+        complete_print(argv + 1);
+        return 0;
     }
     if (g_str_equal(argv[0], "--version")) {
         puts("besom " BESOM_VERSION);

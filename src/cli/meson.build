@@ -7,4 +7,9 @@ cli_sources = files(
     'commands/trials.c', 'commands/ui.c', 'commands/why.c', 'commands/schema.c', 'show/chart.c',
     'show/cluster_view.c', 'show/csv.c', 'show/describe.c', 'show/needs_view.c', 'show/progress.c',
     'show/results.c', 'show/savings.c', 'show/schedule.c', 'show/screen.c', 'show/style.c',
-    'show/table.c', 'show/weights.c')
+    'show/table.c', 'show/weights.c', 'commands/completion.c', 'commands/manual.c', 'complete.c')
+cli_sources += custom_target('cli-texts',
+  input: ['manual.man', 'shells/besom.bash', 'shells/besom.fish', 'shells/besom.zsh'],
+  output: 'cli_texts.c',
+  command: [embed, '@INPUT@'],
+  capture: true)

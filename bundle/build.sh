@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes build/dist with conda-forge's compiler and libraries, which are built for an old glibc.
-# Run it through ./dev dist.
+# With the argument `wheel`, also makes build/wheel from that. Run it through ./dev.
 set -euo pipefail
 
 mkdir -p .venv
@@ -20,13 +20,16 @@ fi
 # Nothing of this machine may get in, such as its headers or -march=native.
 unset CFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH LIBRARY_PATH PKG_CONFIG_PATH
 export CC=$prefix/bin/x86_64-conda-linux-gnu-gcc PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig
-if [[ ! $objects/build.ninja -nt $record ]]; then
+if [[ ! $objects/build.ninja -nt $record || ! -d $objects/install ]]; then
     rm -rf $objects
-    meson setup $objects -Dself_contained=true >/dev/null ||
+    meson setup $objects -Dself_contained=true -Dfor_wheel=true >/dev/null ||
         { echo "dev: meson setup failed; see $objects/meson-logs" >&2 && exit 1; }
 fi
-ninja -C $objects besom >&2
+ninja -C $objects >&2
 
 archive=build/dist/besom-linux-x86_64.tar.gz
 [[ $archive -nt $objects/besom && $archive -nt bundle/gather.py ]] ||
-    "$prefix/bin/python" -I bundle/gather.py "$prefix" $objects/besom build/dist
+    "$prefix/bin/python" -I bundle/gather.py "$prefix" $objects build/dist
+
+[[ ${1-} != wheel ]] ||
+    .venv/bin/python -m bundle.make_wheel "$prefix" $objects build/dist build/wheel

@@ -1,6 +1,6 @@
 """Gathers besom, its libraries and their licences in the folder that src/base/dist.h describes.
 
-Usage: gather.py CONDA_PREFIX BINARY OUTPUT
+Usage: gather.py CONDA_PREFIX BUILD_FOLDER OUTPUT
 """
 
 import json
@@ -18,6 +18,8 @@ SOURCE = Path(__file__).parents[1]
 LOADED_LATE = ["libcurl.so.4", "libarchive.so.13"]  # by dlopen, so no file names them as needed
 LINKED_IN = ["lib/libopenblas.a"]
 CERTIFICATES = "ssl/cacert.pem"
+LIBRARIES = "libexec/besom"
+LICENCES = "share/besom/licenses"
 GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|dl|m|mvec|pthread|resolv|rt|util))\.so\.\d")
 NOWHERE = b"/nonexistent"
 PUBLIC_DOMAIN = "blessing"  # as SQLite puts it
@@ -26,7 +28,10 @@ NOTICE = """\
 besom's own licence is in besom.txt. It comes with the packages below, as conda-forge builds them;
 its feedstocks have their recipes and name their sources. Here they are stripped of symbols, and
 the folder that they were installed in is blanked out. OpenBLAS is part of bin/besom. The other
-libraries are in lib/, where you may replace them.
+libraries are in libexec/besom/, where you may replace them. A wheel also has renamed copies of
+some, in the Python package's libs/, for its libbesom.so, of which OpenBLAS is part too.
+
+d3.txt is for the modules of d3 that the dashboard's script, within bin/besom, is made with.
 
 """
 
@@ -35,14 +40,19 @@ def tool(prefix: Path, name: str, *arguments: str | Path) -> str:
     return subprocess.check_output([prefix / "bin" / name, *arguments], text=True)
 
 
-def libraries_of(prefix: Path, binary: Path) -> set[str]:
+def needed_by(prefix: Path, code: Path) -> list[str]:
+    return tool(prefix, "patchelf", "--print-needed", code).split()
+
+
+def with_their_needs(prefix: Path, libraries: list[str]) -> set[str]:
+    """Other than glibc's."""
     found: set[str] = set()
-    waiting = [*tool(prefix, "patchelf", "--print-needed", binary).split(), *LOADED_LATE]
+    waiting = list(libraries)
     while waiting:
         name = waiting.pop()
         if name not in found and not GLIBC.fullmatch(name):
             found.add(name)
-            waiting += tool(prefix, "patchelf", "--print-needed", prefix / "lib" / name).split()
+            waiting += needed_by(prefix, prefix / "lib" / name)
     return found
 
 
@@ -58,7 +68,7 @@ def without_prefix(prefix: Path, content: bytes) -> bytes:
 
 
 def copy_code(prefix: Path, source: Path, target: Path, search_path: str) -> None:
-    target.parent.mkdir(exist_ok=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
     tool(prefix, "x86_64-conda-linux-gnu-strip", "--strip-unneeded", "-o", target, source)
     # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH, which many images point at a conda.
     tool(prefix, "patchelf", "--force-rpath", "--set-rpath", search_path, target)
@@ -97,16 +107,37 @@ def copy_licences(prefix: Path, files: set[str], target: Path) -> None:
     (target / "README").write_text(notice)
 
 
-def gather(prefix: Path, binary: Path, folder: Path) -> None:
-    shared = folder / "share/besom"
+def module_licence(module: Path) -> Path:
+    """Debian keeps it apart from the module, under the name of its package."""
+    if (module / "LICENSE").exists():
+        return module / "LICENSE"
+    owner = subprocess.check_output(["dpkg-query", "--search", module / "package.json"], text=True)
+    return Path("/usr/share/doc", owner.partition(":")[0], "copyright")
+
+
+def page_licences(build: Path) -> str:
+    """Of the modules that esbuild read."""
+    inputs = json.loads((build / "src/web/page.json").read_text())["inputs"]
+    paths = [(build / name).resolve() for name in inputs]
+    modules = {
+        next(folder for folder in path.parents if (folder / "package.json").exists())
+        for path in paths
+        if not path.is_relative_to(SOURCE.resolve() / "src")
+    }
+    return "\n\n".join(f"{at.name}\n\n{module_licence(at).read_text()}" for at in sorted(modules))
+
+
+def gather(prefix: Path, build: Path, folder: Path) -> None:
+    binary, shared = build / "besom", folder / "share/besom"
     shared.mkdir(parents=True)
-    libraries = libraries_of(prefix, binary)
-    copy_code(prefix, binary, folder / "bin/besom", "$ORIGIN/../lib")
+    libraries = with_their_needs(prefix, needed_by(prefix, binary) + LOADED_LATE)
+    copy_code(prefix, binary, folder / "bin/besom", f"$ORIGIN/../{LIBRARIES}")
     for name in libraries:
-        copy_code(prefix, prefix / "lib" / name, folder / "lib" / name, "$ORIGIN")
+        copy_code(prefix, prefix / "lib" / name, folder / LIBRARIES / name, "$ORIGIN")
     shutil.copy(prefix / CERTIFICATES, shared / "certificates.pem")
     files = {f"lib/{name}" for name in libraries} | {CERTIFICATES, *LINKED_IN}
-    copy_licences(prefix, files, shared / "licenses")
+    copy_licences(prefix, files, folder / LICENCES)
+    (folder / LICENCES / "d3.txt").write_text(page_licences(build))
 
 
 def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -117,10 +148,10 @@ def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 def main() -> None:
-    prefix, binary, output = map(Path, sys.argv[1:])
+    prefix, build, output = map(Path, sys.argv[1:])
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
         draft = Path(scratch, "new")
-        gather(prefix, binary, draft / NAME)
+        gather(prefix, build, draft / NAME)
         with tarfile.open(draft / f"{NAME}.tar.gz", "w:gz", compresslevel=6) as archive:
             archive.add(draft / NAME, NAME, filter=anonymous)
         if output.exists():

@@ -1,5 +1,3 @@
-# Without a Python, only the command is installed.
-python = import('python').find_installation(required: false)
 if python.found()
   python.install_sources(
     'besom/__init__.py',

@@ -33,5 +33,4 @@ def binary() -> Path:
 
 def library() -> Path:
     """libbesom.so: $BESOM_LIBRARY, else the one installed with this package."""
-    beside_its_libraries = [prefix / "libexec/besom/lib/libbesom.so" for prefix in _PREFIXES]
-    return _find("BESOM_LIBRARY", [_PACKAGE / "libbesom.so", *beside_its_libraries])
+    return _find("BESOM_LIBRARY", [_PACKAGE / "libbesom.so"])

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+const char *const dist_parts[] = {DIST_PROGRAM, "libexec/besom", "share/besom", NULL};
+
 static bool is_dist(const char *folder)
 {
     g_autofree char *program = g_build_filename(folder, DIST_PROGRAM, NULL);
@@ -53,6 +55,6 @@ char *dist_find(GError **error)
     }
     error_set(error, ERROR_MISTAKE,
               "this besom needs its system's libraries, so it cannot be sent to another machine; "
-              "run `./dev dist` in besom's source, and set BESOM_DIST to its build/dist");
+              "install the wheel, or run `./dev dist` in besom's source and set BESOM_DIST to its build/dist");
     return NULL;
 }

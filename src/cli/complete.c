@@ -86,11 +86,12 @@ static void offer_arguments(Answer *answer, const Command *command, const GPtrAr
 /* The flag that `word` names in its first `length` bytes, if that takes a value. */
 static const Flag *flag_with_value(const Flag *flags, const char *word, size_t length)
 {
-    g_autofree char *name = g_strndup(word, length);
-    for (; flags->name; flags++)
-        if (g_str_has_prefix(name, "--") ? g_str_equal(name + 2, flags->name)
-                                         : length == 2 && name[0] == '-' && name[1] == flags->letter)
+    for (; flags->name; flags++) {
+        g_autofree char *spelt = g_strconcat("--", flags->name, NULL);
+        bool is_short = length == 2 && word[0] == '-' && word[1] == flags->letter;
+        if (is_short || (strlen(spelt) == length && strncmp(spelt, word, length) == 0))
             return flags->value ? flags : NULL;
+    }
     return NULL;
 }
 

@@ -1,9 +1,9 @@
 # The page and the parts of d3 that it imports become one script and one style sheet.
 page_bundle = custom_target('page',
   input: 'page/main.js',
-  output: ['page.js', 'page.css'],
+  output: ['page.js', 'page.css', 'page.json'], # the last names the modules, for their licences
   command: [find_program('esbuild'), '@INPUT@', '--bundle', '--minify', '--target=es2020',
-    '--log-level=warning', '--outfile=@OUTPUT0@'],
+    '--log-level=warning', '--outfile=@OUTPUT0@', '--metafile=@OUTPUT2@'],
   env: {'NODE_PATH': get_option('node_modules')},
   depend_files: [
     'page/base/dom.js', 'page/base/format.js', 'page/base/memory.js', 'page/base/pace.js',
@@ -21,7 +21,7 @@ page_bundle = custom_target('page',
     'page/views/results.js', 'page/views/slices.js', 'page/views/summary.js', 'page/views/table.js',
     'page/views/token.js', 'page/views/trial.js'])
 web_files = custom_target('web-files',
-  input: [page_bundle, 'openapi.yaml'],
+  input: [page_bundle[0], page_bundle[1], 'openapi.yaml'],
   output: 'web_files.c',
   command: [embed, '@INPUT@'],
   capture: true)

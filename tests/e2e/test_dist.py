@@ -135,7 +135,7 @@ def test_gp_finds_a_minimum(besom, image):
 
 
 def test_trials_get_their_own_environment_and_besom_its_own_libraries(besom, image, unpacked):
-    for library in (unpacked / "lib").iterdir():
+    for library in (unpacked / "libexec/besom").iterdir():
         image.put(f"conda/{library.name}", "not what besom was built with")
     script = "env >env; grep Threads /proc/$PPID/status >keeper; echo loss={x}"
     given = {"LD_LIBRARY_PATH": "/conda", "OPENBLAS_NUM_THREADS": "8"}
@@ -184,7 +184,7 @@ def test_a_stranger_gets_no_code(image, dashboard):
 
 def test_nothing_needs_a_newer_glibc_or_the_builders_folders(unpacked):
     folders = [b"\0" + bytes(SOURCE.resolve()) + b"/", bytes((SOURCE / ".venv/dist").resolve())]
-    for path in [unpacked / "bin/besom", *(unpacked / "lib").iterdir()]:
+    for path in [unpacked / "bin/besom", *(unpacked / "libexec/besom").iterdir()]:
         needs = output_of("objdump", "-p", path).partition("Version References")[2]
         for version in re.findall(r"GLIBC_(\S+)", needs):
             assert [int(part) for part in version.split(".")] <= [2, 28], path.name

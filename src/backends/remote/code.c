@@ -1,5 +1,6 @@
 #include "backends/remote/code.h"
 
+#include "base/dist.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "pack/pack.h"
@@ -63,15 +64,26 @@ GBytes *code_zip_texts(const char *const *files, GError **error)
     return archive_texts(files, CODE_ZIP, error);
 }
 
-GBytes *code_tar_folder(const char *folder, const char *experiment, GError **error)
+static bool add_dist_part(Packer *packer, const char *dist, const char *part, GError **error)
 {
-    ManifestRules rules = code_rules((char *[]){"!*", NULL}, experiment);
+    g_autofree char *parent = g_path_get_dirname(part), *name = g_path_get_basename(part);
+    g_autofree char *linked = g_build_filename(dist, parent, NULL);
+    g_autofree char *folder = realpath(linked, NULL);
+    g_autofree char *wanted = g_strconcat("!/", name, NULL);
+    g_autofree char *prefix = g_strconcat(parent, "/", NULL);
+    ManifestRules rules = code_rules((char *[]){"!*", "/*", wanted, NULL}, NULL);
     g_auto(Manifest) manifest = {0};
+    return !folder || (manifest_make(&manifest, folder, &rules, error) &&
+                       packer_add(packer, prefix, folder, &manifest, error));
+}
+
+GBytes *code_tar_dist(const char *dist, GError **error)
+{
     g_autoptr(Packer) packer = packer_new(PACK_TAR_GZ_HASTY, G_MAXINT, error);
-    return packer && manifest_make(&manifest, folder, &rules, error) &&
-                   packer_add(packer, "", folder, &manifest, error)
-               ? packer_finish(packer, error)
-               : NULL;
+    bool is_ok = packer;
+    for (const char *const *part = dist_parts; is_ok && *part; part++)
+        is_ok = add_dist_part(packer, dist, *part, error);
+    return is_ok ? packer_finish(packer, error) : NULL;
 }
 
 static bool fail_too_large(const char *folder, const Manifest *manifest, size_t bytes_max,

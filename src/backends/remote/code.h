@@ -23,8 +23,8 @@ bool code_pack_with(Code *code, const Spec *spec, const char *experiment, CodeFo
                     size_t bytes_max, const char *const *files, GError **error);
 /* A zip of a few files, given as name, content, name, content and so on, and then NULL. */
 GBytes *code_zip_texts(const char *const *files, GError **error);
-/* A tar.gz of `folder`, whose path has no link in it, whatever git would ignore. */
-GBytes *code_tar_folder(const char *folder, const char *experiment, GError **error);
+/* A tar.gz of the self-contained build in the folder that dist_find gave. */
+GBytes *code_tar_dist(const char *dist, GError **error);
 
 void code_clear(Code *code);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Code, code_clear)

@@ -37,7 +37,7 @@ static void put_flag(GString *page, const Flag *flag)
     if (flag->value)
         put(page, "\\fR \\fI", flag->value);
     put(page, "\\fR\n", flag->help);
-    g_string_append(page, ".\n");
+    g_string_append_c(page, '\n');
 }
 
 static void put_command(GString *page, const Command *command)

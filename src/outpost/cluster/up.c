@@ -49,19 +49,29 @@ static guint64 digest_tree(const char *path)
     return sum;
 }
 
+static guint64 digest_dist(const char *dist)
+{
+    guint64 sum = 0;
+    for (const char *const *part = dist_parts; *part; part++) {
+        g_autofree char *path = g_build_filename(dist, *part, NULL);
+        sum += digest_tree(path);
+    }
+    return sum;
+}
+
 /* All that can go wrong here does so before anything is billed. */
 static bool kit_gather(Kit *kit, const Site *site, GError **error)
 {
     if (!(kit->dist = dist_find(error)) || !(kit->files = boot_pack_files(site->cluster, error)))
         return false;
     kit->build = g_strdup_printf(HEAD_FOLDER "/" AGENT_BUILDS_NAME "/%016" G_GINT64_MODIFIER "x",
-                                 digest_tree(kit->dist));
+                                 digest_dist(kit->dist));
     return (kit->public_key = ssh_public_key(site, error));
 }
 
 static bool send_build(const Site *site, const Kit *kit, GError **error)
 {
-    g_autoptr(GBytes) archive = code_tar_folder(kit->dist, site->folder, error);
+    g_autoptr(GBytes) archive = code_tar_dist(kit->dist, error);
     if (!archive)
         return false;
     site_say(site, "sending besom to the head (%s)",

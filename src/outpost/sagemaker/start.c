@@ -140,7 +140,7 @@ static bool send_kit(Line *line, const Experiment *experiment, const Away *next,
     }
     uploads_free(uploads);
     g_autofree char *dist = is_sent ? dist_find(error) : NULL;
-    g_autoptr(GBytes) build = dist ? code_tar_folder(dist, experiment->folder, error) : NULL;
+    g_autoptr(GBytes) build = dist ? code_tar_dist(dist, error) : NULL;
     return build && line_put(line, KIT_FOLDER BUILD_NAME, build, error) &&
            line_put_json(line, KIT_FOLDER ORDERS_NAME, orders, error);
 }

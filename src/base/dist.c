@@ -55,6 +55,7 @@ char *dist_find(GError **error)
     }
     error_set(error, ERROR_MISTAKE,
               "this besom needs its system's libraries, so it cannot be sent to another machine; "
-              "install the wheel, or run `./dev dist` in besom's source and set BESOM_DIST to its build/dist");
+              "install the wheel, or run `./dev dist` in besom's source and set BESOM_DIST to its "
+              "build/dist");
     return NULL;
 }

@@ -19,9 +19,10 @@
 /* The paths of those parts within the folder; the last is NULL. */
 extern const char *const dist_parts[];
 
-/* The absolute path of the folder to upload them from: the one that BESOM_DIST names, else the one that this
- * besom runs from, else dist/DIST_NAME beside this besom or one level up, as for build/besom and
- * build/asan/besom. BESOM_DIST may also name the folder that holds it, as build/dist does. */
+/* The absolute path of the folder to upload them from: the one that BESOM_DIST names, else the one
+ * that this besom runs from, else dist/DIST_NAME beside this besom or one level up, as for
+ * build/besom and build/asan/besom. BESOM_DIST may also name the folder that holds it, as
+ * build/dist does. */
 char *dist_find(GError **error);
 
 /* The folder that this besom runs from. NULL for an ordinary build. */

@@ -12,10 +12,29 @@
 #include <stdio.h>
 
 const Command *const commands[] = {
-    &command_run,    &command_plan, &command_resume,     &command_list,    &command_status,
-    &command_trials, &command_best, &command_importance, &command_logs,    &command_ui,
-    &command_report, &command_why,  &command_set,        &command_stop,    &command_rerun,
-    &command_queue,  &command_gpu,  &command_clean,      &command_cluster, &command_schema, &command_completion, &command_manual, NULL,
+    &command_run,
+    &command_plan,
+    &command_resume,
+    &command_list,
+    &command_status,
+    &command_trials,
+    &command_best,
+    &command_importance,
+    &command_logs,
+    &command_ui,
+    &command_report,
+    &command_why,
+    &command_set,
+    &command_stop,
+    &command_rerun,
+    &command_queue,
+    &command_gpu,
+    &command_clean,
+    &command_cluster,
+    &command_schema,
+    &command_completion,
+    &command_manual,
+    NULL,
 };
 
 static void print_overview(FILE *out)

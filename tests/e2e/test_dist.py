@@ -5,8 +5,6 @@ import io
 import json
 import os
 import re
-import shlex
-import shutil
 import ssl
 import subprocess
 import threading
@@ -14,16 +12,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from bare import HOST, NAME, SOURCE, Image
 from gpus import Gpus
-from namespaces import require_namespaces
 from support import require, sh
 
 pytestmark = pytest.mark.heavy
 
-NAME = "besom-linux-x86_64"
-SOURCE = Path(__file__).parents[2]
-SYSROOT = SOURCE / ".venv/dist/env/x86_64-conda-linux-gnu/sysroot"
-HOST = "dashboard.test"  # known to the image's /etc/hosts alone
 CARRIED = f"opt/{NAME}/share/besom/certificates.pem"
 
 
@@ -40,43 +34,8 @@ def unpacked(tmp_path_factory):
     return folder / NAME
 
 
-class Image:
-    """Its besom is in /opt, and the test's working folder is its /work."""
-
-    def __init__(self, besom, unpacked):
-        self.root = besom.root / "image"
-        for part in ("lib64", "usr/lib/locale/C.utf8"):
-            shutil.copytree(SYSROOT / part, self.root / part, symlinks=True)
-        shutil.copytree(unpacked, self.root / "opt" / NAME, copy_function=os.link)
-        for name in ("bin", "dev", "proc", "tmp", "work"):
-            (self.root / name).mkdir()
-        shutil.copy("/bin/busybox", self.root / "bin")
-        for name in ("sh", "env", "awk", "grep"):
-            (self.root / "bin" / name).symlink_to("busybox")
-        self.put("etc/nsswitch.conf", "hosts: files\n")
-        self.put("etc/hosts", f"127.0.0.1 {HOST}\n")
-        enter = f"""cd {shlex.quote(str(self.root))} && mount --rbind /dev dev &&
-            mount --rbind /proc proc && mount --bind {shlex.quote(str(besom.folder))} work &&
-            exec unshare --root=. --wd=/work /bin/env PATH=/bin HOME=/work "$@"
-        """
-        self.besom = besom.but(under=["unshare", "-Urm", *sh(enter)])
-
-    def put(self, path, text):
-        path = self.root / path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)  # it may be a link to what all tests share
-        path.write_text(text)
-
-    def run(self, flags, command, *, status=0, **env):
-        settings = [f"{name}={value}" for name, value in env.items()]
-        line = f"/opt/{NAME}/bin/besom run --minimize loss -j 1 {flags} --"
-        return self.besom.spawn(*settings, *line.split(), *command).wait(status)
-
-
 @pytest.fixture
 def image(besom, unpacked):
-    require_namespaces()
-    require(Path("/bin/busybox").exists(), "busybox-static must be installed")
     return Image(besom, unpacked)
 
 
@@ -203,3 +162,4 @@ def test_licences_are_carried(unpacked):
     assert {"libglib", "libcurl", "openssl", "openblas", "nlopt", "libstdcxx"} <= listed
     for name in listed - {"libsqlite"}:  # which is in the public domain
         assert (folder / f"{name}.txt").read_bytes()
+    assert "d3-scale\n" in (d3 := (folder / "d3.txt").read_text()) and "Mike Bostock" in d3

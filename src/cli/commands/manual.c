@@ -11,7 +11,7 @@ extern const char manual_man[];
 static void put_text(GString *page, const char *text)
 {
     static const char *const escapes[G_MAXUINT8 + 1] = {
-        ['\\'] = "\\e",   ['-'] = "\\-",   ['\''] = "\\(aq", ['`'] = "\\(ga",
+        ['\\'] = "\\e",  ['-'] = "\\-",   ['\''] = "\\(aq", ['`'] = "\\(ga",
         ['"'] = "\\(dq", ['~'] = "\\(ti", ['^'] = "\\(ha"};
     for (const char *at = text; *at; at++) {
         if (*at == '.' && page->str[page->len - 1] == '\n')

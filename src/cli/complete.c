@@ -74,9 +74,9 @@ static void offer_arguments(Answer *answer, const Command *command, const GPtrAr
         }
         for (guint i = 0; has_verbs && words[i] && *words[i]; i++)
             offer(answer, words[i], NULL);
-        if (g_str_equal(words[0], "NAME"))
+        if (g_strv_contains(words, "NAME"))
             offer_experiments(answer);
-        if (g_str_equal(words[0], "FILE"))
+        if (g_strv_contains(words, "FILE"))
             answer->kind = "files";
         if (!is_optional)
             return;

@@ -35,8 +35,10 @@ print(f"val_loss={args.lr + args.layers + len(args.act)}")
 """
 USE_PACKAGE = """\
 import ctypes
+import besom
 from besom import _native
 
+assert besom.params() == {}
 ctypes.CDLL(_native.library())
 print(_native.binary())
 """
@@ -160,8 +162,8 @@ class TestWheel:
             cloud.settings.start_s = 0
             wait_until(lambda: not cloud.created()[0].is_live, "the tuner's job to end")
             assert served("best --json").json["value"] == 1
-        names = tarfile.open(fileobj=io.BytesIO(build)).getnames()
-        parts = {"/".join(name.split("/")[:2]) for name in names}
+        with tarfile.open(fileobj=io.BytesIO(build)) as archive:
+            parts = {"/".join(name.split("/")[:2]) for name in archive.getnames()}
         assert parts == {"bin/besom", "libexec/besom", "share/besom"}
 
 

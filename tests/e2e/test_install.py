@@ -34,12 +34,13 @@ args = parser.parse_args()
 print(f"val_loss={args.lr + args.layers + len(args.act)}")
 """
 USE_PACKAGE = """\
-import ctypes
 import besom
 from besom import _native
 
-assert besom.params() == {}
-ctypes.CDLL(_native.library())
+searcher = besom.Searcher({"x": "0.0..1.0"}, minimize="loss", search="gp")
+for _ in range(20):
+    trial = searcher.ask()
+    searcher.tell(trial, trial.params["x"])
 print(_native.binary())
 """
 
@@ -81,6 +82,9 @@ def assert_tunes(besom, prefix):
     assert (
         besom.spawn(prefix / "bin/python", "-c", USE_PACKAGE).wait().out == f"{prefix}/bin/besom\n"
     )
+    tune = "besom.tune(lambda x: x, {'x': [3, 2]}, minimize='loss', search='grid')"
+    besom.spawn(prefix / "bin/python", "-c", f"import besom; {tune}").wait()
+    assert user.spawn("besom", "best", "--json").wait().json["value"] == 2
 
 
 def test_every_file_of_the_package_is_installed():

@@ -58,7 +58,7 @@ def test_values_and_arguments(besom):
     assert offered(besom, "best", "") == []
     besom.run("--name digits", sh("echo loss=1"))
     expected = {
-        "run --stopping ": ["none", "auto", "asha", "median"],
+        "run --stopping a": ["auto", "asha"],
         "run --trials ": [],
         "run --code ": "folders",
         "run -j 4 ": "files",

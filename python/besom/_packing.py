@@ -62,11 +62,15 @@ def save_task(task: Task, objectives: list[str], file: IO[bytes]) -> None:
         raise Error("tune needs cloudpickle: pip install cloudpickle") from None
 
     sources: dict[str, list[str]] = {}
+    classes: dict[str, type] = {}  # of the script or notebook; filled as the task is pickled
+    in_main = vars(sys.modules["__main__"])
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         """Keeps what a traceback needs: cloudpickle drops file names, and a cell has no file."""
 
         def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, type) and in_main.get(value.__name__, 0) is value:
+                classes[value.__name__] = value
             if not isinstance(value, CodeType):
                 return super().reducer_override(value)
             sources[value.co_filename] = linecache.getlines(value.co_filename)
@@ -75,7 +79,7 @@ def save_task(task: Task, objectives: list[str], file: IO[bytes]) -> None:
     path = [os.path.abspath(folder) for folder in sys.path]
     pickle.dump((sys.version_info[:2], path, objectives), file)
     try:
-        Pickler(file).dump(task)
+        Pickler(file).dump((task, classes))
     except Exception as cause:
         raise Error(
             f"the function cannot be sent to a worker process: {cause}. "

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 
 def _pairs(values: Mapping[str, Any]) -> str:
+    """A float keeps its point: to scikit-learn, 1 and 1.0 mean different things."""
     return ", ".join(
-        f"{name}={value:.6g}" if isinstance(value, float) else f"{name}={value!r:.60}"
+        f"{name}={value:.6}" if isinstance(value, float) else f"{name}={value!r:.60}"
         for name, value in values.items()
     )
 

@@ -21,6 +21,18 @@ FUNCTION_NAME = "function.pickle"
 MESSAGE_CHARS_MAX = 300
 
 
+def _fresh(value: Any) -> Any:
+    """Or `layers.append(10)` in one trial would change the choice for later ones.
+
+    Other objects may be large, or be known by their identity, so they are not copied.
+    """
+    if type(value) is dict:
+        return {key: _fresh(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_fresh, value))
+    return set(value) if type(value) is set else value
+
+
 class Task:
     """What the caller sends. Its file has what loading needs, then this, then the source code."""
 
@@ -35,7 +47,7 @@ class Task:
         params = trial["params"]
         for name, by_label in self.objects.items():
             if name in params:
-                params[name] = by_label.get(params[name], params[name])
+                params[name] = _fresh(by_label.get(params[name], params[name]))
         if self.takes_dictionary:
             return self.function(_script.Params(params))
         if self.takes_seed:
@@ -49,7 +61,8 @@ def _load(trial_dir: str) -> tuple[Task, list[str]]:
         version, sys.path[:], objectives = pickle.load(file)
         if version != sys.version_info[:2]:
             raise Error(f"the function was saved by Python {version[0]}.{version[1]}; use that")
-        task = pickle.load(file)
+        task, classes = pickle.load(file)
+        vars(sys.modules["__main__"]).update(classes)  # where pickle and torch.save look for them
         for name, lines in pickle.load(file).items():
             linecache.cache[name] = (0, None, lines, name)  # with no time, it is never read anew
     return task, objectives

@@ -49,6 +49,34 @@ def test_a_closure_in_a_script_with_no_guard(besom):
     assert stat.S_IMODE(pickle.stat().st_mode) == 0o600
 
 
+def test_a_trial_cannot_change_a_list_for_later_ones(besom):
+    script = """
+        def train(net, x):
+            net["layers"].append(10)
+            return len(net["layers"])
+        space = {"net": [{"layers": [64]}], "x": [0.5, 1.0]}
+        result = besom.tune(train, space, minimize="loss", search="grid", parallel=1)
+        assert [trial.value for trial in result.trials] == [2, 2]
+        assert "x=1.0" in repr(result.trials)
+    """
+    run_script(besom, script)
+
+
+def test_a_model_of_the_scripts_own_class_can_be_saved(besom):
+    script = """
+        import pickle
+        class Model:
+            def __init__(self, x): self.x = x
+        def train(x):
+            (besom.checkpoint_dir() / "model").write_bytes(pickle.dumps(Model(x)))
+            return x
+        best = besom.tune(train, {"x": [1, 2]}, minimize="loss", parallel=1).best
+        model = pickle.loads((best.checkpoint_dir / "model").read_bytes())
+        assert (type(model), model.x) == (Model, 1)
+    """
+    run_script(besom, script)
+
+
 def test_choices_may_be_any_objects(besom):
     script = """
         class Small: size = 1

@@ -5,6 +5,7 @@ study = optuna.create_study(sampler=besom.optuna.BesomSampler())
 
 import json
 import math
+import os
 import random
 import threading
 from collections.abc import Sequence
@@ -33,10 +34,13 @@ def _values(trial: FrozenTrial) -> Values:
 class _Follower:
     """Tells a model what becomes of the trials of one study."""
 
-    def __init__(self, study: Study, search: Kind, seed: int) -> None:
+    def __init__(self, study: Study, search: Kind, seed: int | None) -> None:
         self.name = study.study_name
+        self.process = os.getpid()
+        # Drawn only now, or copies of one sampler in several processes would suggest the same.
+        self.seed = random.SystemRandom().getrandbits(32) if seed is None else seed
         self.signs = [-1 if way == StudyDirection.MAXIMIZE else 1 for way in study.directions]
-        self.model = Model(search, seed, len(self.signs))
+        self.model = Model(search, self.seed, len(self.signs))
         self.own: set[int] = set()  # running trials that have asked for a value
         self.unfinished: set[int] = set()
         self.n_seen = 0
@@ -102,15 +106,16 @@ class BesomSampler(BaseSampler):  # type: ignore[misc]
         seeding = {} if seed is None else {"seed": seed}
         settings = json.dumps({"search": search, "minimize": "loss", **seeding}, default=int)
         self._search = search
-        self._seed: int = Search(settings).description["seed"]
+        checked: int = Search(settings).description["seed"]
+        self._seed = None if seed is None else checked
         self._lock = threading.Lock()
         self._follower: _Follower | None = None
 
-    def __getstate__(self) -> tuple[Kind, int]:
+    def __getstate__(self) -> tuple[Kind, int | None]:
         """All else is read again from the study."""
         return self._search, self._seed
 
-    def __setstate__(self, state: tuple[Kind, int]) -> None:
+    def __setstate__(self, state: tuple[Kind, int | None]) -> None:
         BesomSampler.__init__(self, state[0], seed=state[1])
 
     # A trial's values are chosen together all the same, when it asks for its first.
@@ -137,6 +142,7 @@ class BesomSampler(BaseSampler):  # type: ignore[misc]
             if (
                 not follower
                 or follower.name != study.study_name
+                or follower.process != os.getpid()
                 or number in follower.model.results
             ):
                 follower = self._follower = _Follower(study, self._search, self._seed)
@@ -145,7 +151,7 @@ class BesomSampler(BaseSampler):  # type: ignore[misc]
             if chosen := follower.model.place_for(number, param_name, param_distribution):
                 value = chosen[0].value_at(chosen[1], param_distribution)
             else:
-                share = random.Random(f"{self._seed} {number} {param_name!a}").random()
+                share = random.Random(f"{follower.seed} {number} {param_name!a}").random()
                 value = value_at_share(param_distribution, share)
             follower.model.runs[number].values[param_name] = value, param_distribution
             return value

@@ -254,7 +254,7 @@ def test_outstanding_trials_may_end_in_any_order(searches):
 
 
 def test_a_seed_repeats_and_a_sampler_can_be_pickled_or_used_again():
-    sampler = besom.optuna.BesomSampler("tpe")
+    sampler = besom.optuna.BesomSampler("tpe", seed=1)
     studies = [optuna.create_study(sampler=sampler, study_name="same") for _ in range(2)]
     for study in studies:
         study.optimize(tree, 20)
@@ -263,6 +263,13 @@ def test_a_seed_repeats_and_a_sampler_can_be_pickled_or_used_again():
         study.optimize(tree, 5)
     first, second = ([trial.params for trial in study.trials] for study in studies)
     assert first == second
+
+
+def test_with_no_seed_copies_and_later_studies_differ():
+    sampler = besom.optuna.BesomSampler()
+    samplers = [sampler, sampler, pickle.loads(pickle.dumps(sampler))]
+    studies = [optuna.create_study(sampler=each) for each in samplers]
+    assert len({study.ask().suggest_float("x", 0, 1) for study in studies}) == 3
 
 
 def test_beside_numpy_and_with_its_numbers():

@@ -390,6 +390,7 @@ def test_a_seed_that_an_import_sets_stays(besom):
     besom.run(f"{PLAIN} --name plain --trials 1", TRAIN)
     besom.run(f"{PRELOAD} --trials 2", TRAIN)
     assert column(besom.trials("e"), "value") == column(besom.trials("plain"), "value") * 2
+    assert "an import seeded random" in log_of(besom, 2)
 
 
 def check_refused(besom, reason, command=TRAIN):

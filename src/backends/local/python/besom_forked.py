@@ -77,17 +77,25 @@ class Seeds:
         if given and given[-1] is not None:
             self.state = random.getstate()
 
-    def renew(self) -> None:
+    def renew(self) -> list[str]:
+        """Returns those that were left as they were."""
+        kept = []
         if self.state:
             random.setstate(self.state)
+            kept.append("random")
         if numpy := sys.modules.get("numpy.random"):
             bits = numpy.mtrand._rand._bit_generator
             if bits._seed_seq is not None:  # numpy.random.seed(N) drops it
                 numpy.seed()
+            else:
+                kept.append("numpy.random")
         # Those of GPUs are made when CUDA starts. A seed that torch draws has 64 bits.
         generator = getattr(sys.modules.get("torch"), "default_generator", None)
         if generator and generator.initial_seed() >= 2**32:
             generator.seed()
+        elif generator:
+            kept.append("torch")
+        return kept
 
 
 def on_first_imports(packages: set[str], call: Callable[[str], None]) -> None:

@@ -316,7 +316,8 @@ class Template:
             sys.orig_argv = [*sys.orig_argv[:-3], *kind, request.target, *request.arguments]
         for hook in sys.modules.keys() & HOOKS:
             sys.modules[hook].on_forked(request.hooks)
-        self.seeds.renew()
+        for name in self.seeds.renew():
+            request.answer("N", f"preload: an import seeded {name}, so trials start it alike")
         forked.on_first_imports(set(self.reads), self.late_setting_check(request))
 
     def late_setting_check(self, request: Request) -> Callable[[str], None]:

@@ -73,10 +73,10 @@ static char *builtin_text(Builtin builtin, const Spec *spec, const double *point
 }
 
 /* The command's own text. As for W&B, a variable that is not set gives its name. */
-static void put_literal(GString *out, const char *text, const char *end)
+static void put_literal(GString *out, const char *text, const char *end, const TrialPlace *place)
 {
-    static const char opening[] = "${envvar:";
-    for (const char *at; (at = g_strstr_len(text, end - text, opening));) {
+    static const char opening[] = ENVVAR_OPENING;
+    for (const char *at; !place->is_shown && (at = g_strstr_len(text, end - text, opening));) {
         const char *start = at + strlen(opening);
         size_t length = strspn(start, G_CSET_A_2_Z G_CSET_DIGITS "_");
         bool is_macro = length > 0 && start[length] == '}';
@@ -97,7 +97,7 @@ static bool put_filled_word(GString *out, const char *word, const Spec *spec, co
     for (Placeholder found = {0}; placeholder_next(space, word, &found);) {
         if (!found.param && found.builtin == BUILTIN_NONE)
             continue;
-        put_literal(out, rest, found.start);
+        put_literal(out, rest, found.start, place);
         rest = found.end;
         if (found.param) {
             double value = point[found.param - space->params];
@@ -109,7 +109,7 @@ static bool put_filled_word(GString *out, const char *word, const Spec *spec, co
             g_string_append(out, text);
         }
     }
-    put_literal(out, rest, rest + strlen(rest));
+    put_literal(out, rest, rest + strlen(rest), place);
     return true;
 }
 

@@ -3,6 +3,8 @@
 
 #include "spec/spec.h"
 
+#define ENVVAR_OPENING "${envvar:"
+
 /* What fills {trial}, {trial_dir}, {checkpoint_dir} and the variables of a convention. */
 typedef struct {
     guint trial;
@@ -10,6 +12,7 @@ typedef struct {
     const char *checkpoint_dir;
     guint n_cpus, n_gpus; /* that it is given; 0 CPUs when that is not known */
     bool has_toolkit;     /* it runs on SageMaker itself */
+    bool is_shown;        /* to a person, so ${envvar:NAME} stays: it may stand for a secret */
 } TrialPlace;
 
 /* The words of a trial's command. Free them with g_strfreev. */

@@ -63,7 +63,7 @@ static void draw_samples(Plan *plan)
         guint id = point_first_trial(plan->spec, i + 1);
         g_autofree char *trial = trial_folder_path(folder, id);
         g_autofree char *checkpoint = trial_checkpoint_path(trial);
-        TrialPlace place = {id, trial, .checkpoint_dir = checkpoint};
+        TrialPlace place = {id, trial, .checkpoint_dir = checkpoint, .is_shown = true};
         plan->commands[plan->n_samples++] = render_command(plan->spec, plan->points[i], &place);
     }
 }

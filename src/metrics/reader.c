@@ -145,7 +145,8 @@ static void frame_cb(const Frame *frame, void *data)
     }
     Reading reading;
     Frame line;
-    if (exact_read(&reader->exact, frame, &reading)) {
+    bool is_exact = exact_read(&reader->exact, frame, &reading);
+    if (is_exact) {
         line = *frame; /* also where it was written over a bar */
         line.kind = FRAME_LINE;
         frame = &line;
@@ -157,7 +158,7 @@ static void frame_cb(const Frame *frame, void *data)
         reading = scanner_read(channel->scanner, frame, reader->has_pattern);
     }
     for (guint i = 0; i < reader->n_wanted; i++)
-        if (!reader->ignores_text || reader->wanted[i].pattern)
+        if (is_exact || !reader->ignores_text || reader->wanted[i].pattern)
             objective_read(&reader->objectives[i], channel->stream, frame, &reading);
 }
 

@@ -1,6 +1,7 @@
 #include "spec/sweep.h"
 
 #include "base/text.h"
+#include "spec/placeholder.h"
 #include "spec/value.h"
 
 #include <string.h>
@@ -245,6 +246,25 @@ static bool check_rest(const Node *sweep, GError **error)
     return true;
 }
 
+/* To W&B braces are text. Here they would take the parameter out of the script's arguments. */
+static bool check_braces(const Node *experiment, GError **error)
+{
+    const Node *command = node_get(experiment, "command");
+    const Node *params = node_get(experiment, "parameters");
+    for (guint i = 0; command && i < node_count(command); i++) {
+        const Node *word = node_at(command, i);
+        for (Placeholder found = {0}; placeholder_next(&(Space){0}, word->text, &found);) {
+            g_autofree char *name = g_strndup(found.start + 1, found.end - found.start - 2);
+            if (node_get(params, name))
+                return fail_at(error, word,
+                               "here this is '%.60s', and besom would put the parameter '%.60s' in "
+                               "place of its name in braces; rename the parameter",
+                               word->text, name);
+        }
+    }
+    return true;
+}
+
 static void add_notice(Spec *spec, const char *sentence)
 {
     g_autofree char *before = spec->notice;
@@ -265,7 +285,7 @@ bool sweep_translate(Spec *spec, GError **error)
     ignore_rest(&translation, "", sweep);
     if (ignored->len > 0)
         add_notice(spec, g_string_prepend(ignored, "these parts of the sweep are ignored: ")->str);
-    return check_rest(sweep, error);
+    return check_rest(sweep, error) && check_braces(spec->document, error);
 }
 
 void sweep_complete(Spec *spec)

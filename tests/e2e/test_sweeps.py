@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import FOREVER, column, require
+from support import FOREVER, column, require, sh
 
 SWEEPS = Path(sys.prefix, "sweeps")  # where ./dev puts W&B's own package for sweeps
 AWKWARD = {
@@ -61,7 +61,30 @@ def test_macros_are_spelt_as_python_would(besom, macro, words):
     command = ["${env}", "echo", "${envvar:WHO}/${envvar:NOBODY}", "${" + macro + "}", "last"]
     write_sweep(besom, command=command, parameters=AWKWARD)
     (sample,) = besom.but(WHO="me")("plan sweep.yaml --json").json["samples"]
-    assert sample["command"] == ["echo", "me/NOBODY", *words, "last"]
+    assert sample["command"] == ["echo", command[2], *words, "last"]
+
+
+def test_a_variable_reaches_the_script_but_is_never_shown(besom):
+    besom.write("train.sh", 'echo "$1" >>seen; echo loss=1')
+    command = ["sh", "train.sh", "it's ${envvar:SECRET}/${envvar:NOBODY}"]
+    write_sweep(besom, command=command, parameters={"x": {"value": 1}})
+    besom = besom.but(SECRET="hush  $(hush) *")
+    shown = [besom(line) for line in ("plan sweep.yaml", "run sweep.yaml", "best --command")]
+    assert not any("hush" in each.out + each.err for each in shown)
+    besom.spawn("sh", "-c", shown[-1].out).wait()
+    assert besom.lines("seen") == ["it's hush  $(hush) */NOBODY"] * 2
+
+
+@pytest.mark.parametrize(("name", "word"), [("seed", "m-{seed}"), ("config", "${args_json_file}")])
+def test_a_parameter_does_not_slip_into_a_word_of_the_command(besom, name, word):
+    write_sweep(besom, command=["echo", word, "${args}"], parameters={name: {"value": 1}})
+    assert f"the parameter '{name}' in place" in besom("plan sweep.yaml", status=2).err
+
+
+def test_an_exact_line_outranks_what_is_logged(besom):
+    logged = "printf '[besom-logged]\\tloss=%s\\n'"
+    besom.run("", sh(f"""{logged} 1; echo '[besom] {{"loss": 2}}'; {logged} 3"""))
+    assert besom.trials()[0]["value"] == 2
 
 
 def test_a_sweep_is_stored_as_an_experiment_that_resumes(besom):

@@ -52,6 +52,42 @@ static void append_json_file_argument(Spec *spec)
     node_set(spec->document, "command", list);
 }
 
+/* Whether SageMaker's style would give the script an argument that `flags` would not. */
+static bool differs_from_flags(const Param *param)
+{
+    bool differs = param->kind == PARAM_SWITCH || g_utf8_strlen(param->name, -1) == 1;
+    for (guint i = 0; i < param->n_choices; i++)
+        differs |= param->choices[i].type == CHOICE_NULL;
+    return differs && !param->placed;
+}
+
+/* Hydra takes no more overrides once an option has followed some. */
+static bool has_option_after_override(const Spec *spec)
+{
+    bool is_past_script = false, has_override = false;
+    for (char **word = spec->command; *word; word++) {
+        if (has_override && **word == '-')
+            return true;
+        has_override |= is_past_script && **word != '-' && strchr(*word, '=');
+        is_past_script |= g_str_equal(*word, spec->script);
+    }
+    return false;
+}
+
+/* Whether the command may well work as it stands, and would not in the style that was found. */
+static bool would_break(const Spec *spec, Recognised found)
+{
+    bool differs = false, appends = false;
+    for (guint i = 0; i < spec->space.n_params; i++) {
+        differs |= differs_from_flags(&spec->space.params[i]);
+        appends |= !spec->space.params[i].placed;
+    }
+    if (found.pass == PASS_HYDRA)
+        return !appends && has_option_after_override(spec);
+    return found.pass == PASS_SAGEMAKER && differs && !found.needs_variables &&
+           !node_get(spec->document, "channels");
+}
+
 /* Only where the user has not chosen. The choice is stored, so a later edit of the script does not
  * change how a resumed run calls it. */
 static void choose_from_script(Spec *spec, Recognised found)
@@ -59,6 +95,7 @@ static void choose_from_script(Spec *spec, Recognised found)
     bool takes_whole = has_file(spec) || placeholder_is_used(spec, BUILTIN_PARAMS_JSON);
     if (node_get(spec->document, "pass") || node_get(spec->document, "wandb") || spec->reuses ||
         found.pass == PASS_FLAGS || (takes_whole && found.pass != PASS_SYNE_TUNE) ||
+        would_break(spec, found) ||
         (found.pass == PASS_SAGEMAKER && !script_mode_fits_backend(spec, NULL)))
         return;
     spec->pass = found.pass;

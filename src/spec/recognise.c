@@ -25,13 +25,16 @@ Recognised recognise_script(const char *script)
     /* One that only reports through Syne Tune may refuse the checkpoint argument. */
     Recognised syne_tune = {
         PASS_SYNE_TUNE, "takes Syne Tune's arguments",
-        has(text, "ST_CHECKPOINT_DIR|st_checkpoint_dir|add_checkpointing_to_argparse"),
-        has(text, "ST_CONFIG_JSON_FNAME_ARG|st_config_json_filename|add_config_json_to_argparse")};
+        .takes_checkpoint_dir =
+            has(text, "ST_CHECKPOINT_DIR|st_checkpoint_dir|add_checkpointing_to_argparse"),
+        .takes_json_file = has(
+            text, "ST_CONFIG_JSON_FNAME_ARG|st_config_json_filename|add_config_json_to_argparse")};
     if (syne_tune.takes_checkpoint_dir ||
         (has(text, "(?:from|import) syne_tune\\b") && has(text, "parse_known_args")))
         return syne_tune;
     if (has(text, "[\"']SM_(?:MODEL_DIR|OUTPUT_|CHANNEL|HPS|HP_|NUM_[CG]PUS|HOSTS|CURRENT_HOST|"
                   "TRAINING_ENV)"))
-        return (Recognised){PASS_SAGEMAKER, .sign = "reads SageMaker's variables"};
+        return (Recognised){PASS_SAGEMAKER, .sign = "reads SageMaker's variables",
+                            .needs_variables = has(text, "environ\\[[\"']SM_")};
     return (Recognised){.pass = PASS_FLAGS};
 }

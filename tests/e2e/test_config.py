@@ -198,3 +198,19 @@ def test_values_keep_their_types_in_ruamel_and_omegaconf(besom):
         print(json.dumps(omegaconf.OmegaConf.to_container(omegaconf.OmegaConf.load(path))))"""
     loaded = with_packages(besom).spawn(sys.executable, "-c", script, path).wait().json_lines
     assert [typed(each["all"]) for each in loaded] == [typed(expected)] * 2
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "words", "arguments"),
+    [
+        ('os.environ.get("SM_MODEL_DIR", ".")', "-p k=1", [], ["--k=1"]),
+        ('os.environ.get("SM_MODEL_DIR", ".")', "-p wd=null", [], []),
+        ('os.environ.get("SM_MODEL_DIR", ".")', "-p lr=1", [], ["--lr", "1"]),
+        ('os.environ["SM_MODEL_DIR"]', "-p k=1", [], ["-k", "1"]),
+        ("@hydra.main()", "-p lr=1", ["lr={lr}", "-cn", "c"], ["lr=1", "-cn", "c"]),
+    ],
+)
+def test_recognition_spares_a_command_that_it_would_break(besom, source, flags, words, arguments):
+    besom.write("train.py", source)
+    plan = besom(f"plan --json --minimize loss {flags} -- python3 train.py", *words).json
+    assert plan["samples"][0]["command"][2:] == arguments

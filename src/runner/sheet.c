@@ -170,15 +170,16 @@ static bool read_row(Reading *reading, GError **error)
     return true;
 }
 
-/* A parameter such as `epochs` sets each trial's own end. Counts may start from 0. */
+/* A parameter such as `epochs` sets each trial's own end, but not one such as `warmup_epochs` or
+ * `accumulation_steps`. Counts may start from 0. */
 static bool has_reached_own_end(const Space *space, const Course *course)
 {
+    static const char length[] = "(^|[./+])((n|nb|num|max|total|train|training|boost)[_-]?)*"
+                                 "((epoch|step|iter|iteration|round)s|max_iter)$";
     for (guint i = 0; i < space->n_params; i++) {
         double left = course->result->values[i].number - course->reached;
         if ((left == 0 || left == 1) &&
-            g_regex_match_simple("(epoch|step|iter|iteration|round)s$|max_iter$",
-                                 space->params[i].name, G_REGEX_CASELESS, 0) &&
-            !strstr(space->params[i].name, "warm"))
+            g_regex_match_simple(length, space->params[i].name, G_REGEX_CASELESS, 0))
             return true;
     }
     return false;

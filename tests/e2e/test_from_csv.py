@@ -91,6 +91,11 @@ def test_trials_may_have_their_own_number_of_epochs(besom):
     assert learn(besom, "-p epochs=2..4") == (2, [(2,), (3,)])
 
 
+def test_other_counts_of_steps_are_not_a_trials_end(besom):
+    besom.write("old.csv", "accumulation_steps,epoch,loss\n1,1,0\n2,9,1\n")
+    assert learn(besom, "-p accumulation_steps=1,2") == (1, [(2,), (1,)])
+
+
 def test_values_are_carried_over_as_an_experiments_are(besom):
     rows = ["99,16,a,0", "1,60,a,1", "2,128,a,0", "2,16,gone,0", "2,16,a,2"]
     besom.write("old.csv", "\n".join(["x,batch_size,state,loss", *rows]))

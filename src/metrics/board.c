@@ -14,6 +14,7 @@ struct Board {
     MetricReader *reader;
     GPtrArray *files;
     GHashTable *homes; /* of each tag, the folder that it was first seen in */
+    BoardFile *latest; /* that a scalar came from */
 };
 
 struct BoardFile {
@@ -43,7 +44,7 @@ Board *board_new(MetricReader *reader)
 {
     Board *board = g_new(Board, 1);
     *board = (Board){reader, g_ptr_array_new_with_free_func(file_free),
-                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                     .homes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     metric_reader_ignore_text(reader);
     return board;
 }
@@ -69,6 +70,19 @@ static bool is_qualified(const BoardFile *file, const char *tag)
     return g_strv_contains(splits, file->folder) || (home && !g_str_equal(home, file->folder));
 }
 
+/* add_hparams writes metrics once more, in a folder that it names by the time. */
+static bool is_named_by_time(const char *folder)
+{
+    return g_ascii_isdigit(*folder) && g_regex_match_simple("^\\d{10}\\.\\d+\\z", folder, 0, 0);
+}
+
+static bool is_restated(const BoardFile *file, const char *tag)
+{
+    const char *home = g_hash_table_lookup(file->board->homes, tag);
+    return home && home != file->folder && is_named_by_time(file->folder) &&
+           !is_named_by_time(home);
+}
+
 void board_file_release(BoardFile *file)
 {
     MetricReader *reader = file->board->reader;
@@ -80,6 +94,8 @@ void board_file_release(BoardFile *file)
     }
     for (guint i = 0; i < file->held->len; i++) {
         const Scalar *scalar = &g_array_index(file->held, Scalar, i);
+        if (is_restated(file, scalar->tag))
+            continue;
         g_autofree char *full =
             g_strconcat(*file->folder ? file->folder : ".", "/", scalar->tag, NULL);
         bool is_full = is_qualified(file, scalar->tag) || metric_reader_wants(reader, full);
@@ -93,6 +109,12 @@ static void scalar_cb(void *data, const char *tag, double step, double value)
 {
     BoardFile *file = data;
     const char *counter = metric_reader_counter(file->board->reader);
+    /* A later file goes on from an earlier one, whose last values must not come after its own. */
+    BoardFile *latest = file->board->latest;
+    if (latest && latest != file &&
+        (g_str_equal(latest->folder, file->folder) || is_named_by_time(file->folder)))
+        board_file_release(latest);
+    file->board->latest = file;
     if (step != file->step || file->held->len == HELD_MAX)
         board_file_release(file);
     file->step = step;

@@ -10,12 +10,18 @@ from support import column, hold, require, sh, wait_until
 RECORD = bytes.fromhex(
     "1a00000000000000129bd82d09000000000000f03f10032a0d0a0b0a046c6f7373150000003f7fb84377"
 )
+# `loss` is 0.25 at step 4, and `lr` is 1 at step 5.
+LATER = bytes.fromhex(
+    "11000000000000009d6db52e10042a0d0a0b0a046c6f7373150000803e1041fb8a"
+    "0f000000000000006d532b0910052a0b0a090a026c72150000803f6d635b84"
+)
 OWN_NAME = "events.out.tfevents.1.$(hostname).$$.0"
 
 
 @pytest.fixture
 def besom(besom):
     (besom.folder / "record").write_bytes(RECORD)
+    (besom.folder / "later").write_bytes(LATER)
     return besom
 
 
@@ -30,6 +36,22 @@ def test_a_record_counts_once_it_is_whole_and_printed_values_do_not(besom):
     besom.touch("end")
     tuner.wait()
     assert column(besom.trials(), "metrics") == [{"loss": 0.5}]
+
+
+def test_a_later_file_has_the_last_word(besom):
+    script = "mkdir new; cp record new/x.tfevents.1; cp later new/x.tfevents.2; mv new {trial_dir}"
+    tuner = besom.start_run("--tensorboard {trial_dir}", sh(f"{script}; {hold('end')}"))
+    besom.await_reports(2)
+    besom.touch("end")
+    tuner.wait()
+    assert column(besom.trials(), "value") == [0.25]
+
+
+def test_what_add_hparams_restates_is_no_rival(besom):
+    script = """mkdir -p new/1700000000.25; cp record new/x.tfevents.1
+        cp later new/1700000000.25/x.tfevents.2; mv new {trial_dir}"""
+    besom.run("--tensorboard {trial_dir}", sh(script))
+    assert column(besom.trials(), "metrics") == [{"loss": 0.5, "lr": 1}]
 
 
 def test_a_tag_in_two_folders_must_be_named_with_one(besom):

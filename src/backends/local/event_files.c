@@ -61,9 +61,14 @@ static void list_files(const EventFiles *files, const char *folder, guint depth,
         closedir(dir);
 }
 
+/* A folder's own files come before those below it. */
 static int compare_paths_cb(const void *a, const void *b)
 {
-    return strcmp(*(char *const *)a, *(char *const *)b);
+    const char *first = *(char *const *)a, *second = *(char *const *)b;
+    g_autofree char *first_folder = g_path_get_dirname(first);
+    g_autofree char *second_folder = g_path_get_dirname(second);
+    int order = strcmp(first_folder, second_folder);
+    return order ? order : strcmp(first, second);
 }
 
 static GPtrArray *find_new_files(const EventFiles *files)

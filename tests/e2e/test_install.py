@@ -10,6 +10,7 @@ import sys
 import tarfile
 from pathlib import Path
 
+import cloudpickle
 import pytest
 from bare import CONDA, NAME, SOURCE, Image
 from support import require, sh, wait_until
@@ -82,6 +83,8 @@ def assert_tunes(besom, prefix):
     assert (
         besom.spawn(prefix / "bin/python", "-c", USE_PACKAGE).wait().out == f"{prefix}/bin/besom\n"
     )
+    (packages,) = prefix.glob("lib/*/site-packages")
+    (packages / "cloudpickle").symlink_to(Path(cloudpickle.__file__).parent)  # only tune needs it
     tune = "besom.tune(lambda x: x, {'x': [3, 2]}, minimize='loss', search='grid')"
     besom.spawn(prefix / "bin/python", "-c", f"import besom; {tune}").wait()
     assert user.spawn("besom", "best", "--json").wait().json["value"] == 2

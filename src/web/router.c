@@ -21,23 +21,23 @@ struct Router {
     double refresh_due_s;
 };
 
-static const Route list_route = {EVHTTP_REQ_GET, "", route_experiments, LANE_STORE, {NULL}};
+static const Route list_route = {EVHTTP_REQ_GET, LANE_STORE, "", route_experiments, {NULL}};
 static const Route routes[] = {
-    {EVHTTP_REQ_GET, "", route_experiment, LANE_STORE, {NULL}},
-    {EVHTTP_REQ_GET, "/trials", route_trials, LANE_STORE, {"state", "after", "order", "limit"}},
-    {EVHTTP_REQ_GET, "/trials/#", route_trial, LANE_STORE, {NULL}},
-    {EVHTTP_REQ_GET, "/trials/#/log", route_log, LANE_TUNER, {"cursor"}},
-    {EVHTTP_REQ_GET, "/changes", route_changes, LANE_STORE, {"since", "wait"}},
-    {EVHTTP_REQ_GET, "/curves", route_curves, LANE_STORE, {"trials", "points"}},
-    {EVHTTP_REQ_GET, "/best", route_best, LANE_STORE, {NULL}},
-    {EVHTTP_REQ_GET, "/importance", route_importance, LANE_MODELS, {NULL}},
-    {EVHTTP_REQ_GET, "/capacity", route_capacity, LANE_TUNER, {NULL}},
-    {EVHTTP_REQ_POST, "/stop", route_command, LANE_TUNER, {NULL}},
-    {EVHTTP_REQ_POST, "/set", route_command, LANE_TUNER, {NULL}},
-    {EVHTTP_REQ_POST, "/drain", route_command, LANE_TUNER, {NULL}},
-    {EVHTTP_REQ_POST, "/add", route_command, LANE_TUNER, {NULL}},
-    {EVHTTP_REQ_POST, "/rerun", route_command, LANE_TUNER, {NULL}},
-    {EVHTTP_REQ_POST, "/queue", route_command, LANE_TUNER, {NULL}},
+    {EVHTTP_REQ_GET, LANE_STORE, "", route_experiment, {NULL}},
+    {EVHTTP_REQ_GET, LANE_STORE, "/trials", route_trials, {"state", "after", "order", "limit"}},
+    {EVHTTP_REQ_GET, LANE_STORE, "/trials/#", route_trial, {NULL}},
+    {EVHTTP_REQ_GET, LANE_TUNER, "/trials/#/log", route_log, {"cursor"}},
+    {EVHTTP_REQ_GET, LANE_STORE, "/changes", route_changes, {"since", "wait"}},
+    {EVHTTP_REQ_GET, LANE_STORE, "/curves", route_curves, {"trials", "points"}},
+    {EVHTTP_REQ_GET, LANE_STORE, "/best", route_best, {NULL}},
+    {EVHTTP_REQ_GET, LANE_MODELS, "/importance", route_importance, {NULL}},
+    {EVHTTP_REQ_GET, LANE_TUNER, "/capacity", route_capacity, {NULL}},
+    {EVHTTP_REQ_POST, LANE_TUNER, "/stop", route_command, {NULL}},
+    {EVHTTP_REQ_POST, LANE_TUNER, "/set", route_command, {NULL}},
+    {EVHTTP_REQ_POST, LANE_TUNER, "/drain", route_command, {NULL}},
+    {EVHTTP_REQ_POST, LANE_TUNER, "/add", route_command, {NULL}},
+    {EVHTTP_REQ_POST, LANE_TUNER, "/rerun", route_command, {NULL}},
+    {EVHTTP_REQ_POST, LANE_TUNER, "/queue", route_command, {NULL}},
 };
 
 static bool fits(const char *pattern, const char *path, guint *trial)
@@ -161,8 +161,9 @@ static Lane lane_for(const Exchange *exchange)
 void router_answer(Router *router, Exchange *exchange)
 {
     const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(exchange->request);
+    const char *path = evhttp_uri_get_path(uri);
     guint64 waits = 0;
-    if (!find_route(exchange, evhttp_uri_get_path(uri)) ||
+    if (!find_route(exchange, path ? path : "") ||
         !read_query(exchange, evhttp_uri_get_query(uri)) || !read_body(exchange) ||
         !exchange_number(exchange, "wait", 0, 1, &waits)) {
         exchange_finish(exchange);

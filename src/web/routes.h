@@ -11,9 +11,9 @@ typedef void Handler(Exchange *exchange, const Experiment *experiment);
 
 typedef struct Route {
     enum evhttp_cmd_type method;
+    Lane lane;
     const char *path; /* below the experiment's, with # for a trial's id */
     Handler *handle;
-    Lane lane;
     const char *query[5]; /* the keys that it takes */
 } Route;
 

@@ -120,3 +120,16 @@ def test_the_best_line_gives_wandb_its_configuration_without_the_hooks(offline):
     config = {"lr": 1e-5, "big": 1500.0, "note": "1e5", "opt": {"sizes": [2000.0], "on": True}}
     assert offline.spawn("sh", "-c", line).wait().out == f"{config}\n"
     assert str(config) in offline("logs 1").out
+
+
+def test_a_run_that_is_finished_with_an_exit_code_has_failed(offline):
+    script = """
+        import wandb
+        run = wandb.init()
+        run.log({"loss": 1})
+        run.finish(exit_code=run.config.code)
+        """
+    offline.write("train.py", script)
+    offline.run("--wandb --search grid -p code=0,3", [sys.executable, "train.py"])
+    outcomes = {trial["params"]["code"]: trial["error"] for trial in offline.trials()}
+    assert outcomes == {0: None, 3: "exited with status 3"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 import time
 from _thread import get_ident
 
@@ -54,6 +55,7 @@ class History:
         self.extremes: dict[str, float] = {}
         self.busy: set[int] = set()  # the threads that are within a call that was heard
         self.is_over = False
+        self.exit_code = 0
         send({})
 
     def log(self, data: Any, step: int | None = None, commit: bool | None = None) -> None:
@@ -89,14 +91,24 @@ class History:
             else:
                 send({name: value})
 
-    def finish(self, *_: Any, **__: Any) -> None:
+    def finish(self, exit_code: int | None = None, *_: Any, **__: Any) -> None:
         if not self.is_over:
+            self.exit_code = exit_code or 0
             self.is_over = True
             self.commit()
             send({**self.overrides, "_runtime": round(time.monotonic() - self.began, 3)})
 
 
 histories: dict[int, tuple[Any, History]] = {}  # by the id of a run, or of its summary
+
+
+def fail_if_told() -> None:
+    """To W&B a run that finished with an exit code has failed, however its process ends."""
+    runs = [history for _, history in histories.values()]
+    if runs and runs[-1].exit_code:
+        print(f"the run was finished with exit_code={runs[-1].exit_code}", file=sys.stderr)
+        sys.stdout.flush()
+        os._exit(runs[-1].exit_code % 256 or 1)
 
 
 def listen(owner: Any, name: str, listener: Callable[..., None]) -> None:
@@ -176,6 +188,8 @@ def start(after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
     is_silent = os.environ.setdefault("WANDB_MODE", "disabled") == "disabled"
     if is_silent:
         os.environ["WANDB_ERROR_REPORTING"] = "false"
+
+    atexit.register(fail_if_told)  # first, so that it runs last
 
     def patch(wandb: Any) -> None:
         import functools

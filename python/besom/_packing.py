@@ -56,10 +56,7 @@ def make_task(function: Callable[..., Any], names: list[str], objects: Objects) 
 
 
 def save_task(task: Task, objectives: list[str], file: IO[bytes]) -> None:
-    try:
-        import cloudpickle
-    except ImportError:
-        raise Error("tune needs cloudpickle: pip install cloudpickle") from None
+    import cloudpickle
 
     sources: dict[str, list[str]] = {}
     classes: dict[str, type] = {}  # of the script or notebook; filled as the task is pickled

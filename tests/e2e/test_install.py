@@ -10,7 +10,6 @@ import sys
 import tarfile
 from pathlib import Path
 
-import cloudpickle
 import pytest
 from bare import CONDA, NAME, SOURCE, Image
 from support import require, sh, wait_until
@@ -54,8 +53,10 @@ def call(*command, status=0, **options):
 
 
 def pip_install(*arguments, python=sys.executable, **options):
-    pip = [sys.executable, "-m", "pip", "--isolated", "--python", python]
-    return call(*pip, "install", "--no-index", "--no-cache-dir", *arguments, **options)
+    downloads = SOURCE / ".venv/backend"
+    require(downloads.is_dir(), "there is no .venv/backend; ./dev test all makes it")
+    pip = [sys.executable, "-m", "pip", "--isolated", "--python", python, "install"]
+    return call(*pip, "--no-index", "--no-cache-dir", "-f", downloads, *arguments, **options)
 
 
 def new_venv(folder):
@@ -83,8 +84,6 @@ def assert_tunes(besom, prefix):
     assert (
         besom.spawn(prefix / "bin/python", "-c", USE_PACKAGE).wait().out == f"{prefix}/bin/besom\n"
     )
-    (packages,) = prefix.glob("lib/*/site-packages")
-    (packages / "cloudpickle").symlink_to(Path(cloudpickle.__file__).parent)  # only tune needs it
     tune = "besom.tune(lambda x: x, {'x': [3, 2]}, minimize='loss', search='grid')"
     besom.spawn(prefix / "bin/python", "-c", f"import besom; {tune}").wait()
     assert user.spawn("besom", "best", "--json").wait().json["value"] == 2
@@ -181,21 +180,19 @@ def unneeded(_folder, names):
 @pytest.fixture(scope="module")
 def from_git(tmp_path_factory):
     """What to tell pip, for a repository of the source as it is now."""
-    backend = SOURCE / ".venv/backend"
-    require(backend.is_dir(), "meson-python is not in .venv/backend; ./dev test all puts it there")
     copy = tmp_path_factory.mktemp("source") / "besom"
     ignored = shutil.ignore_patterns(".*", "build", "besom-runs", "__pycache__")
     shutil.copytree(SOURCE, copy, ignore=ignored)
     git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for step in ("init", "add --all", "commit --no-gpg-sign --message=test"):
         call(*git, *step.split())
-    return ["--find-links", backend, f"git+file://{copy}"]
+    return f"git+file://{copy}"
 
 
 @pytest.mark.heavy
 def test_pip_builds_from_git(besom, from_git):
     venv, build = besom.root / "venv", besom.root / "build"
-    pip_install(*from_git, f"--config-settings=build-dir={build}", python=new_venv(venv))
+    pip_install(from_git, f"--config-settings=build-dir={build}", python=new_venv(venv))
     assert {"tests", "bench"}.isdisjoint(os.listdir(build))
     assert_is_whole(venv)
     assert_tunes(besom, venv)
@@ -205,7 +202,7 @@ def test_pip_builds_from_git(besom, from_git):
 def test_pip_names_the_missing_packages(besom, from_git):
     bare = os.environ | {"PKG_CONFIG_LIBDIR": "/nonexistent", "PKG_CONFIG_PATH": ""}
     setting = "--config-settings=setup-args=-Dnode_modules=/nonexistent"
-    said = pip_install(*from_git, setting, python=new_venv(besom.root / "venv"), env=bare, status=1)
+    said = pip_install(from_git, setting, python=new_venv(besom.root / "venv"), env=bare, status=1)
     named = set(re.search("apt-get install --no-install-recommends (.*)", said)[1].split())
     table = re.search(r"\[build\]='(.*?)'", (SOURCE / "dev").read_text(), re.S)[1]
     assert named == set(re.findall(r"^ *(lib\S+|node-d3)", table, re.M)) - {"libc6-dev"}

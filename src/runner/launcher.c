@@ -3,7 +3,7 @@
 #include "backends/local/local.h"
 #include "runner/environment.h"
 #include "runner/workers.h"
-#include "spec/hooks.h"
+#include "spec/conventions/hooks.h"
 #include "trial/log.h"
 
 typedef enum {

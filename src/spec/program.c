@@ -2,9 +2,9 @@
 #include "spec/spec.h"
 
 #include "base/text.h"
-#include "spec/arguments.h"
 #include "spec/command.h"
-#include "spec/convention.h"
+#include "spec/conventions/arguments.h"
+#include "spec/conventions/convention.h"
 
 #include <string.h>
 

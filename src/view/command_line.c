@@ -1,7 +1,7 @@
 #include "view/command_line.h"
 
 #include "base/text.h"
-#include "spec/hooks.h"
+#include "spec/conventions/hooks.h"
 #include "spec/render.h"
 #include "trial/files.h"
 #include "trial/log.h"

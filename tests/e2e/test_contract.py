@@ -99,7 +99,7 @@ def test_the_hooks_for_wandb_get_there(besom):
         printf '\\r[besom-logged]\\tloss=2\\n' && echo loss=1"""
     besom.run("--wandb --pass none -p x=3", sh(script))
     log = besom("logs 1").out
-    hook = (Path(__file__).parents[2] / "src/spec/hooks/besom_wandb.py").read_text()
+    hook = (Path(__file__).parents[2] / "src/spec/conventions/hooks/besom_wandb.py").read_text()
     assert all(line in log for line in ['{"x": 3}', *hook.splitlines()])
     assert besom("best --json").json["value"] == 2
 

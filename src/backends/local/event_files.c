@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "keeper/family.h"
 #include "metrics/board.h"
-#include "spec/hooks.h"
+#include "spec/conventions/hooks.h"
 
 #include <dirent.h>
 #include <fcntl.h>

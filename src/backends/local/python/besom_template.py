@@ -52,7 +52,7 @@ READ_BY_LIBRARIES = re.compile(
 LAZY_PARTS = {"torch": ("torch._dynamo",)}
 # jemalloc, as in pyarrow, does without its thread in a fork.
 DISPENSABLE_THREADS = ("jemalloc_bg_thd",)
-# Those of spec/hooks/, which come first on PYTHONPATH in a copy for each trial.
+# Those of spec/conventions/hooks/, which come first on PYTHONPATH in a copy for each trial.
 HOOKS, HOOKS_FOLDER = ("besom_wandb", "besom_tensorboard"), ".besom-python"
 THREAD_EXIT_S = 1
 EVERY_VARIABLE = "="  # which names none

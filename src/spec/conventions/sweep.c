@@ -1,4 +1,4 @@
-#include "spec/sweep.h"
+#include "spec/conventions/sweep.h"
 
 #include "base/text.h"
 #include "spec/placeholder.h"

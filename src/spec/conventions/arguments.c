@@ -1,4 +1,4 @@
-#include "spec/arguments.h"
+#include "spec/conventions/arguments.h"
 
 #include "spec/literal.h"
 #include "spec/render.h"

@@ -1,4 +1,4 @@
-#include "spec/hooks.h"
+#include "spec/conventions/hooks.h"
 
 #include "base/json.h"
 #include "spec/placeholder.h"

@@ -1,9 +1,9 @@
 /* A copy is the base's text with some spans replaced, so comments, tags and the meaning that any
  * one reader gives to the rest all survive. */
-#include "spec/config.h"
+#include "spec/conventions/config.h"
 
 #include "base/text.h"
-#include "spec/outline.h"
+#include "spec/conventions/outline.h"
 #include "spec/params.h"
 #include "spec/render.h"
 #include "spec/value.h"

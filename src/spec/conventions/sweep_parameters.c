@@ -1,5 +1,5 @@
 /* The `parameters` of a W&B sweep file, each as the long form of one of ours. */
-#include "spec/sweep.h"
+#include "spec/conventions/sweep.h"
 
 #include "base/number.h"
 #include "spec/literal.h"

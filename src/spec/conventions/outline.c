@@ -1,4 +1,4 @@
-#include "spec/outline.h"
+#include "spec/conventions/outline.h"
 
 #include "spec/node.h"
 

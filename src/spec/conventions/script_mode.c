@@ -1,10 +1,10 @@
 /* The trial's folder stands for /opt/ml, on a cluster of one host. */
-#include "spec/script_mode.h"
+#include "spec/conventions/script_mode.h"
 
 #include "base/json.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "spec/arguments.h"
+#include "spec/conventions/arguments.h"
 #include "spec/value.h"
 
 #include <math.h>

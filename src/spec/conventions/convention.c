@@ -1,14 +1,14 @@
-#include "spec/convention.h"
+#include "spec/conventions/convention.h"
 
 #include "base/text.h"
-#include "spec/arguments.h"
 #include "spec/command.h"
-#include "spec/config.h"
-#include "spec/hooks.h"
+#include "spec/conventions/arguments.h"
+#include "spec/conventions/config.h"
+#include "spec/conventions/hooks.h"
+#include "spec/conventions/recognise.h"
+#include "spec/conventions/script_mode.h"
 #include "spec/params.h"
 #include "spec/placeholder.h"
-#include "spec/recognise.h"
-#include "spec/script_mode.h"
 
 #include <math.h>
 #include <string.h>

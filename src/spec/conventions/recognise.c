@@ -1,4 +1,4 @@
-#include "spec/recognise.h"
+#include "spec/conventions/recognise.h"
 
 #include <sys/stat.h>
 

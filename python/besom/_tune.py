@@ -99,7 +99,8 @@ def _explain(ending: _tuner.Ending, origins: Sequence[str]) -> str:
     # A pickled function stays as it was, so there is no going on after mending it.
     words = re.sub(r"\s*If the fault is in the script.*", "", words)
     standing = ending.summary.partition("\n")[0]
-    return f"{standing}\n{words}".strip() or f"the tuner ended with status {ending.status}"
+    sudden = f"the tuner ended with status {ending.status}; `besom resume` goes on with its run"
+    return f"{standing}\n{words}".strip() or sudden
 
 
 def _listed(names: Any) -> list[str]:

@@ -1,5 +1,6 @@
 #include "runner/lessons.h"
 
+#include "base/text.h"
 #include "runner/sheet.h"
 #include "spec/conditions.h"
 #include "spec/render.h"
@@ -272,6 +273,11 @@ static bool gather_sheet(const Spec *spec, GPtrArray *lessons, GError **error)
         gathering.is_same_work = sheet->columns.is_same_space && result->n_trials >= spec->repeats;
         carry_row(&gathering, &sheet->columns, result);
     }
+    guint n_unfit = sheet->results->len - lessons->len;
+    if (lessons->len > 0 && sheet->n_unfinished + n_unfit > 0)
+        g_printerr("besom: --from leaves out %u trial%s that did not get to the end with a score, "
+                   "and %u whose values these parameters cannot take\n",
+                   sheet->n_unfinished, text_plural(sheet->n_unfinished), n_unfit);
     return lessons->len > 0 ||
            fail_csv(sheet->csv, 0, error,
                     "no result has values that these parameters can take; spell the choices as "

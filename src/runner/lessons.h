@@ -5,7 +5,7 @@
 #include "trial/standings.h"
 
 /* An array of Lesson; empty when the spec names no earlier experiment. Fails if none of that one's
- * results can be used. */
+ * results can be used. Says on standard error how much of a file it leaves out. */
 GPtrArray *lessons_gather(const Spec *spec, GError **error);
 
 /* Adds the lesson that is to be tried first, if any, to the spec's first points. Call it once,

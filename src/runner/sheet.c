@@ -195,7 +195,7 @@ static bool counts(const Reading *reading, const Course *course, double furthest
                                       has_reached_own_end(&reading->spec->space, course));
 }
 
-static void collect_results(const Reading *reading, GPtrArray *results)
+static void collect_results(const Reading *reading, Sheet *sheet)
 {
     const GPtrArray *courses = reading->courses;
     double furthest = -INFINITY;
@@ -204,12 +204,14 @@ static void collect_results(const Reading *reading, GPtrArray *results)
     g_autoptr(GHashTable) by_point = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < courses->len; i++) {
         Course *course = courses->pdata[i];
-        if (!counts(reading, course, furthest))
+        if (!counts(reading, course, furthest)) {
+            sheet->n_unfinished++;
             continue;
+        }
         SheetResult *mean = g_hash_table_lookup(by_point, course->point);
         if (!mean) {
             g_hash_table_insert(by_point, (char *)course->point, course->result);
-            g_ptr_array_add(results, g_steal_pointer(&course->result));
+            g_ptr_array_add(sheet->results, g_steal_pointer(&course->result));
             continue;
         }
         mean->n_trials++;
@@ -249,7 +251,7 @@ static bool read_rows(Sheet *sheet, const Spec *spec, GError **error)
         g_propagate_error(error, cause);
         return false;
     }
-    collect_results(&reading, sheet->results);
+    collect_results(&reading, sheet);
     return sheet->results->len > 0 || fail_resultless(&reading, error);
 }
 

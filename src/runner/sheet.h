@@ -18,6 +18,7 @@ typedef struct {
     Csv *csv;
     Columns columns;
     GPtrArray *results; /* never empty */
+    guint n_unfinished; /* trials that were left out */
 } Sheet;
 
 Sheet *sheet_read(const char *path, const Spec *spec, GError **error);

@@ -246,3 +246,9 @@ def test_ray_tunes(besom, with_ray):  # noqa: F811
     finish(with_ray.spawn("python", "-c", RAY_TUNE))
     for file in ("last.csv", "epochs.csv"):
         assert learn(besom, "-p model.x=1..4", file) == (2, [(2,), (3,), (4,)])
+
+
+def test_it_says_how_much_of_a_file_is_left_out(besom):
+    besom.write("old.csv", "act,epoch,loss\nrelu,9,1\ntanh,3,2\nelu,4,2\nsilu,9,3\n")
+    plan = besom("plan --from old.csv --minimize loss -p act=relu,tanh,elu -- true")
+    assert "leaves out 2 trials that did not get to the end with a score, and 1 whose" in plan.err

@@ -163,7 +163,7 @@ static bool translate_metric(Translation *translation, Node *metric, GError **er
     g_autoptr(Node) name = take(metric, "name");
     g_autoptr(Node) goal = take(metric, "goal");
     if (!name)
-        return fail_expected(error, metric, "a map such as {name: loss, goal: minimize}");
+        return fail_at(error, metric, "the metric has no name; write {name: loss, goal: minimize}");
     int index = goal ? value_keyword(goal, goals, error) : 0;
     if (index < 0 || !value_name(name, error))
         return false;
@@ -199,7 +199,8 @@ static bool translate_stopping(Translation *translation, GError **error)
         return true;
     g_autoptr(Node) type = take(given, "type");
     if (!type)
-        return fail_expected(error, given, "a map such as {type: hyperband, min_iter: 3}");
+        return fail_at(error, given,
+                       "early_terminate has no type; write {type: hyperband, min_iter: 3}");
     if (value_keyword(type, types, error) < 0)
         return false;
     set_word(translation->experiment, "stopping", "hyperband", type);

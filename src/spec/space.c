@@ -91,7 +91,7 @@ static double from_density(const Param *param, double unit)
 
 double param_draw(const Param *param, double unit)
 {
-    if (param_is_range(param) || param->choices[0].weight == 0)
+    if (!param->choices || param->choices[0].weight == 0)
         return param_from_unit(param, unit);
     guint index = 0;
     for (; index + 1 < param->n_choices && unit >= param->choices[index].weight; index++)

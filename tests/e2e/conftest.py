@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from support import Besom, require  # noqa: E402
 
 
 def pytest_configure():
+    # A shell starts background jobs with SIGINT ignored, which every Python below would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if not os.access(os.environ.get("BESOM", ""), os.X_OK):
         raise pytest.UsageError("set BESOM to the binary to test, or run ./dev test")
 

@@ -3,7 +3,6 @@ simulator = declare_dependency(
   dependencies: [core, search],
   link_with: static_library('simulator', 'outside.c', 'promises.c', 'training.c', 'world.c',
     dependencies: [core, search], build_by_default: false))
-test_sim = executable('test-sim', 'test_sim.c', dependencies: simulator, build_by_default: false)
-test('simulator', test_sim, args: ['-s', '/seeds/promises/second'], priority: 1, timeout: 900)
-test('simulator-second-half', test_sim, args: ['-p', '/seeds/promises/second'], priority: 1, timeout: 900)
+test('simulator', executable('test-sim', 'test_sim.c', dependencies: simulator,
+  build_by_default: false), priority: 1, timeout: 900)
 subdir('sagemaker')

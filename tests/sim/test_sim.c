@@ -238,8 +238,7 @@ static void print_replay_hint(int signal G_GNUC_UNUSED)
     (void)!write(STDERR_FILENO, replay_hint, strlen(replay_hint));
 }
 
-/* In two halves, which can run side by side. */
-static void test_promises_hold_in_any_weather(const void *half)
+static void test_promises_hold_in_any_weather(void)
 {
     char *count_text = NULL;
     const char *chosen = g_getenv("BESOM_SEEDS");
@@ -248,7 +247,7 @@ static void test_promises_hold_in_any_weather(const void *half)
     signal(SIGABRT, print_replay_hint);
 
     guint endings[ENDING_OBSTRUCTED + 1] = {0};
-    for (guint32 seed = first + GPOINTER_TO_UINT(half); seed < first + count; seed += 2) {
+    for (guint32 seed = first; seed < first + count; seed++) {
         g_snprintf(replay_hint, sizeof replay_hint, "replay with BESOM_SEEDS=%u\n", seed);
         g_autoptr(GRand) luck = g_rand_new_with_seed(seed);
         Hardware hardware = one_in(luck, 4) ? PLAIN : BOX;
@@ -278,9 +277,6 @@ int main(int argc, char **argv)
     g_test_add_func("/seeds/limit-on-gpus", test_nothing_starves_under_a_limit_on_gpus);
     g_test_add_func("/seeds/repeatable", test_crashes_do_not_change_a_seeded_run);
     g_test_add_func("/seeds/queued", test_queued_points_leave_a_sequence_whole);
-    g_test_add_data_func("/seeds/promises/first", GUINT_TO_POINTER(0),
-                         test_promises_hold_in_any_weather);
-    g_test_add_data_func("/seeds/promises/second", GUINT_TO_POINTER(1),
-                         test_promises_hold_in_any_weather);
+    g_test_add_func("/seeds/promises", test_promises_hold_in_any_weather);
     return g_test_run();
 }

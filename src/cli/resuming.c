@@ -135,7 +135,10 @@ int resuming_run(const Call *call, const guint *rerun, GError **error)
                          tally.counts[TRIAL_PRUNED] == 0;
     guint spent = tally.spent + tally.counts[TRIAL_PAUSED];
     g_autoptr(Spec) spec = load_changed_spec(call, experiment, reruns_failed ? 0 : spent, error);
-    g_autoptr(GPtrArray) lapsed = spec ? read_lapsed(experiment, error) : NULL;
+    if (!spec)
+        return ERROR_MISTAKE;
+    g_autoptr(GPtrArray) lapsed =
+        rerun || reruns_failed ? read_lapsed(experiment, error) : g_ptr_array_new();
     if (!lapsed)
         return ERROR_MISTAKE;
     g_autoptr(GPtrArray) reruns =

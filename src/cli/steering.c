@@ -29,19 +29,16 @@ static char *find_only_running(GError **error)
 {
     g_autoptr(GPtrArray) folders = list_running();
     g_autoptr(GString) names = g_string_new(NULL);
-    const char *running = NULL;
-    guint count = 0;
-    for (guint i = 0; i < folders->len; i++) {
-        running = folders->pdata[i];
-        g_string_append_printf(names, "%s%s", count++ ? ", " : "", strrchr(running, '/') + 1);
-    }
+    guint count = folders->len;
+    for (guint i = 0; i < count; i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "", strrchr(folders->pdata[i], '/') + 1);
     g_autofree char *home = home_path();
     if (count == 0)
         error_set(error, ERROR_MISTAKE, "no experiment in %s is running", home);
     else if (count > 1)
         error_set(error, ERROR_MISTAKE, "several experiments are running; name one of %s",
                   names->str);
-    return count == 1 ? g_strdup(running) : NULL;
+    return count == 1 ? g_strdup(folders->pdata[0]) : NULL;
 }
 
 Tuner *tuner_find(const char *name, GError **error)
@@ -74,14 +71,23 @@ json_t *request_about(const char *verb, guint trial)
     return json_pack("{ss so*}", "do", verb, "trial", trial ? json_integer(trial) : NULL);
 }
 
-json_t *call_read_pairs(const Call *call, PairReader *read, const char **name, GError **error)
+json_t *call_read_pairs(const Call *call, const char *example, PairReader *read, const char **name,
+                        GError **error)
 {
     const char *first = call_argument(call, 0);
     *name = first && !strchr(first, '=') && call->arguments->len > 1 ? first : NULL;
     json_auto_t *pairs = json_object();
-    for (guint i = *name ? 1 : 0; i < MAX(call->arguments->len, 1); i++)
-        if (!read(pairs, first ? call_argument(call, i) : "", error))
+    for (guint i = *name ? 1 : 0; i < MAX(call->arguments->len, 1); i++) {
+        const char *word = first ? call_argument(call, i) : "", *equals = strchr(word, '=');
+        if (!equals || !g_utf8_validate(word, -1, NULL)) {
+            error_set(error, ERROR_MISTAKE, "expected KEY=VALUE, such as %s, but got '%s'", example,
+                      word);
             return NULL;
+        }
+        g_autofree char *key = g_strndup(word, equals - word);
+        if (!read(pairs, key, equals + 1, error))
+            return NULL;
+    }
     return json_incref(pairs);
 }
 

@@ -22,10 +22,11 @@ bool tuner_any_runs(void);
 /* A request about one trial or, for 0, about the run. */
 json_t *request_about(const char *verb, guint trial);
 
-/* Adds `word`, which should be KEY=VALUE, to `pairs`. */
-typedef bool PairReader(json_t *pairs, const char *word, GError **error);
+/* Adds one KEY=VALUE to `pairs`. */
+typedef bool PairReader(json_t *pairs, const char *key, const char *value, GError **error);
 /* The object that the arguments `[NAME] KEY=VALUE...` make. `name` is NULL if it is left out. */
-json_t *call_read_pairs(const Call *call, PairReader *read, const char **name, GError **error);
+json_t *call_read_pairs(const Call *call, const char *example, PairReader *read, const char **name,
+                        GError **error);
 
 /* Takes `request`; see runner/requests.h. */
 json_t *tuner_ask(const Tuner *tuner, json_t *request, GError **error);

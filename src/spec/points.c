@@ -54,18 +54,10 @@ bool points_read(Spec *spec, const Node *list, GError **error)
     return true;
 }
 
-static bool uses_seed(const Spec *spec)
-{
-    for (char **word = spec->command; word && *word; word++)
-        for (Placeholder found = {0}; placeholder_next(&spec->space, *word, &found);)
-            if (found.builtin == BUILTIN_SEED && !found.param)
-                return true;
-    return false;
-}
-
 bool points_check(const Spec *spec, const Node *list, GError **error)
 {
-    if (spec->repeats > 1 && !spec->reuses && !uses_seed(spec)) /* a worker's line has one */
+    /* A worker's line has a seed. */
+    if (spec->repeats > 1 && !spec->reuses && !placeholder_is_used(spec, BUILTIN_SEED))
         return fail_at(error, node_get(spec->document, "repeats"),
                        "the repeats of a point would all be alike; put {seed} in the command, as "
                        "in --seed={seed}, and have no parameter of that name");

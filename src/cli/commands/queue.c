@@ -1,24 +1,18 @@
 #include "cli/steering.h"
 
 #include <stdio.h>
-#include <string.h>
 
-static bool read_value(json_t *params, const char *word, GError **error)
+static bool read_value(json_t *params, const char *key, const char *value, GError **error)
 {
-    const char *equals = strchr(word, '=');
-    if (!equals || !g_utf8_validate(word, -1, NULL))
-        return fail(error, ERROR_MISTAKE, "expected KEY=VALUE, such as lr=0.01, but got '%s'",
-                    word);
-    g_autofree char *key = g_strndup(word, equals - word);
     if (json_object_get(params, key))
         return fail(error, ERROR_MISTAKE, "'%s' is given twice; a point has one value for it", key);
-    return json_object_set_new(params, key, json_string(equals + 1)) == 0;
+    return json_object_set_new(params, key, json_string(value)) == 0;
 }
 
 static int queue(const Call *call, GError **error)
 {
     const char *name = NULL;
-    json_auto_t *params = call_read_pairs(call, read_value, &name, error);
+    json_auto_t *params = call_read_pairs(call, "lr=0.01", read_value, &name, error);
     g_autoptr(Tuner) tuner = params ? tuner_find(name, error) : NULL;
     json_auto_t *reply =
         tuner ? tuner_ask(tuner, json_pack("{ss sO}", "do", "queue", "params", params), error)

@@ -2,15 +2,9 @@
 #include "cli/steering.h"
 
 #include <stdio.h>
-#include <string.h>
 
-static bool read_setting(json_t *settings, const char *word, GError **error)
+static bool read_setting(json_t *settings, const char *key, const char *value, GError **error)
 {
-    const char *equals = strchr(word, '=');
-    if (!equals || !g_utf8_validate(word, -1, NULL))
-        return fail(error, ERROR_MISTAKE, "expected KEY=VALUE, such as parallel=8, but got '%s'",
-                    word);
-    g_autofree char *key = g_strndup(word, equals - word);
     g_autofree char *flag = g_strdelimit(g_strdup(key), "_", '-');
     if (!g_strv_contains(spec_changeable_flags(), flag)) {
         g_autofree char *hint = text_did_you_mean(flag, spec_changeable_flags());
@@ -20,13 +14,13 @@ static bool read_setting(json_t *settings, const char *word, GError **error)
         return fail(error, ERROR_MISTAKE, "'%s' cannot be set during a run%s%s", key,
                     *hint ? hint : "; these can: ", *hint ? "" : all);
     }
-    return json_object_set_new(settings, flag, json_string(equals + 1)) == 0;
+    return json_object_set_new(settings, flag, json_string(value)) == 0;
 }
 
 static int set(const Call *call, GError **error)
 {
     const char *name = NULL;
-    json_auto_t *settings = call_read_pairs(call, read_setting, &name, error);
+    json_auto_t *settings = call_read_pairs(call, "parallel=8", read_setting, &name, error);
     g_autoptr(Tuner) tuner = settings ? tuner_find(name, error) : NULL;
     json_auto_t *reply =
         tuner ? tuner_ask(tuner, json_pack("{ss sO}", "do", "set", "settings", settings), error)

@@ -12,6 +12,7 @@
 
 typedef struct {
     const Spec *spec, *earlier;
+    const Param **namesakes; /* for each parameter, the earlier one of its name; or NULL */
     Standings *standings;
     GPtrArray *lessons;
     bool is_same_work; /* a point would be run and scored as it was then */
@@ -102,7 +103,7 @@ static void carry(Gathering *gathering, const double *point, const double *score
     const Space *space = &gathering->spec->space, *earlier = &gathering->earlier->space;
     g_autofree double *carried = g_new(double, space->n_params + 1);
     for (guint i = 0; i < space->n_params; i++) {
-        const Param *param = &space->params[i], *was = find_param(earlier, param->name);
+        const Param *param = &space->params[i], *was = gathering->namesakes[i];
         /* What was not tuned before was, most likely, left at its default. */
         carried[i] = was ? NAN : param->default_value;
         double value = was ? point[was - earlier->params] : NAN;
@@ -145,17 +146,29 @@ static void carry_row(Gathering *gathering, const Columns *columns, const SheetR
     keep(gathering, carried, result->scores, is_exact);
 }
 
+/* The earlier objective whose scores can stand for those of `objective`; or NULL. */
+static const Objective *find_objective(const Spec *spec, const Spec *earlier,
+                                       const Objective *objective)
+{
+    for (guint i = 0; i < earlier->n_objectives; i++) {
+        const Objective *was = &earlier->objectives[i];
+        bool is_same_best = spec->score == SCORE_BEST && was->maximize == objective->maximize;
+        if (g_str_equal(was->name, objective->name) &&
+            (earlier->score == SCORE_LAST || is_same_best))
+            return was;
+    }
+    return NULL;
+}
+
 /* A metric that was no objective, or was scored by its best, still has its last value stored. */
-static void carry_scores(const Gathering *gathering, const double *was, const char *metrics_json,
+static void carry_scores(const Gathering *gathering, const double *stored, const char *metrics_json,
                          double scores[OBJECTIVES_MAX])
 {
-    for (guint i = 0; i < gathering->spec->n_objectives; i++) {
-        const Objective *objective = &gathering->spec->objectives[i];
-        scores[i] = NAN;
-        for (guint j = 0; j < gathering->earlier->n_objectives; j++)
-            if (g_str_equal(gathering->earlier->objectives[j].name, objective->name) &&
-                (gathering->earlier->score == SCORE_LAST || gathering->spec->score == SCORE_BEST))
-                scores[i] = was[j];
+    const Spec *spec = gathering->spec, *earlier = gathering->earlier;
+    for (guint i = 0; i < spec->n_objectives; i++) {
+        const Objective *objective = &spec->objectives[i];
+        const Objective *was = find_objective(spec, earlier, objective);
+        scores[i] = was ? stored[was - earlier->objectives] : NAN;
         json_auto_t *metrics = isnan(scores[i]) && metrics_json
                                    ? json_loads(metrics_json, JSON_DECODE_INT_AS_REAL, NULL)
                                    : NULL;
@@ -179,9 +192,12 @@ static bool is_same_work(const Spec *spec, const Spec *earlier)
     for (guint i = 0; i < spec->space.n_params; i++)
         if (!find_param(&earlier->space, spec->space.params[i].name))
             return false;
-    for (guint i = 0; i < MIN(spec->n_objectives, earlier->n_objectives); i++)
-        if (g_strcmp0(spec->objectives[i].pattern, earlier->objectives[i].pattern) != 0)
+    for (guint i = 0; i < spec->n_objectives; i++) {
+        const Objective *was = find_objective(spec, earlier, &spec->objectives[i]);
+        if ((!was && spec->score == SCORE_BEST) ||
+            g_strcmp0(spec->objectives[i].pattern, was ? was->pattern : NULL) != 0)
             return false;
+    }
     return spec->space.n_params == earlier->space.n_params && spec->score == earlier->score &&
            spec->repeats <= earlier->repeats &&
            g_strv_equal((const char *const *)spec->command, (const char *const *)earlier->command);
@@ -212,7 +228,7 @@ static void let_be_tried(const Spec *spec, const GPtrArray *lessons, const doubl
 
 /* The best is run again, which gives the new experiment a result of its own to beat. So are the
  * points that the user lists. */
-static void choose_reruns(const Spec *spec, const GPtrArray *lessons)
+static void let_some_be_tried(const Spec *spec, const GPtrArray *lessons)
 {
     Lesson *best = NULL;
     for (guint i = 0; i < lessons->len; i++) {
@@ -252,8 +268,11 @@ static bool gather_experiment(const Spec *spec, GPtrArray *lessons, GError **err
     Spec grouping = *spec;
     grouping.repeats = earlier->spec->repeats;
     g_autoptr(Standings) standings = standings_new(&grouping);
-    Gathering gathering = {spec, earlier->spec, standings, lessons,
-                           is_same_work(spec, earlier->spec)};
+    g_autofree const Param **namesakes = g_new(const Param *, spec->space.n_params);
+    for (guint i = 0; i < spec->space.n_params; i++)
+        namesakes[i] = find_param(&earlier->spec->space, spec->space.params[i].name);
+    Gathering gathering = {spec,      earlier->spec, namesakes,
+                           standings, lessons,       is_same_work(spec, earlier->spec)};
     return gather(&gathering, earlier, error) &&
            (lessons->len > 0 ||
             fail(error, ERROR_MISTAKE,
@@ -301,7 +320,7 @@ GPtrArray *lessons_gather(const Spec *spec, GError **error)
         g_prefix_error(error, "--from: ");
         return NULL;
     }
-    choose_reruns(spec, lessons);
+    let_some_be_tried(spec, lessons);
     return g_steal_pointer(&lessons);
 }
 

@@ -223,6 +223,15 @@ def test_points_are_tried_again_when_they_are_scored_another_way(besom, change):
     assert set(values_of(besom.trials("new"), "x")) == {1, 2, 3, 4}
 
 
+@pytest.mark.parametrize("objective", ["acc", "f1"])
+def test_the_best_by_another_objective_is_not_taken_for_this_ones(besom, objective):
+    script = sh("echo acc=-{x} f1=-{x}; echo acc={x} f1={x}")
+    besom.run("--name old --score best --minimize acc -p x=1..3", script)
+    besom.run(f"--name new --from old --score best --maximize {objective} -p x=1..3", script)
+    first, *others = values_of(besom.trials("new"), "x")
+    assert (first, sorted(others)) == (3, [1, 2])
+
+
 def test_the_best_earlier_point_that_is_allowed_runs_and_so_do_listed_ones(besom):
     besom.run("--name old -p x=1..9", sh("echo loss={x}"))
     besom.write("e.yaml", "{constraints: [x > 1], points: [{x: 7}]}")

@@ -5,9 +5,9 @@
 #include "cli/sending.h"
 #include "outpost/cluster/tuner.h"
 #include "outpost/outpost.h"
+#include "runner/ending.h"
 #include "trial/rerun.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -104,18 +104,26 @@ static GPtrArray *read_lapsed(const Experiment *experiment, GError **error)
                : NULL;
 }
 
+/* A run ends for its cost while it can still pay for stopping, and so short of the whole sum. */
+static bool is_cost_spent(const Experiment *experiment, double budget)
+{
+    return experiment->cost >= budget ||
+           (budget <= experiment->spec->budget.cost &&
+            ending_note_blames_cost(experiment->spec, experiment->note));
+}
+
 /* A run that ends as it begins would cancel the trials, and so lose why they failed. */
 static bool check_budget_lasts(const Spec *spec, const Experiment *experiment, const Tally *tally,
                                GError **error)
 {
     const Budget *budget = &spec->budget;
-    if (!isnan(budget->target) && tally->counts[TRIAL_DONE] > 0 && tally->best.is_scored &&
-        !score_beats(&spec->objectives[0], budget->target, tally->best.scores[0]))
+    if (tally->counts[TRIAL_DONE] > 0 && tally->best.is_scored &&
+        score_reaches_target(spec, tally->best.scores[0]))
         return fail(error, ERROR_MISTAKE,
                     "%s has reached its target, so no trial would run; give another with --target",
                     experiment->name);
     const char *spent = budget->time_s && experiment->elapsed_s >= budget->time_s ? "time"
-                        : budget->cost && experiment->cost >= budget->cost        ? "cost"
+                        : budget->cost && is_cost_spent(experiment, budget->cost) ? "cost"
                                                                                   : NULL;
     return !spent || fail(error, ERROR_MISTAKE,
                           "%s has spent its %s budget, so no trial would run; raise it with --%s",
@@ -142,12 +150,11 @@ int resuming_run(const Call *call, const guint *rerun, GError **error)
         rerun || reruns_failed ? read_lapsed(experiment, error) : g_ptr_array_new();
     if (!lapsed)
         return ERROR_MISTAKE;
-    g_autoptr(GPtrArray) reruns =
-        rerun || reruns_failed ? rerun_choose(spec, lapsed, rerun ? *rerun : 0) : g_ptr_array_new();
+    g_autoptr(GPtrArray) reruns = rerun_choose(spec, lapsed, rerun ? *rerun : 0);
     guint room =
         spec->budget.trials ? spec->budget.trials - MIN(spent, spec->budget.trials) : G_MAXUINT;
-    if (rerun && (!rerun_check(spec, reruns, *rerun, room, error) ||
-                  !check_budget_lasts(spec, experiment, &tally, error)))
+    if ((rerun && !rerun_check(spec, reruns, *rerun, room, error)) ||
+        (reruns->len > 0 && !check_budget_lasts(spec, experiment, &tally, error)))
         return ERROR_MISTAKE;
     if (!enter_directory(experiment, error) || !spec_check_command(spec, error))
         return ERROR_MISTAKE;

@@ -116,12 +116,6 @@ bool run_is_backing_off(const Core *core)
     return core->backend.reason && core->now.steady_s < core->backend_retry_s;
 }
 
-static bool has_reached_target(const Core *core)
-{
-    double target = core->spec->budget.target;
-    return !isnan(target) && !score_beats(&core->spec->objectives[0], target, core->best);
-}
-
 guint run_budget_left(const Core *core)
 {
     guint budget = core->spec->budget.trials;
@@ -138,7 +132,7 @@ bool run_is_at_rest(const Core *core)
 static Ending due_ending(const Core *core)
 {
     bool is_idle = core->active.length == 0;
-    if (has_reached_target(core))
+    if (score_reaches_target(core->spec, core->best))
         return ENDING_TARGET;
     if (is_idle && run_is_failing_blindly(core))
         return ENDING_FAILURES;

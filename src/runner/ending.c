@@ -54,3 +54,9 @@ char *ending_note(const Spec *spec, const CoreStatus *status)
                            cause ? ", and " : NULL, cause, NULL);
     return g_steal_pointer(&cause);
 }
+
+bool ending_note_blames_cost(const Spec *spec, const char *note)
+{
+    g_autofree char *cause = describe_cause(spec, &(CoreStatus){.ending = ENDING_COST});
+    return note && g_str_has_suffix(note, cause);
+}

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const state_names[TRIAL_STATE_COUNT] = {
+static const char *const state_names[TRIAL_STATE_COUNT + 1] = {
     "waiting", "starting", "running", "stopping", "paused", "done", "pruned", "failed", "cancelled",
 };
 
@@ -126,19 +126,22 @@ TrialState trial_state_named(const char *name)
     return state;
 }
 
+static bool fail_unknown_state(const char *word, const char *place, GError **error)
+{
+    g_autofree char *hint = text_did_you_mean(word, state_names);
+    g_autofree char *all = g_strjoinv(", ", (char **)state_names);
+    return fail(error, ERROR_MISTAKE, "%s: unknown state '%s'%s%s", place, word,
+                *hint ? hint : "; the states are ", *hint ? "" : all);
+}
+
 bool trial_states_read(const char *list, const char *place, guint *mask, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(list, ",", -1);
     for (char **word = words; *word; word++) {
-        const char *names[TRIAL_STATE_COUNT + 1] = {0};
-        for (TrialState state = 0; state < TRIAL_STATE_COUNT; state++)
-            names[state] = trial_state_name(state);
-        g_autofree char *hint = text_did_you_mean(*word, names);
-        g_autofree char *all = g_strjoinv(", ", (char **)names);
-        if (trial_state_named(*word) == TRIAL_STATE_COUNT)
-            return fail(error, ERROR_MISTAKE, "%s: unknown state '%s'%s%s", place, *word,
-                        *hint ? hint : "; the states are ", *hint ? "" : all);
-        *mask |= 1U << trial_state_named(*word);
+        TrialState state = trial_state_named(*word);
+        if (state == TRIAL_STATE_COUNT)
+            return fail_unknown_state(*word, place, error);
+        *mask |= 1U << state;
     }
     return true;
 }
@@ -161,4 +164,10 @@ bool trial_state_is_spent(TrialState state)
 bool score_beats(const Objective *objective, double score, double other)
 {
     return isnan(other) || (objective->maximize ? score > other : score < other);
+}
+
+bool score_reaches_target(const Spec *spec, double score)
+{
+    double target = spec->budget.target;
+    return !isnan(target) && !score_beats(&spec->objectives[0], target, score);
 }

@@ -105,3 +105,5 @@ bool trial_state_is_spent(TrialState state);
 
 /* Whether `score` beats `other`, which may be NAN for none. */
 bool score_beats(const Objective *objective, double score, double other);
+/* Whether the budget has a target that `score`, which may be NAN for none, is as good as. */
+bool score_reaches_target(const Spec *spec, double score);

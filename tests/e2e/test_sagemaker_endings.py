@@ -266,6 +266,16 @@ def test_a_run_that_has_spent_its_budget_goes_on_with_a_larger_one(besom, cloud)
     assert besom.status()["trials"]["done"] == 1
 
 
+def test_rerun_keeps_a_failure_when_the_rest_of_the_cost_pays_for_no_job(besom, cloud):
+    cloud.settings.prices[cloud.instance_type] = 36
+    flags = "-p x=1..3 --search grid --trials 2 -j 2 --retries 0"
+    besom.run(flags, sh("echo loss=1; [ {x} != 1 ]"))
+    assert "cost budget" in besom("resume --trials 3 --cost 5").out
+    assert besom.status()["cost"] < 5
+    assert "with --cost" in besom("rerun", status=2).err
+    assert column(besom.trials(), "state") == ["failed", "done", "cancelled"]
+
+
 def test_a_raised_budget_starts_the_trial_that_the_old_one_held_back(besom, cloud):
     cloud.settings.prices[cloud.instance_type] = 36
     flags = "--cost 100 -o stop_allowance=1h -p x=1..2 -j 2"

@@ -62,6 +62,13 @@ def test_rerun_keeps_a_failure_that_the_budget_would_not_let_run(besom, spent, m
     assert outcomes(besom) == [("done", 2), ("done", 1)]
 
 
+def test_resume_keeps_the_failures_that_the_time_would_not_let_run(besom):
+    besom.run("--retries 0", sh("exit 1"), status=1)
+    before = besom.trials()
+    assert "with --time" in besom("resume --time 0.001s", status=2).err
+    assert besom.trials() == before
+
+
 def test_a_stopped_trial_comes_back_only_by_name_and_within_the_budget(besom):
     run = start_gated(besom, "--trials 1")
     await_starts(besom, 1)

@@ -50,7 +50,8 @@ static void restore_cb(const TrialRecord *stored, const char *params G_GNUC_UNUS
     runner_act(runner);
     g_free(metrics);
     if (trial_state_is_spent(record.state))
-        runner_on_stored(runner, &record, true);
+        setup->watcher.stored(setup->watcher.data, &record, true);
+    janitor_on_stored(runner->janitor, &record);
 }
 
 bool runner_restore(Runner *runner, GError **error)

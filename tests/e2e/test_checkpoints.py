@@ -302,6 +302,16 @@ def test_nothing_is_deleted_unless_asked(besom):
     assert having_checkpoints(besom.folder / "besom-runs") == [besom("best --json").json["id"]]
 
 
+def test_a_resume_also_tidies_after_a_trial_that_was_stopped_for_good(besom):
+    script = sh(f"touch {{checkpoint_dir}}/weights; echo loss={{x}}; [ {{x}} != 1 ] || {FOREVER}")
+    tuner = besom.start_run("-p x=1..3 --search grid", script)
+    besom.await_reports(1)
+    besom("stop --trial 1")
+    tuner.wait()
+    besom("resume --keep-checkpoints 1")
+    assert having_checkpoints(besom.folder / "besom-runs") == [2]
+
+
 def test_deleting_spares_the_front_and_follows_no_link(besom):
     (besom.folder / "data").mkdir()
     besom.touch("data/precious")

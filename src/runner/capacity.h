@@ -12,9 +12,8 @@ typedef struct {
     Runtime *runtime; /* for containers on this machine, once a run is about to begin; else NULL */
     GpuSet given;     /* by the spec, before any `besom gpu add` */
     GString *changes_unseen; /* to GPUs that this tuner cannot see, kept for one that can */
-    const Supply
-        *supply;    /* of the spec's `cluster`; whoever knows it sets it before capacity_size */
-    Needs smallest; /* of the trial that such a cluster holds most of */
+    const Supply *supply;    /* of the spec's `cluster`; to be set before capacity_size */
+    Needs smallest;          /* of the trial that such a cluster holds most of */
     Offer offer;
     Sizing sizing;
 } Capacity;

@@ -1,8 +1,7 @@
 #include "runner/control.h"
 
-#include "base/fields.h"
-
 #include "base/clock.h"
+#include "base/fields.h"
 
 #include <errno.h>
 #include <event2/buffer.h>

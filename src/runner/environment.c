@@ -47,13 +47,13 @@ static void put_trial(GPtrArray *variables, const Spec *spec, const double *poin
 }
 
 char **environment_of_trial(const Spec *spec, const double *point, const TrialPlace *place,
-                            guint threads, const char *gpus)
+                            const char *gpus)
 {
     GPtrArray *variables = g_ptr_array_sized_new(16);
     if (!spec->reuses || spec_is_remote(spec))
         put_trial(variables, spec, point, place);
     put_unless_set(variables, spec, "PYTHONUNBUFFERED", "1");
-    put_thread_counts(variables, spec, threads);
+    put_thread_counts(variables, spec, place->n_cpus);
     if (gpus)
         put(variables, "CUDA_VISIBLE_DEVICES", gpus);
     if (gpus && *gpus)

@@ -130,8 +130,7 @@ static void launch(const Launcher *launcher, const Action *start, guint worker, 
         start->gpus ? devices_visible_value(capacity->devices, start->gpus, capacity->runtime)
                     : g_strdup(hides_gpus ? "" : NULL);
     g_auto(GStrv) command = render_command(capacity->spec, record->point, &place);
-    g_auto(GStrv) variables =
-        environment_of_trial(capacity->spec, record->point, &place, start->threads, gpus);
+    g_auto(GStrv) variables = environment_of_trial(capacity->spec, record->point, &place, gpus);
     g_auto(GStrv) files = render_files(capacity->spec, record->point, &place);
     g_autofree char *events_folder = render_events_folder(capacity->spec, &place);
     launch.events_folder = events_folder;
@@ -228,7 +227,7 @@ void launcher_stop(Launcher *launcher, guint trial, Halt halt)
         launcher->backend->stop(launcher->backend, trial, halt);
 }
 
-Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity, const char *folder)
+Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity)
 {
     Launcher *launcher = g_new(Launcher, 1);
     BackendSetup inner = *setup;
@@ -236,7 +235,7 @@ Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity, cons
                                        moved_cb,   remarked_cb, failed_cb, .data = launcher};
     *launcher = (Launcher){
         .capacity = capacity,
-        .folder = folder,
+        .folder = setup->folder,
         .listener = setup->listener,
         .backend = local_backend_new(&inner),
         .on_gpus = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)gpu_attempt_free),

@@ -9,7 +9,7 @@
 typedef struct Launcher Launcher;
 
 /* The listener of `setup` hears of each attempt as it would from a back end. */
-Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity, const char *folder);
+Launcher *launcher_new(const BackendSetup *setup, const Capacity *capacity);
 /* Ends whatever still runs, and waits for that. */
 void launcher_free(Launcher *launcher);
 

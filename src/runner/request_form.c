@@ -77,9 +77,14 @@ static bool check_fields(const Form *form, json_t *request, GError **error)
     return true;
 }
 
+static char *flag_of(const char *key)
+{
+    return g_strdelimit(g_strdup(key), "_", '-');
+}
+
 static bool check_changeable(const char *key, GError **error)
 {
-    g_autofree char *flag = g_strdelimit(g_strdup(key), "_", '-');
+    g_autofree char *flag = flag_of(key);
     if (g_strv_contains(spec_changeable_flags(), flag))
         return true;
     g_autofree char *hint = text_did_you_mean(flag, spec_changeable_flags());
@@ -131,15 +136,24 @@ static void setting_clear(void *data)
     g_free((char *)setting->value);
 }
 
-GArray *request_settings(const json_t *object)
+static GArray *list_pairs(json_t *given, char *(*name_of)(const char *key))
 {
     GArray *settings = g_array_new(FALSE, FALSE, sizeof(SpecSetting));
     g_array_set_clear_func(settings, setting_clear);
-    json_t *given = (json_t *)object;
     for (void *at = json_object_iter(given); at; at = json_object_iter_next(given, at)) {
-        SpecSetting setting = {g_strdup(json_object_iter_key(at)),
+        SpecSetting setting = {name_of(json_object_iter_key(at)),
                                as_typed(json_object_iter_value(at))};
         g_array_append_val(settings, setting);
     }
     return settings;
+}
+
+GArray *request_settings(const json_t *request)
+{
+    return list_pairs(field(request, "settings"), flag_of);
+}
+
+GArray *request_params(const json_t *request)
+{
+    return list_pairs(field(request, "params"), g_strdup);
 }

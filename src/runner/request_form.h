@@ -1,4 +1,15 @@
-/* The form of the requests in requests.h, which can be checked with no tuner at hand. */
+/* What a running tuner can be asked, in a form that can be checked with no tuner at hand. A
+ * request is an object whose "do" is one of these, each with its fields and its reply:
+ *
+ *     capacity                         as in docs/api.md, less "is_live", "trouble" and "cost"
+ *     gpus         "gpus", or none     {"gpus": as requests_describe_gpus}
+ *     drain        "gpus", "now"       the same
+ *     add          "gpus"              the same
+ *     set          "settings": {flag: value}       {"parallel", "reason"}
+ *     stop         "trial", or none for the run    {}
+ *     rerun        "trial", or none for all that failed    {"trials": their ids}
+ *     queue        "params": {name: value}         {"trial"}
+ */
 #pragma once
 
 #include "spec/spec.h"
@@ -23,6 +34,7 @@ RequestKind request_kind(const json_t *request);
  * setting that cannot change during a run. */
 bool request_check(const json_t *request, GError **error);
 
-/* The "settings" or "params" of a checked request as SpecSettings, each value as it would be typed.
- */
-GArray *request_settings(const json_t *object);
+/* SpecSettings, each value as it would be typed: the "settings" of a checked request, under the
+ * names of their flags, or its "params". */
+GArray *request_settings(const json_t *request);
+GArray *request_params(const json_t *request);

@@ -1,7 +1,7 @@
 #include "runner/requests.h"
 
 #include "base/fields.h"
-
+#include "base/text.h"
 #include "runner/request_form.h"
 #include "runner/state.h"
 
@@ -61,8 +61,7 @@ static json_t *reply_with_gpus(const Runner *runner, GpuSet which)
                      requests_describe_gpus(&runner->setup.capacity->offer, runner->core, which));
 }
 
-static json_t *capacity(Runner *runner, const json_t *request G_GNUC_UNUSED,
-                        GError **error G_GNUC_UNUSED)
+static json_t *describe_capacity(const Runner *runner)
 {
     const Capacity *known = runner->setup.capacity;
     CoreStatus status = core_status(runner->core, 0);
@@ -76,7 +75,7 @@ static json_t *capacity(Runner *runner, const json_t *request G_GNUC_UNUSED,
     return reply;
 }
 
-static json_t *gpus(Runner *runner, const json_t *request, GError **error)
+static json_t *describe_gpus(const Runner *runner, const json_t *request, GError **error)
 {
     const char *ids = json_string_value(json_object_get(request, "gpus"));
     GpuSet which = ~(GpuSet)0;
@@ -100,19 +99,9 @@ static json_t *change_gpus(Runner *runner, const json_t *request, bool is_drain,
     offer->drained = is_drain ? (offer->drained | which) & offer->gpus : offer->drained & ~which;
     g_autofree char *names = machine_name_gpus(offer->machine, which);
     runner_notice(runner, "%s GPU%s %s", is_drain ? "draining" : "adding",
-                  gpu_set_count(which) > 1 ? "s" : "", names);
+                  text_plural(gpu_set_count(which)), names);
     runner_resize(runner, is_drain && json_is_true(json_object_get(request, "now")) ? which : 0);
     return reply_with_gpus(runner, which);
-}
-
-static json_t *drain(Runner *runner, const json_t *request, GError **error)
-{
-    return change_gpus(runner, request, true, error);
-}
-
-static json_t *add(Runner *runner, const json_t *request, GError **error)
-{
-    return change_gpus(runner, request, false, error);
 }
 
 /* The budget is exact, so it cannot drop below the trials that have begun. */
@@ -136,11 +125,10 @@ static bool check_budget(const Runner *runner, const GArray *settings, GError **
 
 static json_t *set(Runner *runner, const json_t *request, GError **error)
 {
-    g_autoptr(GArray) settings = request_settings(field(request, "settings"));
+    g_autoptr(GArray) settings = request_settings(request);
     g_autoptr(GString) said = g_string_new(NULL);
     for (guint i = 0; i < settings->len; i++) {
         const SpecSetting *setting = &g_array_index(settings, SpecSetting, i);
-        g_strdelimit((char *)setting->flag, "_", '-');
         g_string_append_printf(said, " %s=%s", setting->flag, setting->value);
     }
     if (!check_budget(runner, settings, error) ||
@@ -165,27 +153,43 @@ static json_t *stop(Runner *runner, const json_t *request, GError **error)
     return json_object();
 }
 
+static json_t *answer(Runner *runner, RequestKind kind, const json_t *request, GError **error)
+{
+    switch (kind) {
+    case REQUEST_CAPACITY:
+        return describe_capacity(runner);
+    case REQUEST_GPUS:
+        return describe_gpus(runner, request, error);
+    case REQUEST_ADD:
+    case REQUEST_DRAIN:
+        return change_gpus(runner, request, kind == REQUEST_DRAIN, error);
+    case REQUEST_SET:
+        return set(runner, request, error);
+    case REQUEST_STOP:
+        return stop(runner, request, error);
+    case REQUEST_RERUN:
+        return wishes_rerun(runner, request, error);
+    case REQUEST_QUEUE:
+        return wishes_queue(runner, request, error);
+    case REQUEST_UNKNOWN:
+        break;
+    }
+    g_assert_not_reached();
+}
+
 json_t *requests_handle(void *data, const json_t *request, guint64 *ticket, GError **error)
 {
-    static const struct {
-        json_t *(*handle)(Runner *runner, const json_t *request, GError **error);
-        bool is_change; /* and so is answered only once it is stored */
-    } kinds[REQUEST_UNKNOWN] = {
-        [REQUEST_CAPACITY] = {capacity, false}, [REQUEST_GPUS] = {gpus, false},
-        [REQUEST_STOP] = {stop, false},         [REQUEST_ADD] = {add, true},
-        [REQUEST_DRAIN] = {drain, true},        [REQUEST_SET] = {set, true},
-        [REQUEST_RERUN] = {wishes_rerun, true}, [REQUEST_QUEUE] = {wishes_queue, true},
-    };
     Runner *runner = data;
     if (!request_check(request, error))
         return NULL;
     RequestKind kind = request_kind(request);
-    if (kinds[kind].is_change && core_status(runner->core, 0).ending != ENDING_NONE) {
+    bool is_change = kind != REQUEST_CAPACITY && kind != REQUEST_GPUS && kind != REQUEST_STOP;
+    if (is_change && core_status(runner->core, 0).ending != ENDING_NONE) {
         error_set(error, ERROR_MISTAKE, "it is already ending; `besom resume` can go on with it");
         return NULL;
     }
-    json_t *reply = kinds[kind].handle(runner, request, error);
-    if (reply && kinds[kind].is_change)
+    json_t *reply = answer(runner, kind, request, error);
+    if (reply && is_change)
         *ticket = runner_store_changes(runner);
     return reply;
 }

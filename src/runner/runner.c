@@ -13,8 +13,7 @@
 /* `timeout` and `sudo` pass on a signal that the whole group got, so one Ctrl-C can come twice. */
 static const double SIGNAL_ECHO_S = 0.03;
 
-/* After a second interrupt, jobs that an engine has not confirmed as gone are left to the broker.
- */
+/* After a second interrupt, jobs that are not confirmed as gone by then are left to the broker. */
 static const struct timeval ENGINE_PATIENCE = {.tv_sec = 3};
 
 static const double CLOCK_JUMP_S = 1;
@@ -167,9 +166,8 @@ static void store_note(Runner *runner, const GArray *waits)
     runner_store_note(runner);
 }
 
-static void refresh_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+static void refresh(Runner *runner)
 {
-    Runner *runner = data;
     surveys_check_driver(runner);
     CoreStatus status = core_status(runner->core, clock_steady_s());
     g_autoptr(GArray) waits = core_waits(runner->core, WAITS_SHOWN_MAX);
@@ -177,30 +175,26 @@ static void refresh_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSE
     runner->setup.watcher.refresh(runner->setup.watcher.data, &status, waits);
 }
 
-static void each_second_cb(evutil_socket_t fd, short what, void *data)
+static void each_second_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     Runner *runner = data;
     /* Readers, and a resume after a crash, count the time since the run was stored as spent. */
     if (fabs(clock_unix_s() - clock_steady_s() - runner->clock_offset_s) > CLOCK_JUMP_S)
         runner_store_note(runner);
     janitor_measure(runner->janitor, 0);
-    refresh_cb(fd, what, data);
-}
-
-void runner_on_stored(Runner *runner, const TrialRecord *record, bool is_earlier)
-{
-    runner->setup.watcher.stored(runner->setup.watcher.data, record, is_earlier);
-    janitor_on_stored(runner->janitor, record);
+    refresh(runner);
 }
 
 static void show_committed(Runner *runner, GError **trouble)
 {
     g_autoptr(GPtrArray) records = store_writer_take(runner->store, trouble);
-    for (guint i = 0; i < records->len; i++)
-        runner_on_stored(runner, records->pdata[i], false);
+    for (guint i = 0; i < records->len; i++) {
+        runner->setup.watcher.stored(runner->setup.watcher.data, records->pdata[i], false);
+        janitor_on_stored(runner->janitor, records->pdata[i]);
+    }
 }
 
-static void committed_cb(evutil_socket_t fd, short what, void *data)
+static void committed_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     Runner *runner = data;
     g_autoptr(GError) trouble = NULL;
@@ -213,7 +207,7 @@ static void committed_cb(evutil_socket_t fd, short what, void *data)
     else
         runner_handle(
             runner, (Event){EVENT_COMMITTED, .is_settled = store_writer_is_settled(runner->store)});
-    refresh_cb(fd, what, data);
+    refresh(runner);
 }
 
 static void hang_up_cb(evutil_socket_t signal G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
@@ -238,6 +232,7 @@ static void interrupt_cb(evutil_socket_t signal, short what G_GNUC_UNUSED, void 
     runner_handle(runner, (Event){.kind = EVENT_INTERRUPT});
 }
 
+/* EV_PERSIST alone is for a call each second. */
 static struct event *listen_for(Runner *runner, int fd, short what, event_callback_fn callback)
 {
     struct event *event = event_new(runner->loop, fd, what, callback, runner);
@@ -283,7 +278,7 @@ static bool open_loop(Runner *runner, GError **error)
         return true;
     }
     listen_for(runner, devices_fd(devices), EV_READ | EV_PERSIST, surveys_take_cb);
-    runner->launcher = launcher_new(&backend, setup->capacity, setup->folder);
+    runner->launcher = launcher_new(&backend, setup->capacity);
     g_autofree char *home = g_path_get_dirname(setup->folder);
     runner->clashes = clashes_watch(runner->loop, setup->spec, home, clash_cb, runner);
     return true;

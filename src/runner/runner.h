@@ -26,11 +26,10 @@ typedef struct {
     const char *folder;
     Claim *claim;
     Capacity *capacity;
-    const GPtrArray *lessons;
+    const GPtrArray *lessons; /* Lesson */
     bool is_resumed;
-    const GPtrArray
-        *reruns;      /* on a resume: TrialRecords, by id, of trials that are to wait again */
-    double elapsed_s; /* under earlier tuners */
+    const GPtrArray *reruns; /* on a resume: the TrialRecords, by id, that are to wait again */
+    double elapsed_s;        /* under earlier tuners */
     RunWatcher watcher;
 } RunSetup;
 
@@ -49,6 +48,5 @@ Runner *runner_new(const RunSetup *setup, GError **error);
 void runner_free(Runner *runner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runner, runner_free)
 
-/* Runs the experiment to its end, once. Afterwards no process of it is left and the store is shut.
- */
+/* Runs the experiment to its end, once. Then no process of it is left and the store is shut. */
 RunResult runner_run(Runner *runner);

@@ -24,23 +24,23 @@ typedef struct {
     double reached;      /* its highest count */
     bool is_called_done; /* by the row with that count */
     SheetResult *result;
-} Course;
+} SheetTrial;
 
 typedef struct {
     const Spec *spec;
     const Csv *csv;
     const Columns *columns;
-    GPtrArray *courses; /* in the file's order */
+    GPtrArray *trials; /* in the file's order */
     GHashTable *by_key;
     const char *marked; /* the first number with a point or a comma */
-} Reading;
+} Scan;
 
-static void course_free(void *data)
+static void sheet_trial_free(void *data)
 {
-    Course *course = data;
-    g_free(course->key);
-    g_free(course->result);
-    g_free(course);
+    SheetTrial *trial = data;
+    g_free(trial->key);
+    g_free(trial->result);
+    g_free(trial);
 }
 
 static bool is_one_of(const char *cell, const char *const *words)
@@ -50,36 +50,36 @@ static bool is_one_of(const char *cell, const char *const *words)
     return *words;
 }
 
-static const char *cell_at(const Reading *reading, int column)
+static const char *cell_at(const Scan *scan, int column)
 {
-    const char *cell = column < 0 ? "" : reading->csv->cells->pdata[column];
+    const char *cell = column < 0 ? "" : scan->csv->cells->pdata[column];
     /* A quote goes before what a spreadsheet would take for a formula. */
     return cell + (cell[0] == '\'' && cell[1] && strchr("=+-@", cell[1]));
 }
 
 /* Where the two meet, one of them most likely groups thousands. */
-static bool check_mark(Reading *reading, int column, const char *cell, GError **error)
+static bool check_mark(Scan *scan, int column, const char *cell, GError **error)
 {
-    const Csv *csv = reading->csv;
+    const Csv *csv = scan->csv;
     const char *mark = strpbrk(cell, ".,");
-    reading->marked = mark && !reading->marked ? cell : reading->marked;
-    return !mark || strchr(reading->marked, *mark) ||
+    scan->marked = mark && !scan->marked ? cell : scan->marked;
+    return !mark || strchr(scan->marked, *mark) ||
            fail_csv(csv, csv->line, error,
                     "column %d (%.60s): '%.60s' and the earlier '%.60s' differ in their decimal "
                     "mark; save the numbers with no separator for thousands",
-                    column + 1, csv->titles[column], cell, reading->marked);
+                    column + 1, csv->titles[column], cell, scan->marked);
 }
 
-static bool read_number(Reading *reading, int column, double *number, GError **error)
+static bool read_number(Scan *scan, int column, double *number, GError **error)
 {
-    const Csv *csv = reading->csv;
-    const char *cell = cell_at(reading, column);
+    const Csv *csv = scan->csv;
+    const char *cell = cell_at(scan, column);
     if (is_one_of(cell, blanks)) {
         *number = NAN;
         return true;
     }
     if (csv_number(csv, cell, number))
-        return check_mark(reading, column, cell, error);
+        return check_mark(scan, column, cell, error);
     return fail_csv(csv, csv->line, error,
                     "column %d (%.60s): '%.60s' is not a number; write it like 0.25 or 1e-3, or "
                     "delete the row",
@@ -102,16 +102,16 @@ static const char *respell(const Param *param, const char *cell)
     return text;
 }
 
-static bool read_value(Reading *reading, guint index, SheetValue *value, GError **error)
+static bool read_value(Scan *scan, guint index, SheetValue *value, GError **error)
 {
-    const Param *param = &reading->spec->space.params[index];
-    int column = reading->columns->params[index];
-    *value = (SheetValue){column < 0 ? NULL : respell(param, cell_at(reading, column)), NAN};
+    const Param *param = &scan->spec->space.params[index];
+    int column = scan->columns->params[index];
+    *value = (SheetValue){column < 0 ? NULL : respell(param, cell_at(scan, column)), NAN};
     if (!value->text)
         return true;
-    if (param_is_range(param) && !read_number(reading, column, &value->number, error))
+    if (param_is_range(param) && !read_number(scan, column, &value->number, error))
         return false;
-    if (!csv_number(reading->csv, value->text, &value->number) || !isfinite(value->number))
+    if (!csv_number(scan->csv, value->text, &value->number) || !isfinite(value->number))
         value->number = NAN;
     if (param->step > 0 && !isnan(value->number)) {
         double nearest = param_value_at(param, param_index_of(param, value->number));
@@ -122,85 +122,85 @@ static bool read_value(Reading *reading, guint index, SheetValue *value, GError 
 }
 
 /* Where nothing names a row's trial, rows with the same values and a counter are one trial's. */
-static Course *find_course(Reading *reading, GError **error)
+static SheetTrial *find_trial(Scan *scan, GError **error)
 {
-    const Columns *columns = reading->columns;
-    guint n_params = reading->spec->space.n_params;
-    g_autoptr(GString) key = g_string_new(cell_at(reading, columns->trial));
+    const Columns *columns = scan->columns;
+    guint n_params = scan->spec->space.n_params;
+    g_autoptr(GString) key = g_string_new(cell_at(scan, columns->trial));
     if (columns->trial < 0 && columns->counter < 0)
-        g_string_printf(key, "%u", reading->csv->line);
+        g_string_printf(key, "%u", scan->csv->line);
     size_t name_length = key->len;
     for (guint i = 0; i < n_params; i++)
-        g_string_append(g_string_append_c(key, '\n'), cell_at(reading, columns->params[i]));
-    Course *course = g_hash_table_lookup(reading->by_key, key->str);
-    if (course)
-        return course;
+        g_string_append(g_string_append_c(key, '\n'), cell_at(scan, columns->params[i]));
+    SheetTrial *trial = g_hash_table_lookup(scan->by_key, key->str);
+    if (trial)
+        return trial;
     guint n_trials_max = MIN(TRIALS_MAX, VALUES_MAX / MAX(n_params, 1));
-    if (reading->courses->len == n_trials_max) {
-        csv_error(reading->csv, reading->csv->line, error,
+    if (scan->trials->len == n_trials_max) {
+        csv_error(scan->csv, scan->csv->line, error,
                   "more than %u trials, which is the limit; keep fewer rows", n_trials_max);
         return NULL;
     }
 
-    course = g_new(Course, 1);
-    *course = (Course){.key = g_strdup(key->str), .reached = -INFINITY};
-    course->point = course->key + name_length;
-    course->result = g_malloc(sizeof(SheetResult) + n_params * sizeof(SheetValue));
-    course->result->n_trials = 1;
+    trial = g_new(SheetTrial, 1);
+    *trial = (SheetTrial){.key = g_strdup(key->str), .reached = -INFINITY};
+    trial->point = trial->key + name_length;
+    trial->result = g_malloc(sizeof(SheetResult) + n_params * sizeof(SheetValue));
+    trial->result->n_trials = 1;
     for (guint i = 0; i < OBJECTIVES_MAX; i++)
-        course->result->scores[i] = NAN;
-    g_ptr_array_add(reading->courses, course);
-    g_hash_table_insert(reading->by_key, course->key, course);
+        trial->result->scores[i] = NAN;
+    g_ptr_array_add(scan->trials, trial);
+    g_hash_table_insert(scan->by_key, trial->key, trial);
     for (guint i = 0; i < n_params; i++)
-        if (!read_value(reading, i, &course->result->values[i], error))
+        if (!read_value(scan, i, &trial->result->values[i], error))
             return NULL;
-    return course;
+    return trial;
 }
 
-static bool is_called_done(const Reading *reading)
+static bool is_called_done(const Scan *scan)
 {
-    const Columns *columns = reading->columns;
-    return (columns->state < 0 || is_one_of(cell_at(reading, columns->state), done_states)) &&
-           g_ascii_strcasecmp(cell_at(reading, columns->passing_state), "failed") != 0;
+    const Columns *columns = scan->columns;
+    return (columns->state < 0 || is_one_of(cell_at(scan, columns->state), done_states)) &&
+           g_ascii_strcasecmp(cell_at(scan, columns->passing_state), "failed") != 0;
 }
 
 /* Only the rows with a trial's highest count give its last scores: a blank there is most likely the
  * NaN of a trial that diverged. */
-static bool read_row(Reading *reading, GError **error)
+static bool read_row(Scan *scan, GError **error)
 {
-    const Spec *spec = reading->spec;
-    const Columns *columns = reading->columns;
-    Course *course = find_course(reading, error);
+    const Spec *spec = scan->spec;
+    const Columns *columns = scan->columns;
+    SheetTrial *trial = find_trial(scan, error);
     double count;
-    if (!course || !read_number(reading, columns->counter, &count, error))
+    if (!trial || !read_number(scan, columns->counter, &count, error))
         return false;
     if (!isfinite(count))
-        count = columns->counter < 0 ? fmax(course->reached, 0) + 1 : -INFINITY;
+        count = columns->counter < 0 ? fmax(trial->reached, 0) + 1 : -INFINITY;
     for (guint i = 0; i < spec->n_objectives; i++) {
-        double score, *kept = &course->result->scores[i];
-        if (!read_number(reading, columns->objectives[i], &score, error))
+        double score, *kept = &trial->result->scores[i];
+        if (!read_number(scan, columns->objectives[i], &score, error))
             return false;
-        bool is_last = count > course->reached || (count == course->reached && !isnan(score));
+        bool is_last = count > trial->reached || (count == trial->reached && !isnan(score));
         if (spec->score == SCORE_BEST
                 ? isfinite(score) && score_beats(&spec->objectives[i], score, *kept)
                 : is_last)
             *kept = score;
     }
-    if (count >= course->reached) {
-        course->reached = count;
-        course->is_called_done = is_called_done(reading);
+    if (count >= trial->reached) {
+        trial->reached = count;
+        trial->is_called_done = is_called_done(scan);
     }
     return true;
 }
 
 /* A parameter such as `epochs` sets each trial's own end, but not one such as `warmup_epochs` or
  * `accumulation_steps`. Counts may start from 0. */
-static bool has_reached_own_end(const Space *space, const Course *course)
+static bool has_reached_own_end(const Space *space, const SheetTrial *trial)
 {
     static const char length[] = "(^|[./+])((n|nb|num|max|total|train|training|boost)[_-]?)*"
                                  "((epoch|step|iter|iteration|round)s|max_iter)$";
     for (guint i = 0; i < space->n_params; i++) {
-        double left = course->result->values[i].number - course->reached;
+        double left = trial->result->values[i].number - trial->reached;
         if ((left == 0 || left == 1) &&
             g_regex_match_simple(length, space->params[i].name, G_REGEX_CASELESS, 0))
             return true;
@@ -209,49 +209,49 @@ static bool has_reached_own_end(const Space *space, const Course *course)
 }
 
 /* With no state to go by, a trial that got less far than another was stopped, or broke off. */
-static bool counts(const Reading *reading, const Course *course, double furthest)
+static bool counts(const Scan *scan, const SheetTrial *trial, double furthest)
 {
-    for (guint i = 0; i < reading->spec->n_objectives; i++)
-        if (!isfinite(course->result->scores[i]))
+    for (guint i = 0; i < scan->spec->n_objectives; i++)
+        if (!isfinite(trial->result->scores[i]))
             return false;
-    return course->is_called_done && (reading->columns->state >= 0 || course->reached == furthest ||
-                                      has_reached_own_end(&reading->spec->space, course));
+    return trial->is_called_done && (scan->columns->state >= 0 || trial->reached == furthest ||
+                                     has_reached_own_end(&scan->spec->space, trial));
 }
 
-static void collect_results(const Reading *reading, Sheet *sheet)
+static void collect_results(const Scan *scan, Sheet *sheet)
 {
-    const GPtrArray *courses = reading->courses;
+    const GPtrArray *trials = scan->trials;
     double furthest = -INFINITY;
-    for (guint i = 0; i < courses->len; i++)
-        furthest = fmax(furthest, ((const Course *)courses->pdata[i])->reached);
+    for (guint i = 0; i < trials->len; i++)
+        furthest = fmax(furthest, ((const SheetTrial *)trials->pdata[i])->reached);
     g_autoptr(GHashTable) by_point = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < courses->len; i++) {
-        Course *course = courses->pdata[i];
-        if (!counts(reading, course, furthest)) {
+    for (guint i = 0; i < trials->len; i++) {
+        SheetTrial *trial = trials->pdata[i];
+        if (!counts(scan, trial, furthest)) {
             sheet->n_unfinished++;
             continue;
         }
-        SheetResult *mean = g_hash_table_lookup(by_point, course->point);
+        SheetResult *mean = g_hash_table_lookup(by_point, trial->point);
         if (!mean) {
-            g_hash_table_insert(by_point, (char *)course->point, course->result);
-            g_ptr_array_add(sheet->results, g_steal_pointer(&course->result));
+            g_hash_table_insert(by_point, (char *)trial->point, trial->result);
+            g_ptr_array_add(sheet->results, g_steal_pointer(&trial->result));
             continue;
         }
         mean->n_trials++;
-        for (guint j = 0; j < reading->spec->n_objectives; j++)
-            mean->scores[j] += (course->result->scores[j] - mean->scores[j]) / mean->n_trials;
+        for (guint j = 0; j < scan->spec->n_objectives; j++)
+            mean->scores[j] += (trial->result->scores[j] - mean->scores[j]) / mean->n_trials;
     }
 }
 
-static bool fail_resultless(const Reading *reading, GError **error)
+static bool fail_resultless(const Scan *scan, GError **error)
 {
-    const Csv *csv = reading->csv;
-    int state = reading->columns->state, objective = reading->columns->objectives[0];
+    const Csv *csv = scan->csv;
+    int state = scan->columns->state, objective = scan->columns->objectives[0];
     g_autofree char *states =
         state < 0 ? g_strdup("")
                   : g_strdup_printf(" and 'done', 'complete' or 'finished' in column %d (%.60s)",
                                     state + 1, csv->titles[state]);
-    guint count = reading->courses->len;
+    guint count = scan->trials->len;
     return fail_csv(csv, 0, error,
                     "of its %u trial%s, none ended with a number in column %d (%.60s)%s; leave "
                     "--from out",
@@ -260,22 +260,22 @@ static bool fail_resultless(const Reading *reading, GError **error)
 
 static bool read_rows(Sheet *sheet, const Spec *spec, GError **error)
 {
-    g_autoptr(GPtrArray) courses = g_ptr_array_new_with_free_func(course_free);
+    g_autoptr(GPtrArray) trials = g_ptr_array_new_with_free_func(sheet_trial_free);
     g_autoptr(GHashTable) by_key = g_hash_table_new(g_str_hash, g_str_equal);
-    Reading reading = {spec, sheet->csv, &sheet->columns, courses, by_key, NULL};
+    Scan scan = {spec, sheet->csv, &sheet->columns, trials, by_key, NULL};
     int objective = sheet->columns.objectives[0];
     GError *cause = NULL;
     while (!cause && csv_next(sheet->csv, &cause)) {
         /* Files that were joined repeat their titles. */
-        if (!g_str_equal(cell_at(&reading, objective), sheet->csv->titles[objective]))
-            read_row(&reading, &cause);
+        if (!g_str_equal(cell_at(&scan, objective), sheet->csv->titles[objective]))
+            read_row(&scan, &cause);
     }
     if (cause) {
         g_propagate_error(error, cause);
         return false;
     }
-    collect_results(&reading, sheet);
-    return sheet->results->len > 0 || fail_resultless(&reading, error);
+    collect_results(&scan, sheet);
+    return sheet->results->len > 0 || fail_resultless(&scan, error);
 }
 
 Sheet *sheet_read(const char *path, const Spec *spec, GError **error)

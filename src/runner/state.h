@@ -41,7 +41,6 @@ struct Runner {
 void runner_handle(Runner *runner, Event event);
 /* Carries out the actions that the core has queued. */
 void runner_act(Runner *runner);
-void runner_on_stored(Runner *runner, const TrialRecord *record, bool is_earlier);
 /* Before the first event. */
 bool runner_restore(Runner *runner, GError **error);
 /* After a change to the spec or to the GPUs. Trials on `evict` make way at once. */
@@ -52,7 +51,7 @@ guint64 runner_store_changes(Runner *runner);
 guint64 runner_store_note(Runner *runner);
 void runner_notice(const Runner *runner, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* submitter.c. `setup` has the listener's first three callbacks. */
+/* submitter.c. `setup` has hearing_listener, to which it adds what only a remote back end says. */
 Backend *submitter_open(BackendSetup setup);
 void submitter_start(const Runner *runner, const Action *start);
 

@@ -14,10 +14,11 @@ static void placed_cb(void *runner, guint trial, const char *host)
 static void waiting_cb(void *data, guint trial, const char *reason)
 {
     Runner *runner = data;
-    if (!trial && runner->is_engine_down != (reason != NULL))
+    if (!trial && runner->is_engine_down != (reason != NULL)) {
+        runner->is_engine_down = reason;
         runner_notice(runner, "%s%s", reason ? reason : "the engine answers again",
                       reason ? "; no trial is given up meanwhile" : "");
-    runner->is_engine_down = trial ? runner->is_engine_down : reason != NULL;
+    }
     runner_handle(runner, (Event){EVENT_PENDING, trial, .text = reason});
 }
 
@@ -104,12 +105,11 @@ void submitter_start(const Runner *runner, const Action *start)
     needs_at(spec, record->point, &launch.needs, NULL);
     needs_imply_gpus(spec, &launch.needs);
 
-    guint threads = launch.needs.bundles[0].pools[POOL_CPUS] ? start->threads : 0;
-    place.n_cpus = threads;
+    place.n_cpus = launch.needs.bundles[0].pools[POOL_CPUS] ? start->threads : 0;
     place.n_gpus = (launch.needs.bundles[0].gpus + AMOUNT_WHOLE - 1) / AMOUNT_WHOLE;
     place.has_toolkit = spec->backend.kind == BACKEND_SAGEMAKER;
     launch.command = command_for(spec, record->point, &place);
-    launch.variables = environment_of_trial(spec, record->point, &place, threads,
+    launch.variables = environment_of_trial(spec, record->point, &place,
                                             spec_resources(spec)->wants_no_gpu ? "" : NULL);
     launch.files = render_files(spec, record->point, &place);
     runner->remote->start(runner->remote, &launch);

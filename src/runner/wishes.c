@@ -2,6 +2,7 @@
 #include "runner/state.h"
 
 #include "base/fields.h"
+#include "base/text.h"
 #include "runner/request_form.h"
 #include "trial/rerun.h"
 
@@ -20,7 +21,7 @@ json_t *wishes_rerun(Runner *runner, const json_t *request, GError **error)
             return NULL;
         }
     }
-    runner_notice(runner, "running %u trial%s again", chosen->len, chosen->len > 1 ? "s" : "");
+    runner_notice(runner, "running %u trial%s again", chosen->len, text_plural(chosen->len));
     json_t *ids = json_array();
     for (guint i = 0; i < chosen->len; i++) {
         const TrialRecord *record = chosen->pdata[i];
@@ -37,7 +38,7 @@ json_t *wishes_rerun(Runner *runner, const json_t *request, GError **error)
 json_t *wishes_queue(Runner *runner, const json_t *request, GError **error)
 {
     const Spec *spec = runner->setup.spec;
-    g_autoptr(GArray) values = request_settings(field(request, "params"));
+    g_autoptr(GArray) values = request_params(request);
     g_autofree double *point = g_new(double, spec->space.n_params + 1);
     guint id = spec_read_point(spec, (SpecSetting *)values->data, values->len, point, error)
                    ? core_check_point(runner->core, point, error)

@@ -14,9 +14,8 @@ struct Retention {
     Standings *standings;
     GSequence *best; /* PointResult, best first. Those of pruned trials are not `is_scored`. */
     GArray *front;   /* Leader; empty with one objective */
-    GArray
-        *early_failures; /* points, which `resume` runs again while there is no result; else NULL */
-    GHashTable *reopened; /* trial to the number of the attempt that it then had next */
+    GArray *early_failures; /* points that `resume` would run again; NULL once there is a result */
+    GHashTable *reopened;   /* trial to the number of the attempt that it then had next */
 };
 
 Retention *retention_new(const Spec *spec)

@@ -44,8 +44,8 @@ void standings_free(Standings *standings)
 
 static double mean_of(const Repeats *repeats, guint objective)
 {
-    long double sum =
-        0; /* wide, so that huge scores do not overflow and equal ones stay as they are */
+    /* Wide, so that huge scores do not overflow and equal ones stay as they are. */
+    long double sum = 0;
     for (guint i = 0; i < repeats->n_over; i++)
         sum += repeats->each[i].scores[objective];
     return (double)(sum / repeats->n_over);

@@ -69,9 +69,7 @@ REPLACE(void, crew_push, Crew *crew, Lane lane, Task *work, Task *done, void *da
 static bool try_settings(const json_t *request, GError **error)
 {
     g_autoptr(Spec) spec = specs_load(experiment_yaml);
-    g_autoptr(GArray) settings = request_settings(field(request, "settings"));
-    for (guint i = 0; i < settings->len; i++)
-        g_strdelimit((char *)g_array_index(settings, SpecSetting, i).flag, "_", '-');
+    g_autoptr(GArray) settings = request_settings(request);
     g_autofree char *before = spec_to_yaml(spec);
     bool is_changed = spec_change(spec, (SpecSetting *)settings->data, settings->len, error);
     g_autofree char *after = spec_to_yaml(spec);
@@ -83,7 +81,7 @@ static bool try_settings(const json_t *request, GError **error)
 static bool try_point(const json_t *request, GError **error)
 {
     g_autoptr(Spec) spec = specs_load(experiment_yaml);
-    g_autoptr(GArray) values = request_settings(field(request, "params"));
+    g_autoptr(GArray) values = request_params(request);
     double point[5];
     if (!spec_read_point(spec, (SpecSetting *)values->data, values->len, point, error))
         return false;

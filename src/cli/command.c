@@ -1,7 +1,7 @@
 #include "cli/command.h"
 
 #include "base/text.h"
-#include "cli/show/style.h"
+#include "cli/show/describe.h"
 #include "outpost/outpost.h"
 #include "store/home.h"
 
@@ -29,9 +29,25 @@ GArray *command_flags(const Command *command, guint *n_settings)
     return g_array_append_val(flags, help_flag);
 }
 
+const char *command_heading(const Command *command, const Flag *flag)
+{
+    /* By the first flag of each group. The command's own flags join the last. */
+    static const char *const headings[][2] = {
+        {"param", "Parameters"},     {"minimize", "What to improve"},
+        {"trials", "When to end"},   {"parallel", "Resources"},
+        {"search", "Search"},        {"stopping", "Early stopping and checkpoints"},
+        {"reuse", "Quicker starts"}, {"backend", "Where trials run"},
+        {"name", "The run"},
+    };
+    for (size_t i = 0; command->defines_experiment && i < G_N_ELEMENTS(headings); i++)
+        if (g_strcmp0(flag->name, headings[i][0]) == 0)
+            return headings[i][1];
+    return NULL;
+}
+
 void command_print_help(const Command *command)
 {
-    printf("Usage: besom %s%s%s\n\n%s.\n\nFlags:\n", command->name, *command->usage ? " " : "",
+    printf("Usage: besom %s%s%s\n\n%s.\n", command->name, *command->usage ? " " : "",
            command->usage, command->summary);
     g_autoptr(GArray) flags = command_flags(command, NULL);
     g_autoptr(GPtrArray) forms = g_ptr_array_new_with_free_func(g_free);
@@ -43,6 +59,9 @@ void command_print_help(const Command *command)
     }
     for (guint i = 0; i < flags->len; i++) {
         const Flag *flag = &g_array_index(flags, Flag, i);
+        const char *heading = command_heading(command, flag);
+        if (heading || i == 0)
+            printf("\n%s:\n", heading ? heading : "Flags");
         char letter[] = {'-', flag->letter, ',', '\0'};
         printf("  %3s --%-*s  %s\n", flag->letter ? letter : "", width, (char *)forms->pdata[i],
                flag->help);
@@ -185,9 +204,8 @@ bool call_count(const char *text, const char *what, guint *count, GError **error
 
 void call_keep_error(GError **error, GError *trouble)
 {
-    g_autofree char *earlier = *error ? text_printable((*error)->message) : NULL;
-    if (earlier)
-        fprintf(stderr, "besom: %s\n", earlier);
+    if (*error)
+        style_print_line(stderr, "besom: %s", (*error)->message);
     g_clear_error(error);
     g_propagate_error(error, trouble);
 }
@@ -238,9 +256,10 @@ GArray *call_front(const Experiment *experiment, GError **error)
         return NULL;
     if (tally.best.is_scored)
         return experiment_front(experiment, &tally, error);
-    error_set(error, ERROR_FAILED, "no %s of %s has a score%s; `besom trials` shows why",
+    g_autofree char *trials = describe_call("trials", experiment->name);
+    error_set(error, ERROR_FAILED, "no %s of %s has a score%s; `%s` shows why",
               experiment->spec->repeats > 1 ? "point" : "trial", experiment->name,
-              experiment->state == RUN_RUNNING ? " yet" : "");
+              experiment->state == RUN_RUNNING ? " yet" : "", trials);
     return NULL;
 }
 

@@ -69,4 +69,6 @@ GArray *call_front(const Experiment *experiment, GError **error);
 /* Of Flag, up to one with a NULL name. The first `*n_settings`, if that is wanted, set keys of the
  * experiment. */
 GArray *command_flags(const Command *command, guint *n_settings);
+/* The heading of the group that `flag` begins, in the help and the manual; or NULL. */
+const char *command_heading(const Command *command, const Flag *flag);
 void command_print_help(const Command *command);

@@ -5,10 +5,11 @@
 #include "cli/detach.h"
 #include "cli/python_host.h"
 #include "cli/show/describe.h"
+#include "cli/show/edges.h"
+#include "cli/show/failure.h"
 #include "cli/show/progress.h"
 #include "cli/show/results.h"
 #include "cli/show/savings.h"
-#include "cli/show/weights.h"
 #include "outpost/outpost.h"
 #include "runner/lessons.h"
 #include "runner/result.h"
@@ -70,7 +71,7 @@ Capacity *drive_prepare(const Call *call, const Spec *spec, const char *gpu_chan
 
 static void print_next_step(const Experiment *experiment, const RunResult *result)
 {
-    g_autofree char *resume = describe_call("resume", experiment);
+    g_autofree char *resume = describe_call("resume", experiment->name);
     if (result->ending == ENDING_INTERRUPTED || result->ending == ENDING_STOPPED || result->trouble)
         fprintf(stderr, "\nTo go on: %s\n", resume);
     else if (experiment->state == RUN_FAILED && result->last_failed)
@@ -104,13 +105,13 @@ int drive_sum_up(const char *folder, const RunResult *result, GError **error)
     if (!front || !results_print_front(experiment, front, FRONT_SHOWN_MAX, error))
         return ERROR_FAILED;
     if (front->len > 0 && experiment->spec->search != SEARCH_PBT &&
-        !weights_print_edges(experiment, front, error))
+        !edges_print(experiment, front, error))
         return ERROR_FAILED;
     fflush(stdout);
 
     bool has_failed = experiment->state == RUN_FAILED && !result->trouble;
     if (has_failed && result->last_failed &&
-        !results_explain_failure(experiment, result->last_failed, error))
+        !failure_explain(experiment, result->last_failed, error))
         return ERROR_FAILED;
     print_next_step(experiment, result);
     int status = result_exit_status(result, tally.best.is_scored);
@@ -124,11 +125,9 @@ static void introduce(const RunSetup *setup)
     g_autofree char *name = g_path_get_basename(setup->folder);
     g_autofree char *folder = describe_path(setup->folder);
     describe_experiment(stderr, name, setup->capacity);
-    if (setup->lessons->len > 0) {
-        g_autofree char *from = text_printable(setup->spec->from);
-        fprintf(stderr, "learning from %u result%s of %s\n", setup->lessons->len,
-                text_plural(setup->lessons->len), from);
-    }
+    if (setup->lessons->len > 0)
+        style_print_line(stderr, "learning from %u result%s of %s", setup->lessons->len,
+                         text_plural(setup->lessons->len), setup->spec->from);
     fprintf(stderr, "%s in %s\n", setup->is_resumed ? "going on from the results" : "results go",
             folder);
 }

@@ -1,14 +1,10 @@
 #include "cli/sending.h"
 
-#include "backends/remote/remote.h"
-#include "base/text.h"
 #include "cli/drive.h"
 #include "cli/follow.h"
 #include "cli/show/describe.h"
 #include "outpost/cluster/tuner.h"
 #include "outpost/outpost.h"
-
-#include <unistd.h>
 
 typedef struct {
     Capacity *capacity;
@@ -55,9 +51,9 @@ static int see_off(const Call *call, const char *folder, GError **error)
         g_clear_pointer(&experiment, experiment_free);
         return follow(call, folder, error);
     }
-    g_autofree char *status = describe_call("status", experiment);
-    g_autofree char *logs = describe_call("logs", experiment);
-    g_autofree char *stop = describe_call("stop", experiment);
+    g_autofree char *status = describe_call("status", experiment->name);
+    g_autofree char *logs = describe_call("logs", experiment->name);
+    g_autofree char *stop = describe_call("stop", experiment->name);
     if (!call_flag(call, "quiet"))
         fprintf(stderr,
                 "started %s%s; this machine is no longer needed\n\n"
@@ -100,29 +96,4 @@ int sending_resume(const Call *call, const Experiment *experiment, Spec *spec,
     return outpost_resume(experiment, spec, reruns, error)
                ? see_off(call, experiment->folder, error)
                : ERROR_FAILED;
-}
-
-void sending_print_standing(const Experiment *experiment)
-{
-    const Away *away = experiment->away;
-    g_autoptr(GString) line = g_string_new(away->name);
-    g_string_append_printf(line, " on %s", away->kind);
-    if (away->stage == AWAY_ENDED)
-        g_string_append(line, " ended");
-    if (away->status >= 0)
-        g_string_append_printf(line, " with status %d", away->status);
-    if (away->reason && g_strcmp0(away->reason, experiment->note) != 0)
-        g_string_append_printf(line, ": %s", away->reason);
-    g_autofree char *shown = text_printable(line->str);
-    printf("tuner: %s\n", shown);
-    if (away->stage != AWAY_ENDED)
-        return;
-
-    g_autofree char *logs = describe_call("logs", experiment);
-    g_autofree char *clean = describe_call("clean", experiment);
-    g_autofree char *mark = g_build_filename(experiment->folder, REMOTE_MARK_NAME, NULL);
-    if (away->status >= 0)
-        printf("for all that it printed: %s tuner\n", logs);
-    if (access(mark, F_OK) == 0)
-        printf("it may have left jobs that are still billed; to end them: %s\n", clean);
 }

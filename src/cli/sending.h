@@ -12,6 +12,3 @@
 int sending_run(const Call *call, Spec *spec, const GPtrArray *lessons, GError **error);
 int sending_resume(const Call *call, const Experiment *experiment, Spec *spec,
                    const GPtrArray *reruns, GError **error);
-
-/* The lines of `status` about such a tuner. */
-void sending_print_standing(const Experiment *experiment);

@@ -1,5 +1,6 @@
 #include "cli/steering.h"
 
+#include "cli/show/describe.h"
 #include "outpost/outpost.h"
 #include "store/home.h"
 
@@ -53,8 +54,8 @@ Tuner *tuner_find(const char *name, GError **error)
     tuner->driver = claim_driver(tuner->folder);
     if (tuner->driver.is_alive)
         return g_steal_pointer(&tuner);
-    error_set(error, ERROR_MISTAKE, "%s is not running; `besom resume` goes on with it",
-              tuner->name);
+    g_autofree char *resume = describe_call("resume", tuner->name);
+    error_set(error, ERROR_MISTAKE, "%s is not running; `%s` goes on with it", tuner->name, resume);
     return NULL;
 }
 

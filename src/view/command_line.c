@@ -62,7 +62,7 @@ static void put_wandb_file(GString *line, const Spec *spec, const double *point,
     put_variable(line, "WANDB_SWEEP_PARAM_PATH", path);
 }
 
-char *command_line_of(const Experiment *experiment, const TrialRecord *record, bool is_for_here)
+static char *make_line(const Experiment *experiment, const TrialRecord *record, bool is_for_here)
 {
     /* Not the trial's own folder, where a rerun would overwrite the model that won. */
     g_autofree char *folder = g_strdup_printf("%s/reruns/%u", experiment->folder, record->id);
@@ -108,4 +108,23 @@ char *command_line_of(const Experiment *experiment, const TrialRecord *record, b
     }
     put_script_variables(line, &plain, record->point, &place);
     return g_string_free(g_string_append(line, command), FALSE);
+}
+
+/* Each is within single quotes. */
+static gboolean spell_control_cb(const GMatchInfo *match, GString *out, void *data G_GNUC_UNUSED)
+{
+    g_autofree char *bytes = g_match_info_fetch(match, 0);
+    g_string_append(out, "'\"$(printf '");
+    for (const char *at = bytes; *at; at++)
+        g_string_append_printf(out, "\\%03o", (guchar)*at);
+    g_string_append(out, "')\"'");
+    return FALSE;
+}
+
+char *command_line_of(const Experiment *experiment, const TrialRecord *record, bool is_for_here)
+{
+    g_autofree char *line = make_line(experiment, record, is_for_here);
+    g_autoptr(GRegex) control =
+        g_regex_new("[\\x01-\\x08\\x0b-\\x1f\\x7f]|\\xc2[\\x80-\\x9f]", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_eval(control, line, -1, 0, 0, spell_control_cb, NULL, NULL);
 }

@@ -14,14 +14,14 @@ CONTROL = re.compile(r"\033\[[0-9;?]*[A-Za-z]|\r")
 
 
 class Terminal:
-    def __init__(self, besom, flags, command, *, columns=100, rows=30):
+    def __init__(self, besom, flags, command=None, *, columns=100, rows=30):
+        """Starts a run of `command` or, without one, the besom command that `flags` spell."""
         self.fd, inner = os.openpty()
         self.written = b""
         os.set_blocking(self.fd, False)
         fcntl.ioctl(self.fd, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-        self.tuner = besom.start_run(
-            flags,
-            command,
+        self.tuner = (besom.start_run if command else besom.start)(
+            *([flags, command] if command else [flags]),
             stdin=inner,
             stdout=inner,
             stderr=inner,

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import column, python, sh
+from support import FOREVER, column, python, sh
 
 
 def test_version(besom):
@@ -82,6 +82,16 @@ def test_run_never_overwrites_and_the_newest_is_the_default(besom):
     assert besom("best --json").json["value"] == 2
     assert besom("best zebra --json").json["value"] == 1
     assert "did you mean 'zebra'" in besom("best zebr", status=2).err
+
+
+def test_advice_names_its_experiment_since_the_newest_may_be_another(besom):
+    tuner = besom.start_run("--name old", sh(FOREVER))
+    besom.await_trials(running=1)
+    besom.run("--name new", sh("echo loss=1"))
+    assert "`besom resume old`" in besom("stop").out
+    tuner.wait(None)
+    assert "`besom resume old`" in besom("set old trials=2", status=2).err
+    assert "`besom trials old`" in besom("best old", status=1).err
 
 
 def test_runs_that_start_together_get_names_of_their_own(besom):

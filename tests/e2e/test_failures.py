@@ -43,10 +43,10 @@ def test_the_pattern_that_is_offered_for_a_bare_number_reads_it(besom):
     assert sorted(column(besom.trials(), "value")) == [1, 2, 3]
 
 
-def test_names_that_hold_the_objective_are_listed_without_the_output(besom):
-    script = sh("echo train-logloss:{x} valid-logloss:{x}")
+def test_names_that_hold_the_objective_are_offered_without_the_output(besom):
+    script = sh("seq -f m%g=1 40; echo train-logloss:{x} valid-logloss:{x}")
     run = besom.run("--minimize logloss -p x=1..9", script, status=1)
-    assert "'valid-logloss'" in run.err
+    assert "did you mean 'train-logloss' or 'valid-logloss'?" in run.err
     assert "end of its output" not in run.err
 
 

@@ -45,13 +45,20 @@ def commands_of(besom):
 
 
 def flags_of(besom, command):
-    return re.findall(r"^  ... (--[a-z-]+)", besom(f"help {command}").out.split("Flags:")[1], re.M)
+    return re.findall(r"^  ... (--[a-z-]+)", besom(f"help {command}").out, re.M)
 
 
 def test_commands_and_flags_are_those_of_the_help(besom):
     assert offered(besom, "") == offered(besom, "help", "") == commands_of(besom)
     for command in ("run", "resume", "ui"):
         assert offered(besom, command, "-") == flags_of(besom, command)
+
+
+def test_the_many_flags_of_run_stand_in_groups(besom):
+    groups = re.findall(r"^(\w.*):\n((?:  ... --.*\n)+)", besom("run --help").out, re.M)
+    assert max(flags.count("\n") for _, flags in groups) <= 12
+    assert "--trials" in dict(groups)["When to end"]
+    assert [heading for heading, _ in groups if f".I {heading}\n" not in besom("manual").out] == []
 
 
 def test_values_and_arguments(besom):

@@ -1,9 +1,11 @@
 """What a run shows, on a terminal and off one."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
+import unicodedata
 
 import pytest
 from support import column, hold, require, sh, wait_until
@@ -121,6 +123,35 @@ def test_a_failed_trials_output_cannot_steer_the_terminal(besom):
     run = besom.run("", sh(r"printf '\033[2J\033[31mboom\007\n'; exit 1"), status=1)
     assert "boom" in run.err
     assert not re.search("[\033\007]", run.err)
+
+
+def test_a_value_cannot_steer_the_terminal_and_its_command_still_repeats_it(besom):
+    value = "it's \033[2J\a\r\x9b2J 学"
+    besom.write("e.yaml", json.dumps({"parameters": {"v": [value]}}))
+    plain, command = besom.but(TERM="dumb"), sh('echo "$1"; echo loss=1')
+    readers = ["status", "best", "best --command", "trials", "trials --csv", "list"]
+    for call in [("e.yaml", command), *([reader] for reader in readers)]:
+        terminal = Terminal(plain, *call)
+        terminal.wait()
+        assert not re.search("[\033\a\x9b]|\r(?!\n)", terminal.written.decode()), call
+    assert value in besom.spawn("sh", "-c", besom("best --command").out).wait().out
+    assert value in besom("trials --csv").out
+
+
+def test_wide_letters_keep_to_their_columns(besom):
+    def width(text):
+        wide = sum(unicodedata.east_asian_width(letter) == "W" for letter in text)
+        return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+
+    flags = f"--search grid -p 学習率={'学' * 30},e\u0301,🙂"
+    terminal = Terminal(besom, flags, sh(f"{hold('go')}; echo loss=1"), columns=41)
+    terminal.await_text("trial 1 running")
+    besom.touch("go")
+    running = re.findall(r"^  trial \d running.*", terminal.wait(), re.M)
+    assert max(map(width, running)) <= 40
+    title, *rows = besom("trials").out.splitlines()
+    starts = {width(re.sub(r"1 +\S+$", "", row)) for row in rows}
+    assert starts == {width(title.partition("reports")[0])}
 
 
 @pytest.mark.heavy

@@ -43,10 +43,9 @@ static bool clean_machine(const Experiment *experiment, Claim *claim, char **rem
                           GError **error)
 {
     const char *host = experiment->driver.host;
-    if (may_have_leftovers(experiment) && *host && !g_str_equal(host, g_get_host_name())) {
-        g_autofree char *name = text_printable(experiment->name), *shown = text_printable(host);
-        fprintf(stderr, "%s last ran on %s; run `besom clean` there too\n", name, shown);
-    }
+    if (may_have_leftovers(experiment) && *host && !g_str_equal(host, g_get_host_name()))
+        style_print_line(stderr, "%s last ran on %s; run `besom clean` there too", experiment->name,
+                         host);
     if (!claim_await_keepers(claim, experiment->spec->grace_s + KEEPERS_PATIENCE_S))
         return fail(error, ERROR_FAILED,
                     "its " KEEPER_NAME " processes are still ending its trials; try again soon");
@@ -62,18 +61,19 @@ static bool clean_one(const char *folder, bool is_named, guint *n_cleaned, GErro
     g_autoptr(Experiment) experiment = experiment_open(folder, error);
     if (!experiment)
         return false;
-    g_autofree char *stop = describe_call("stop", experiment);
+    const char *name = experiment->name;
+    g_autofree char *stop = describe_call("stop", name);
     if (experiment->state == RUN_RUNNING)
-        return !is_named || fail(error, ERROR_MISTAKE, "%s is running; end it with `%s`",
-                                 experiment->name, stop);
+        return !is_named ||
+               fail(error, ERROR_MISTAKE, "%s is running; end it with `%s`", name, stop);
     bool is_remote = spec_is_remote(experiment->spec);
     if (!is_named && !may_have_leftovers(experiment))
         return true;
     if (is_remote && !claim_check_original(folder, is_named ? error : NULL))
         return !is_named;
-    g_autofree char *name = text_printable(experiment->name);
     if (!is_named && !is_own(experiment)) {
-        fprintf(stderr, "%s is another user's, so it is left alone unless it is named\n", name);
+        style_print_line(stderr, "%s is another user's, so it is left alone unless it is named",
+                         name);
         return true;
     }
 
@@ -83,7 +83,7 @@ static bool clean_one(const char *folder, bool is_named, guint *n_cleaned, GErro
     bool is_clean = claim && (is_remote ? clean_engine(experiment, &removed, error)
                                         : clean_machine(experiment, claim, &removed, error));
     if (removed)
-        printf("%s: removed %s\n", name, removed);
+        style_print_line(stdout, "%s: removed %s", name, removed);
     *n_cleaned += removed != NULL;
     g_prefix_error(error, "%s may still have %s: ", name, is_remote ? "jobs" : "trials running");
     return is_clean;

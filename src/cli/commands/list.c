@@ -7,18 +7,20 @@
 
 enum { NAME, STATE, TRIALS, BEST, STARTED, TOOK, COLUMNS };
 
-/* The cells of its row; a JSON line instead when `as_json`. */
-static char **describe_row(const char *folder, bool as_json, GError **error)
+static bool print_json(const Experiment *experiment, GError **error)
 {
-    outpost_refresh(folder);
-    g_autoptr(Experiment) experiment = experiment_open(folder, error);
-    if (experiment && as_json) {
-        g_autoptr(GString) out = g_string_new(NULL);
-        return json_view_experiment(out, experiment, error) ? g_strsplit(out->str, "\n", 1) : NULL;
-    }
+    g_autoptr(GString) json = g_string_new(NULL);
+    if (!json_view_experiment(json, experiment, error))
+        return false;
+    puts(json->str);
+    return true;
+}
+
+static bool add_row(GPtrArray *rows, const Experiment *experiment, GError **error)
+{
     Tally tally;
-    if (!experiment || !experiment_tally(experiment, &tally, error))
-        return NULL;
+    if (!experiment_tally(experiment, &tally, error))
+        return false;
     const Spec *spec = experiment->spec;
     g_autoptr(GDateTime) created = g_date_time_new_from_unix_local((gint64)experiment->created);
     char **cells = g_new0(char *, COLUMNS + 1);
@@ -31,7 +33,8 @@ static char **describe_row(const char *folder, bool as_json, GError **error)
                                        : g_strdup("");
     cells[STARTED] = g_date_time_format(created, "%F %R");
     cells[TOOK] = g_strdup(number_duration(experiment->elapsed_s).text);
-    return cells;
+    g_ptr_array_add(rows, cells);
+    return true;
 }
 
 static void print_table(const GPtrArray *rows)
@@ -56,17 +59,15 @@ static int list(const Call *call, GError **error)
     for (guint i = 0; i < folders->len; i++) {
         /* One that cannot be read must not hide the others. */
         GError *trouble = NULL;
-        char **row = describe_row(folders->pdata[i], as_json, &trouble);
-        if (row)
-            g_ptr_array_add(rows, row);
-        else
+        outpost_refresh(folders->pdata[i]);
+        g_autoptr(Experiment) experiment = experiment_open(folders->pdata[i], &trouble);
+        if (!experiment ||
+            !(as_json ? print_json(experiment, &trouble) : add_row(rows, experiment, &trouble)))
             call_keep_error(error, trouble);
-        if (row && as_json)
-            puts(row[0]);
     }
     g_autofree char *home = home_path();
     if (folders->len == 0)
-        fprintf(stderr, "There are no experiments in %s; `besom run` starts one.\n", home);
+        style_print_line(stderr, "There are no experiments in %s; `besom run` starts one.", home);
     else if (!as_json)
         print_table(rows);
     return 0;

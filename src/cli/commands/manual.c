@@ -52,9 +52,12 @@ static void put_command(GString *page, const Command *command)
             put_flag(page, flag);
     } else {
         g_autoptr(GArray) flags = command_flags(command, NULL);
-        for (const Flag *flag = (Flag *)flags->data; flag->name; flag++)
+        for (const Flag *flag = (Flag *)flags->data; flag->name; flag++) {
+            if (command_heading(command, flag))
+                g_string_append_printf(page, ".PP\n.I %s\n", command_heading(command, flag));
             if (!g_str_equal(flag->name, "help"))
                 put_flag(page, flag);
+        }
     }
     put(page, ".PP\n.EX\n", command->examples);
     g_string_append(page, ".EE\n");

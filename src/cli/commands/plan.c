@@ -105,8 +105,7 @@ static void print_cost(const Plan *plan)
 {
     const Spec *spec = plan->spec;
     if (plan->unpriced) {
-        g_autofree char *why = text_printable(plan->unpriced->message);
-        printf("its cost is not known: %s\n", why);
+        style_print_line(stdout, "its cost is not known: %s", plan->unpriced->message);
         return;
     }
     printf("a trial costs up to %s an hour, and may run for %s\n",
@@ -146,8 +145,8 @@ static void print_text(const Plan *plan)
     const Offer *offer = &plan->capacity->offer;
     if (plan->spec->reuses && plan->n_samples > 0) {
         g_autofree char *line = text_shell_line((const char *const *)plan->commands[0]);
-        g_autofree char *shown = text_printable(line);
-        printf("\nthis command would run, and read parameters such as these:\n  %s\n", shown);
+        puts("\nthis command would run, and read parameters such as these:");
+        style_print_line(stdout, "  %s", line);
     } else {
         puts("\ncommands such as these would run:");
     }
@@ -155,8 +154,7 @@ static void print_text(const Plan *plan)
         g_autofree char *line = plan->spec->reuses
                                     ? render_params_json(&plan->spec->space, plan->points[i])
                                     : text_shell_line((const char *const *)plan->commands[i]);
-        g_autofree char *shown = text_printable(line);
-        printf("  %s\n", shown);
+        style_print_line(stdout, "  %s", line);
         Demand demand;
         if (offer->resources->varies &&
             demand_at(plan->spec, offer, plan->points[i], &demand, NULL)) {
@@ -185,11 +183,9 @@ static void print_json(const Plan *plan)
     g_string_append(out, ", \"samples\": [");
     for (guint i = 0; i < plan->n_samples; i++) {
         g_autofree char *params = render_params_json(&plan->spec->space, plan->points[i]);
-        g_string_append_printf(out, "%s{\"params\": %s, \"command\": [", i ? ", " : "", params);
-        for (char **word = plan->commands[i]; *word; word++) {
-            g_string_append(out, word == plan->commands[i] ? "" : ", ");
-            json_put_text(out, *word);
-        }
+        g_string_append_printf(json_next_item(out), "{\"params\": %s, \"command\": [", params);
+        for (char **word = plan->commands[i]; *word; word++)
+            json_put_text(json_next_item(out), *word);
         g_string_append_c(out, ']');
         needs_view_put_json(out, plan->spec, &plan->capacity->offer, plan->points[i]);
         g_string_append_c(out, '}');

@@ -1,9 +1,6 @@
 #include "web/report.h"
-#include "base/text.h"
 #include "cli/command.h"
-
-#include <stdio.h>
-#include <string.h>
+#include "cli/show/style.h"
 
 /* The name that nobody chose may replace only an earlier report. */
 static bool is_free_to_write(const char *path, GError **error)
@@ -28,10 +25,9 @@ static int report(const Call *call, GError **error)
     }
     g_autofree char *path =
         chosen ? g_strdup(chosen) : g_strconcat(experiment->name, ".html", NULL);
-    g_autofree char *shown = text_printable(path);
     if ((chosen || is_free_to_write(path, error)) &&
         g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0666, error))
-        puts(shown);
+        style_print_line(stdout, "%s", path);
     return 0;
 }
 

@@ -1,8 +1,6 @@
+#include "backends/remote/remote.h"
 #include "base/clock.h"
-#include "base/number.h"
-#include "base/text.h"
 #include "cli/command.h"
-#include "cli/sending.h"
 #include "cli/show/describe.h"
 #include "cli/show/results.h"
 #include "trial/log.h"
@@ -10,6 +8,7 @@
 
 #include <math.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { ACTIVE_SHOWN_MAX = 20 };
 
@@ -24,6 +23,30 @@ static void print_active_cb(const TrialRecord *record, const char *json G_GNUC_U
     g_autofree char *line = describe_active(experiment->spec, record,
                                             experiment->away ? 0 : silent_s, style_for(stdout));
     puts(line);
+}
+
+static void print_remote_tuner(const Experiment *experiment)
+{
+    const Away *away = experiment->away;
+    g_autoptr(GString) line = g_string_new(away->name);
+    g_string_append_printf(line, " on %s", away->kind);
+    if (away->stage == AWAY_ENDED)
+        g_string_append(line, " ended");
+    if (away->status >= 0)
+        g_string_append_printf(line, " with status %d", away->status);
+    if (away->reason && g_strcmp0(away->reason, experiment->note) != 0)
+        g_string_append_printf(line, ": %s", away->reason);
+    style_print_line(stdout, "tuner: %s", line->str);
+    if (away->stage != AWAY_ENDED)
+        return;
+
+    g_autofree char *logs = describe_call("logs", experiment->name);
+    g_autofree char *clean = describe_call("clean", experiment->name);
+    g_autofree char *mark = g_build_filename(experiment->folder, REMOTE_MARK_NAME, NULL);
+    if (away->status >= 0)
+        printf("for all that it printed: %s tuner\n", logs);
+    if (access(mark, F_OK) == 0)
+        printf("it may have left jobs that are still billed; to end them: %s\n", clean);
 }
 
 static bool print_status(Experiment *experiment, GError **error)
@@ -42,17 +65,17 @@ static bool print_status(Experiment *experiment, GError **error)
         puts(line);
     }
     if (experiment->away)
-        sending_print_standing(experiment);
-    g_autofree char *resume = describe_call("resume", experiment);
+        print_remote_tuner(experiment);
+    g_autofree char *resume = describe_call("resume", experiment->name);
     if (experiment->state == RUN_STOPPED || experiment->state == RUN_INTERRUPTED ||
         experiment->state == RUN_CRASHED)
         printf("to go on: %s\n", resume);
     if (experiment->state != RUN_RUNNING)
         return true;
 
-    g_autofree char *host = text_printable(experiment->driver.host);
     if (!experiment->away)
-        printf("tuner: process %d on %s\n", experiment->driver.pid, host);
+        style_print_line(stdout, "tuner: process %d on %s", experiment->driver.pid,
+                         experiment->driver.host);
     TrialQuery active = {
         .state_mask = 1U << TRIAL_STARTING | 1U << TRIAL_RUNNING | 1U << TRIAL_STOPPING,
         .limit = ACTIVE_SHOWN_MAX,

@@ -1,3 +1,4 @@
+#include "cli/show/describe.h"
 #include "cli/steering.h"
 #include "outpost/outpost.h"
 
@@ -25,10 +26,11 @@ static int stop(const Call *call, GError **error)
         continue;
     if (!outpost_sweep(tuner->folder, error))
         return ERROR_FAILED;
+    g_autofree char *resume = describe_call("resume", tuner->name);
     if (trial)
         printf("trial %u of %s has stopped\n", trial, tuner->name);
     else
-        printf("%s has stopped; `besom resume` goes on with it\n", tuner->name);
+        printf("%s has stopped; `%s` goes on with it\n", tuner->name, resume);
     return 0;
 }
 

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/show/describe.h"
 #include "cli/show/results.h"
 #include "cli/steering.h"
@@ -12,19 +11,18 @@ static void print_waits(const json_t *reply)
     json_int_t unlisted = is_live ? json_integer_value(field(reply, "waiting")) : 0;
     for (size_t i = 0; i < json_array_size(waits); i++) {
         const json_t *wait = json_array_get(waits, i);
-        guint trial = json_integer_value(json_object_get(wait, "trial"));
-        g_autofree char *line = describe_wait(trial, field_text_or(wait, "reason", ""), style);
+        guint trial = json_integer_value(field(wait, "trial"));
+        const char *reason = field_text_or(wait, "reason", ""),
+                   *remedy = field_text(wait, "remedy");
+        g_autofree char *line = describe_wait(trial, reason, style);
         puts(line);
         guint alike = 0;
-        for (; g_str_equal(field_text_or(json_array_get(waits, i + 1), "reason", ""),
-                           field_text_or(wait, "reason", ""));
-             i++)
-            alike += json_is_integer(json_object_get(json_array_get(waits, i + 1), "trial"));
+        while (field_is(json_array_get(waits, i + 1), "reason", reason))
+            alike += json_is_integer(field(json_array_get(waits, ++i), "trial"));
         if (alike > 0)
             printf("  and so %s %u more\n", alike == 1 ? "does" : "do", alike);
-        if (*field_text_or(wait, "remedy", ""))
-            printf("  %swhat would let it start: %s%s\n", style->faint,
-                   field_text_or(wait, "remedy", ""), style->off);
+        if (remedy)
+            printf("  %swhat would let it start: %s%s\n", style->faint, remedy, style->off);
         unlisted -= (trial > 0) + alike;
     }
     if (unlisted > 0)

@@ -3,20 +3,9 @@
 #include "backends/ray/ray.h"
 #include "base/fields.h"
 #include "base/number.h"
-#include "base/text.h"
 #include "cli/show/table.h"
 
 #include <math.h>
-
-G_GNUC_PRINTF(1, 2) static void print_line(const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    g_autofree char *text = g_strdup_vprintf(format, args);
-    va_end(args);
-    g_autofree char *shown = text_printable(text);
-    puts(shown);
-}
 
 static double number_at(const json_t *object, const char *key)
 {
@@ -62,22 +51,24 @@ static void print_work(const json_t *standing)
     const json_t *experiments = field(standing, "experiments");
     for (size_t i = 0; i < json_array_size(experiments); i++) {
         const json_t *experiment = json_array_get(experiments, i);
-        print_line("%s: %.0f running, %.0f waiting", field_text_or(experiment, "name", ""),
-                   number_at(experiment, "running"), number_at(experiment, "waiting"));
+        style_print_line(stdout, "%s: %.0f running, %.0f waiting",
+                         field_text_or(experiment, "name", ""), number_at(experiment, "running"),
+                         number_at(experiment, "waiting"));
     }
     for (size_t i = 0; i < json_array_size(field(standing, "unfetched")); i++) {
         const char *name = json_string_value(json_array_get(field(standing, "unfetched"), i));
         if (!field_find(experiments, "name", name))
-            print_line("%s: its results are on the head; `besom status %s` fetches them", name,
-                       name);
+            style_print_line(stdout,
+                             "%s: its results are on the head; `besom status %s` fetches them",
+                             name, name);
     }
     double asked = number_at(standing, "asked");
     if (asked > 0)
         printf("%.0f worker%s asked for; `besom cluster scale` changes that\n", asked,
                asked == 1 ? " was" : "s were");
     for (size_t i = 0; i < json_array_size(field(standing, "troubles")); i++)
-        print_line("trouble: %s",
-                   json_string_value(json_array_get(field(standing, "troubles"), i)));
+        style_print_line(stdout, "trouble: %s",
+                         json_string_value(json_array_get(field(standing, "troubles"), i)));
 }
 
 void cluster_view_print(const json_t *standing, const char *path, bool tells_login)
@@ -85,16 +76,17 @@ void cluster_view_print(const json_t *standing, const char *path, bool tells_log
     double price = number_at(standing, "price_per_hour");
     bool is_absent = field_is(standing, "state", "absent");
     bool has_workers = json_array_size(field(standing, "machines")) > 0;
-    print_line("the cluster %s (%s, %s) %s%s%s%s%s", field_text(standing, "name"),
-               field_text(standing, "cloud"), field_text(standing, "region"),
-               !is_absent    ? "is "
-               : has_workers ? "has no head"
-                             : "has no machines",
-               is_absent ? "" : field_text(standing, "state"), isnan(price) ? "" : ", at ",
-               isnan(price) ? "" : number_dollars(price).text, isnan(price) ? "" : " an hour");
+    style_print_line(stdout, "the cluster %s (%s, %s) %s%s%s%s%s", field_text(standing, "name"),
+                     field_text(standing, "cloud"), field_text(standing, "region"),
+                     !is_absent    ? "is "
+                     : has_workers ? "has no head"
+                                   : "has no machines",
+                     is_absent ? "" : field_text(standing, "state"), isnan(price) ? "" : ", at ",
+                     isnan(price) ? "" : number_dollars(price).text,
+                     isnan(price) ? "" : " an hour");
     if (!is_absent)
-        print_line("head: %s in %s", field_text(standing, "head.id"),
-                   field_text_or(standing, "head.zone", "its zone"));
+        style_print_line(stdout, "head: %s in %s", field_text(standing, "head.id"),
+                         field_text_or(standing, "head.zone", "its zone"));
     if (has_workers || field_is(standing, "state", "running"))
         print_workers(field(standing, "machines"));
     print_work(standing);
@@ -102,11 +94,13 @@ void cluster_view_print(const json_t *standing, const char *path, bool tells_log
         printf("unless it gets work, the head stops itself in %s\n",
                number_duration(fmax(round(number_at(standing, "head_stops_in")), 1)).text);
     if (field_is(standing, "state", "stopped"))
-        print_line("its disk is kept, and billed; `besom cluster up %s` starts it, and `besom "
-                   "cluster down %s` deletes it",
-                   path, path);
+        style_print_line(
+            stdout,
+            "its disk is kept, and billed; `besom cluster up %s` starts it, and `besom "
+            "cluster down %s` deletes it",
+            path, path);
     else if (tells_login && field_text(standing, "ssh"))
-        print_line("to log in: %s", field_text(standing, "ssh"));
+        style_print_line(stdout, "to log in: %s", field_text(standing, "ssh"));
 }
 
 /* Of the smallest trials, on a cluster that is one such machine. */

@@ -1,6 +1,7 @@
 #include "cli/show/csv.h"
 
 #include "base/number.h"
+#include "base/text.h"
 #include "spec/render.h"
 
 #include <jansson.h>
@@ -8,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Trials that each invent their own names must not make the table grow as a square. */
 enum { METRIC_COLUMNS_MAX = 1000 };
@@ -16,12 +18,14 @@ typedef struct {
     const Space *space;
     guint n_objectives;
     json_t *metric_names; /* an object, for its ordered keys */
-    bool has_left_out;
+    bool has_left_out, is_on_terminal;
 } Sheet;
 
-static void put_text(const char *text)
+/* A file keeps control characters, since they are part of a value. */
+static void put_text(const Sheet *sheet, const char *text)
 {
-    g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
+    g_autofree char *valid =
+        sheet->is_on_terminal ? text_printable(text) : g_utf8_make_valid(text, -1);
     bool is_formula =
         *valid && (strchr("\t\r\n", *valid) || strspn(valid + strspn(valid, " "), "=+-@") > 0);
     /* A semicolon splits cells in many locales, and what follows it could be a formula. */
@@ -57,13 +61,13 @@ static void put_time(double unix_s)
     put_plain(text);
 }
 
-static void put_param(const Param *param, double value)
+static void put_param(const Sheet *sheet, const Param *param, double value)
 {
     g_autofree char *text = render_value(param, value);
     if (isnan(value) || param_is_range(param) || param->choices[(guint)value].type == CHOICE_NUMBER)
         put_plain(text);
     else
-        put_text(text);
+        put_text(sheet, text);
 }
 
 static json_t *parse_metrics(const TrialRecord *record)
@@ -83,10 +87,10 @@ static void gather_names_cb(const TrialRecord *record, const char *params G_GNUC
     }
 }
 
-static void put_title(const char *group, const char *name)
+static void put_title(const Sheet *sheet, const char *group, const char *name)
 {
     g_autofree char *title = g_strconcat(group, ".", name, NULL);
-    put_text(title);
+    put_text(sheet, title);
 }
 
 static void put_row_cb(const TrialRecord *record, const char *params G_GNUC_UNUSED, void *data)
@@ -96,7 +100,7 @@ static void put_row_cb(const TrialRecord *record, const char *params G_GNUC_UNUS
     for (guint i = 0; i < sheet->n_objectives; i++)
         put_number(record->scores[i]);
     for (guint i = 0; i < sheet->space->n_params; i++)
-        put_param(&sheet->space->params[i], record->point[i]);
+        put_param(sheet, &sheet->space->params[i], record->point[i]);
     json_auto_t *metrics = parse_metrics(record);
     json_t *names = sheet->metric_names;
     for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at)) {
@@ -107,7 +111,7 @@ static void put_row_cb(const TrialRecord *record, const char *params G_GNUC_UNUS
     put_time(record->started);
     put_time(record->ended);
     put_number(round((record->ended - record->started) * 1000) / 1000);
-    put_text(record->error);
+    put_text(sheet, record->error ? record->error : "");
     putchar('\n');
 }
 
@@ -116,7 +120,8 @@ bool csv_print_trials(const Experiment *experiment, TrialQuery query, GError **e
     json_auto_t *names = json_object();
     Sheet sheet = {.space = &experiment->spec->space,
                    .n_objectives = experiment->spec->n_objectives,
-                   .metric_names = names};
+                   .metric_names = names,
+                   .is_on_terminal = isatty(STDOUT_FILENO)};
     if (!experiment_each_trial(experiment, query, gather_names_cb, &sheet, error))
         return false;
     if (sheet.has_left_out)
@@ -125,11 +130,11 @@ bool csv_print_trials(const Experiment *experiment, TrialQuery query, GError **e
 
     fputs("id,state,value", stdout);
     for (guint i = 1; i < sheet.n_objectives; i++)
-        put_title("values", experiment->spec->objectives[i].name);
+        put_title(&sheet, "values", experiment->spec->objectives[i].name);
     for (guint i = 0; i < sheet.space->n_params; i++)
-        put_title("params", sheet.space->params[i].name);
+        put_title(&sheet, "params", sheet.space->params[i].name);
     for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at))
-        put_title("metrics", json_object_iter_key(at));
+        put_title(&sheet, "metrics", json_object_iter_key(at));
     puts(",reports,attempts,started,ended,seconds,error");
     return experiment_each_trial(experiment, query, put_row_cb, &sheet, error);
 }

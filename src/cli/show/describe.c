@@ -138,10 +138,9 @@ char *describe_path(const char *path)
     return text_printable(is_below ? path + strlen(here) + 1 : path);
 }
 
-char *describe_call(const char *verb, const Experiment *experiment)
+char *describe_call(const char *verb, const char *name)
 {
-    g_autofree char *line =
-        text_shell_line((const char *[]){"besom", verb, experiment->name, NULL});
+    g_autofree char *line = text_shell_line((const char *[]){"besom", verb, name, NULL});
     return text_printable(line);
 }
 
@@ -184,47 +183,28 @@ static void describe_instances(FILE *out, const Spec *spec)
     describe_reserve(out, spec, "instances");
 }
 
-static char *describe_engine(const Capacity *capacity)
+static void describe_engine(FILE *out, const Capacity *capacity)
 {
-    const Cluster *cluster = capacity->supply ? capacity->supply->cluster : NULL;
-    if (!cluster)
-        return g_strdup(backend_kind_name(capacity->spec->backend.kind));
-    g_autofree char *text = g_strdup_printf("the cluster %s in %s", cluster->name, cluster->region);
-    return text_printable(text);
+    const Resources *resources = capacity->offer.resources;
+    const char *gpus = resources->gives_gpus || resources->gives_gpu_memory
+                           ? ""
+                           : ", with no GPU; --gpus asks for some";
+    if (capacity->supply)
+        style_print_line(out, "trials run on the cluster %s in %s%s",
+                         capacity->supply->cluster->name, capacity->supply->cluster->region, gpus);
+    else
+        fprintf(out, "trials run on %s%s\n", backend_kind_name(capacity->spec->backend.kind), gpus);
+    describe_reserve(out, capacity->spec, "machines");
 }
 
-static void describe_needs(FILE *out, const Capacity *capacity)
+static void describe_machine(FILE *out, const Capacity *capacity)
 {
     const Offer *offer = &capacity->offer;
     const Resources *resources = offer->resources;
-    for (char **used = capacity->spec->used; used && *used; used++) {
-        g_autofree char *file = text_printable(*used);
-        fprintf(out, "using the rules in %s\n", file);
-    }
-    if (capacity->spec->pass_reason) {
-        g_autofree char *reason = text_printable(capacity->spec->pass_reason);
-        fprintf(out, "%s\n", reason);
-    }
-    if (spec_has_quota(capacity->spec)) {
-        describe_instances(out, capacity->spec);
-        return;
-    }
-    if (offer->is_remote) {
-        g_autofree char *engine = describe_engine(capacity);
-        fprintf(out, "trials run on %s%s\n", engine,
-                resources->gives_gpus || resources->gives_gpu_memory
-                    ? ""
-                    : ", with no GPU; --gpus asks for some");
-        describe_reserve(out, capacity->spec, "machines");
-        return;
-    }
-    if (capacity->spec->backend.image) {
-        g_autofree char *image = text_printable(capacity->spec->backend.image);
-        g_autofree char *runtime =
-            text_printable(capacity->runtime ? capacity->runtime->program : "");
-        fprintf(out, "trials run in containers of %s%s%s\n", image, *runtime ? ", with " : "",
-                runtime);
-    }
+    if (capacity->spec->backend.image)
+        style_print_line(out, "trials run in containers of %s%s%s", capacity->spec->backend.image,
+                         capacity->runtime ? ", with " : "",
+                         capacity->runtime ? capacity->runtime->program : "");
     if (devices_remark(capacity->devices))
         fprintf(out, "no GPU can be used: %s\n", devices_remark(capacity->devices));
     for (int pool = 0; pool < POOL_FIRST_CUSTOM; pool++)
@@ -277,7 +257,16 @@ void describe_experiment(FILE *out, const char *name, const Capacity *capacity)
         fprintf(out, "each point is scored by the mean of %u trials%s\n", spec->repeats,
                 spec->budget.trials % spec->repeats ? "; the budget leaves the last one short"
                                                     : "");
-    describe_needs(out, capacity);
+    for (char **used = spec->used; used && *used; used++)
+        style_print_line(out, "using the rules in %s", *used);
+    if (spec->pass_reason)
+        style_print_line(out, "%s", spec->pass_reason);
+    if (spec_has_quota(spec))
+        describe_instances(out, spec);
+    else if (capacity->offer.is_remote)
+        describe_engine(out, capacity);
+    else
+        describe_machine(out, capacity);
     const Sizing *sizing = &capacity->sizing;
     if (spec_has_quota(spec) && spec->parallel == PARALLEL_WHAT_FITS)
         fputs("as many at once as the quota allows", out);

@@ -43,15 +43,10 @@ void needs_view_print_rules(const Spec *spec, const double *point)
     }
 }
 
-static void open_item(GString *out)
-{
-    g_string_append(out, out->str[out->len - 1] == '[' ? "{" : ", {");
-}
-
 static void put_json_rule_cb(const NeedRule *rule, void *data)
 {
     GString *out = data;
-    open_item(out);
+    g_string_append_c(json_next_item(out), '{');
     json_put_text_at(out, "bundle", rule->bundle);
     json_put_text_at(out, "name", rule->name);
     json_put_text_at(out, "rule", rule->rule);
@@ -69,7 +64,7 @@ void needs_view_put_json(GString *out, const Spec *spec, const Offer *offer, con
     g_string_append(out, ", \"bundles\": [");
     for (guint i = 0; i < demand.needs.n_bundles; i++) {
         const Bundle *bundle = &demand.needs.bundles[i];
-        open_item(out);
+        g_string_append_c(json_next_item(out), '{');
         json_put_number_at(out, "count", bundle->count);
         for (guint pool = 0; pool < offer->resources->n_pools; pool++)
             json_put_number_at(out, offer->resources->pool_names[pool],

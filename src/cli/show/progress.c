@@ -1,5 +1,4 @@
 #include "cli/show/progress.h"
-#include "store/home.h"
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -8,6 +7,7 @@
 #include "cli/show/chart.h"
 #include "cli/show/describe.h"
 #include "cli/show/screen.h"
+#include "store/home.h"
 
 #include <fcntl.h>
 #include <math.h>

@@ -1,9 +1,7 @@
-/* What a run found, and what went wrong with it. */
+/* How a run stands, and what it found. */
 #pragma once
 
 #include "store/reader.h"
-
-#include <stdio.h>
 
 /* For one objective: the best score and its parameters, how it compares with the defaults, and its
  * command. For several: the first `most` of the front, as a table. Nothing when it is empty. */
@@ -12,6 +10,3 @@ bool results_print_front(const Experiment *experiment, const GArray *front, guin
 
 /* "digits finished after 58s: the budget of 50 trials is spent", and the counts. */
 void results_print_standing(const Experiment *experiment, const Tally *tally);
-
-/* To standard error: why the trial failed, and the end of its output or the metrics it gave. */
-bool results_explain_failure(const Experiment *experiment, guint trial, GError **error);

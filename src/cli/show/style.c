@@ -1,5 +1,7 @@
 #include "cli/show/style.h"
 
+#include "base/text.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -27,6 +29,16 @@ const char *style_of_state(const Style *style, TrialState state)
     if (state == TRIAL_DONE || state == TRIAL_FAILED)
         return state == TRIAL_DONE ? style->good : style->bad;
     return trial_state_is_active(state) ? style->accent : style->faint;
+}
+
+void style_print_line(FILE *out, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_autofree char *shown = text_printable(text);
+    fprintf(out, "%s\n", shown);
 }
 
 /* Returns the end of the letter or colour at `at`, and sets its width. */

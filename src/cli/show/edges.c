@@ -1,4 +1,4 @@
-#include "cli/show/weights.h"
+#include "cli/show/edges.h"
 
 #include "cli/show/style.h"
 #include "view/shares.h"
@@ -49,7 +49,7 @@ static int find_edges(const Experiment *experiment, const GArray *front, int *ed
     return count;
 }
 
-bool weights_print_edges(const Experiment *experiment, const GArray *front, GError **error)
+bool edges_print(const Experiment *experiment, const GArray *front, GError **error)
 {
     const Spec *spec = experiment->spec;
     g_autofree int *edges = g_new0(int, spec->space.n_params + 1);

@@ -11,7 +11,7 @@ typedef struct Crew Crew;
 typedef enum {
     LANE_STORE,
     LANE_TUNER,  /* a tuner that is suspended takes long to give up on */
-    LANE_MODELS, /* one thread, for OpenBLAS */
+    LANE_MODELS, /* one thread, since a fit takes a CPU and holds every result */
     LANE_AWAY,   /* one thread, for outpost/ */
     LANE_COUNT,
 } Lane;

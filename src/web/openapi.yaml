@@ -42,11 +42,11 @@ paths:
     parameters: [{$ref: "#/components/parameters/name"}]
     get:
       operationId: listTrials
-      summary: Trials, in order of id
+      summary: Trials, in order of id unless `order` is given
       parameters:
         - {name: state, in: query, description: "One, or several with commas", schema: {type: string}}
         - {name: after, in: query, description: Only higher ids, schema: {type: integer, minimum: 0}}
-        - {name: order, in: query, schema: {enum: [best]}}
+        - {name: order, in: query, description: Done trials first and each kind by its value, schema: {enum: [best]}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 20000, default: 1000}}
       responses:
         "200": {$ref: "#/components/responses/Trials"}
@@ -58,7 +58,7 @@ paths:
       summary: The trials that have changed since a revision
       parameters:
         - {name: since, in: query, description: The last reply's revision, schema: {type: integer, minimum: 0}}
-        - {name: wait, in: query, description: Hold the reply until there is news, schema: {enum: [0, 1]}}
+        - {name: wait, in: query, description: Hold the reply until there is news or a second has passed, schema: {enum: [0, 1]}}
         - name: part
           in: query
           description: >-
@@ -67,7 +67,7 @@ paths:
           schema: {enum: [0, 1]}
       responses:
         "200":
-          description: Up to 20,000 trials; with `more`, ask again at once
+          description: Up to 20,000 changed trials, besides those that `part` picks and those that a crash left waiting; with `more`, ask again at once
           content:
             application/json:
               schema:
@@ -121,7 +121,7 @@ paths:
       summary: Learning curves
       parameters:
         - {name: trials, in: query, description: "Up to 500 ids, with commas", schema: {type: string}}
-        - {name: points, in: query, description: Thin each to so many, schema: {type: integer, minimum: 2, default: 1000}}
+        - {name: points, in: query, description: Thin each to at most so many, schema: {type: integer, minimum: 2, default: 1000}}
       responses:
         "200":
           description: One for each trial and objective
@@ -183,7 +183,7 @@ paths:
       summary: What it holds, and what it waits for
       responses:
         "200":
-          description: Unless `is_live`, only `waits` and `cost` are known
+          description: Unless `is_live`, only `waits`, `waiting` and `cost` are known
           content: {application/json: {schema: {$ref: "#/components/schemas/Capacity"}}}
         default: {$ref: "#/components/responses/Error"}
   /experiments/{name}/stop:
@@ -209,9 +209,11 @@ paths:
             schema:
               type: object
               required: [settings]
+              additionalProperties: false
               properties:
                 settings:
                   type: object
+                  minProperties: 1
                   propertyNames: {enum: [parallel, trials, time, cost, target, retries, trial_timeout, grace, wait_timeout]}
                   additionalProperties: {type: [string, number]}
       responses:
@@ -236,6 +238,7 @@ paths:
             schema:
               type: object
               required: [gpus]
+              additionalProperties: false
               properties:
                 gpus: {type: string, examples: ["0-3"]}
                 now: {type: boolean, description: Stop the trials there; they wait and run again}
@@ -251,7 +254,7 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, required: [gpus], properties: {gpus: {type: string}}}
+            schema: {type: object, required: [gpus], additionalProperties: false, properties: {gpus: {type: string}}}
       responses:
         "200": {$ref: "#/components/responses/Gpus"}
         default: {$ref: "#/components/responses/Error"}
@@ -280,7 +283,12 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, required: [params], properties: {params: {type: object}}}
+            schema:
+              type: object
+              required: [params]
+              additionalProperties: false
+              properties:
+                params: {type: object, additionalProperties: {type: [string, number, boolean, "null"]}}
       responses:
         "200":
           description: Its trial
@@ -299,7 +307,7 @@ components:
     Trial:
       content:
         application/json:
-          schema: {type: object, properties: {trial: {type: integer, minimum: 1}}}
+          schema: {type: object, additionalProperties: false, properties: {trial: {type: integer, minimum: 1}}}
   responses:
     Error:
       description: What went wrong, and the fix
@@ -335,7 +343,7 @@ components:
         host: {$ref: "#/components/schemas/Text"}
     Trial:
       allOf: [{$ref: "#/components/schemas/Attempt"}]
-      required: [id, state, params, value, metrics, reports, attempts, error, earlier_attempts]
+      required: [id, state, params, value, metrics, reports, attempts, error, peak_memory, peak_gpu_memory, earlier_attempts]
       properties:
         id: {type: integer}
         state: {enum: [waiting, starting, running, stopping, paused, done, pruned, failed, cancelled]}
@@ -354,7 +362,7 @@ components:
         peak_gpu_memory: {$ref: "#/components/schemas/Number"}
     Experiment:
       type: object
-      required: [name, state, note, objectives, budget, search, stopping, seed, trials, created, elapsed, cost, best]
+      required: [name, state, note, objectives, budget, search, stopping, seed, trials, created, elapsed, cost, best, folder, host, pid, remote]
       properties:
         name: {type: string}
         state: {enum: [running, finished, stopped, interrupted, failed, crashed]}
@@ -372,7 +380,7 @@ components:
         folder: {type: string}
         host: {$ref: "#/components/schemas/Text"}
         pid: {type: [integer, "null"]}
-        remote: {type: [object, "null"]}
+        remote: {type: [object, "null"], required: [name, status, reason]}
     Setup:
       allOf: [{$ref: "#/components/schemas/Experiment"}]
       required: [parameters, settings, file]
@@ -415,7 +423,7 @@ components:
         reason: {$ref: "#/components/schemas/Text"}
         gpus: {type: array, items: {$ref: "#/components/schemas/Gpu"}}
         waits: {type: array, items: {type: object, required: [trial, reason, remedy]}}
-        waiting: {type: [integer, "null"]}
+        waiting: {type: integer}
         quotas: {type: array, items: {type: object, required: [name, limit, ours]}}
         machines: {type: array, items: {type: object, required: [id, type, state, price_per_hour]}}
         cost: {$ref: "#/components/schemas/Number"}

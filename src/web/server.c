@@ -1,5 +1,6 @@
 #include "web/server.h"
 
+#include "base/descriptors.h"
 #include "web/document.h"
 #include "web/guard.h"
 #include "web/router.h"
@@ -10,7 +11,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 extern const char openapi_yaml[];
@@ -27,7 +27,6 @@ typedef struct {
     struct evhttp *http;
     Router *router;
     GBytes *document;
-    eventfd_t signal;
 } Server;
 
 /* The page and the API's description hold no secret, and a browser cannot send a token for them. */
@@ -78,31 +77,23 @@ static void accept_failed_cb(struct evconnlistener *listener, void *data G_GNUC_
 
 /* libevent serves signals to one loop only, and outpost/ runs loops of its own that need them. */
 static int signal_fd;
+static volatile sig_atomic_t last_signal;
 
 static void on_signal(int number)
 {
-    if (write(signal_fd, &(eventfd_t){number}, sizeof(eventfd_t)) < 0)
+    last_signal = number;
+    if (write(signal_fd, &(eventfd_t){1}, sizeof(eventfd_t)) < 0)
         _exit(128 + number);
 }
 
-static void signalled_cb(evutil_socket_t fd, short what G_GNUC_UNUSED, void *data)
+static void signalled_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *loop)
 {
-    Server *server = data;
-    eventfd_read(fd, &server->signal);
-    event_base_loopbreak(server->loop);
+    event_base_loopbreak(loop);
 }
 
 static void bereft_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
     event_base_loopexit(data, &FAREWELL);
-}
-
-/* Each idle client costs a descriptor and no more, so with all of them few can crowd out others. */
-static void take_all_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 static void input_cb(struct evbuffer *input, const struct evbuffer_cb_info *change, void *stream)
@@ -146,16 +137,17 @@ int server_run(const Doorway *doorway, int lifeline_fd, GError **error)
 {
     static Server server; /* threads may still be at work for it when this returns */
     signal(SIGPIPE, SIG_IGN);
-    take_all_descriptors();
+    /* An idle client costs just a descriptor, so with all of them few can crowd out others. */
+    descriptors_allow(G_MAXUINT);
     server = (Server){doorway, event_base_new(), .document = document_make(NULL)};
     if (!(server.router = router_new(server.loop, error)) || !start_http(&server, error))
         return 0;
     signal_fd = eventfd(0, EFD_CLOEXEC);
-    event_base_once(server.loop, signal_fd, EV_READ, signalled_cb, &server, NULL);
+    event_base_once(server.loop, signal_fd, EV_READ, signalled_cb, server.loop, NULL);
     signal(SIGINT, on_signal);
     signal(SIGTERM, on_signal);
     if (lifeline_fd >= 0)
         event_base_once(server.loop, lifeline_fd, EV_READ, bereft_cb, server.loop, NULL);
     event_base_dispatch(server.loop);
-    return (int)server.signal;
+    return last_signal;
 }

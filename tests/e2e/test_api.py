@@ -248,6 +248,14 @@ def test_a_run_can_serve_its_own_dashboard_until_it_ends(besom, flag):
     assert not any(api.token.encode() in path.read_bytes() for path in kept)
 
 
+def test_two_signals_at_once_end_it_as_one_of_them_would(besom):
+    api = Api.start(besom)
+    api.get()
+    for number in (signal.SIGSTOP, signal.SIGINT, signal.SIGTERM, signal.SIGCONT):
+        api.process.popen.send_signal(number)
+    assert api.process.wait(None).popen.returncode - 128 in (signal.SIGINT, signal.SIGTERM)
+
+
 def test_the_dashboard_of_a_killed_run_ends_too(besom):
     tuner = besom.start_run("--ui --trials 1 -p x=1", sh(FOREVER))
     besom.await_trials(running=1)

@@ -225,7 +225,7 @@ static void explain(const Space *space, Result *results, guint n_rows, Rng *rng,
 }
 
 Importance importance_of(const Space *space, const double *points, const double *losses,
-                         guint count)
+                         guint count, guint most)
 {
     g_assert(count >= IMPORTANCE_RESULTS_MIN);
     Importance answer = {.shares = g_new0(double, space->n_params)};
@@ -233,7 +233,7 @@ Importance importance_of(const Space *space, const double *points, const double 
         return answer;
 
     Rng rng = {0};
-    guint n_weighed = MIN(count, MAX(WEIGHED_CELLS_MAX / space->n_params, ROWS_MAX));
+    guint n_weighed = MIN(MIN(count, most), MAX(WEIGHED_CELLS_MAX / space->n_params, ROWS_MAX));
     g_autofree Result *results = g_new(Result, n_weighed);
     for (guint r = 0; r < n_weighed; r++) {
         /* One at random from each stretch, since a fixed stride could fall in step with a grid. */

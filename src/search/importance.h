@@ -15,7 +15,7 @@ typedef struct {
 } Importance;
 
 /* `points` holds `count` settled points end to end, and `losses` a finite loss for each; lower is
- * better. `count` is at least IMPORTANCE_RESULTS_MIN. The same input gives the same answer. The
- * caller frees `shares`. */
+ * better. `count` is at least IMPORTANCE_RESULTS_MIN, and so is `most`, which bounds how many
+ * are used. The same input gives the same answer. The caller frees `shares`. */
 Importance importance_of(const Space *space, const double *points, const double *losses,
-                         guint count);
+                         guint count, guint most);

@@ -108,11 +108,6 @@ void experiment_free(Experiment *experiment)
     g_free(experiment);
 }
 
-void experiment_release_view(const Experiment *experiment)
-{
-    database_run(experiment->db, "ROLLBACK", NULL);
-}
-
 GBytes *experiment_snapshot(const Experiment *experiment, GError **error)
 {
     return database_image(experiment->db, error);

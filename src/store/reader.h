@@ -29,10 +29,6 @@ Experiment *experiment_open(const char *folder, GError **error);
 void experiment_free(Experiment *experiment);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Experiment, experiment_free)
 
-/* Before long work on what was read: while a view is held, the tuner's log can only grow. What is
- * read afterwards may be newer. */
-void experiment_release_view(const Experiment *experiment);
-
 /* This view as the content of a results.db. */
 GBytes *experiment_snapshot(const Experiment *experiment, GError **error);
 
@@ -57,7 +53,8 @@ typedef struct {
     GArray *points; /* double: the point of each, end to end */
 } Results;
 
-/* Clear `results` even when this fails. */
+/* They are for a fit, which is long work, and while a view is held the tuner's log can only grow.
+ * So this lets go of it: what is read afterwards may be newer. Clear `results` even on failure. */
 bool experiment_results(const Experiment *experiment, Results *results, GError **error);
 void results_clear(Results *results);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Results, results_clear)

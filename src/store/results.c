@@ -30,7 +30,9 @@ bool experiment_results(const Experiment *experiment, Results *results, GError *
                          g_array_new(FALSE, FALSE, sizeof(double))};
     g_autoptr(Standings) standings = standings_new(experiment->spec);
     Gathering gathering = {standings, results, experiment->spec->space.n_params};
-    return experiment_each_trial(experiment, (TrialQuery){0}, gather_cb, &gathering, error);
+    bool is_read = experiment_each_trial(experiment, (TrialQuery){0}, gather_cb, &gathering, error);
+    database_run(experiment->db, "ROLLBACK", NULL);
+    return is_read;
 }
 
 void results_clear(Results *results)

@@ -4,17 +4,13 @@
 
 Importance shares_of(const Spec *spec, const Results *results, guint objective, guint most)
 {
-    guint count = MIN(results->scored->len, most), n_params = spec->space.n_params;
+    guint count = results->scored->len;
     g_autofree double *losses = g_new(double, count);
-    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(double));
     for (guint i = 0; i < count; i++) {
-        gsize at = (gsize)i * results->scored->len / count;
-        double score = g_array_index(results->scored, PointResult, at).scores[objective];
+        double score = g_array_index(results->scored, PointResult, i).scores[objective];
         losses[i] = spec->objectives[objective].maximize ? -score : score;
-        if (n_params > 0)
-            g_array_append_vals(points, (double *)results->points->data + at * n_params, n_params);
     }
-    return importance_of(&spec->space, (double *)points->data, losses, count);
+    return importance_of(&spec->space, (double *)results->points->data, losses, count, most);
 }
 
 static int compare_shares(const void *a, const void *b, void *shares)
@@ -53,7 +49,6 @@ bool shares_put_all(GString *out, const Experiment *experiment, GError **error)
     g_auto(Results) results = {0};
     if (!experiment_results(experiment, &results, error))
         return false;
-    experiment_release_view(experiment);
     const Spec *spec = experiment->spec;
     guint count = results.scored->len;
     g_string_append(out, "{\"objectives\": [");

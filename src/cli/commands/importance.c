@@ -42,7 +42,6 @@ static int show_importance(const Call *call, GError **error)
     g_auto(Results) results = {0};
     if (!experiment || !experiment_results(experiment, &results, error))
         return ERROR_FAILED;
-    experiment_release_view(experiment);
     guint count = results.scored->len;
     if (count < IMPORTANCE_RESULTS_MIN) {
         error_set(error, ERROR_FAILED,

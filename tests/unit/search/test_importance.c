@@ -19,7 +19,7 @@ static Importance judge(const Spec *spec, Loss *loss, guint count)
         losses[r] = loss(&points[r * n_params], &rng);
         searcher_observe(searcher, r + 1, &losses[r]);
     }
-    return importance_of(&spec->space, points, losses, count);
+    return importance_of(&spec->space, points, losses, count, count);
 }
 
 static void assert_shares(const Spec *spec, Loss *loss, guint count, const double *expected,

@@ -7,13 +7,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { TUNER_BYTE, KEEPERS_BYTE };
-enum { SILENCE_MAX_S = 15 * CLAIM_BEAT_S, RETRY_US = 10000 };
+enum { SILENCE_MAX_S = 15 * CLAIM_BEAT_S, RETRY_US = 10000, LISTEN_AGAIN_US = 100000 };
 /* A tuner that was just killed takes a moment to die. */
 static const double DYING_S = 1;
 static const double LISTENING_S = 1.5 * CLAIM_BEAT_S;
@@ -26,6 +27,9 @@ typedef struct {
     char pid[15]; /* empty once the claim is given up */
     char beat[24];
     char folder[1024]; /* its own path, which a copy of the file goes on naming */
+    /* The last beat that counted as the run's time. Other beats, such as those of `clean` or of a
+     * `resume` that never gets going, leave it as it is. */
+    char ran_until[24];
 } Signature;
 
 struct Claim {
@@ -34,9 +38,14 @@ struct Claim {
     bool is_signed, has_moved, has_earlier, is_borrowed;
 };
 
+static char *lock_path(const char *folder)
+{
+    return g_build_filename(folder, "lock", NULL);
+}
+
 static int open_lock(const char *folder, int flags)
 {
-    g_autofree char *path = g_build_filename(folder, "lock", NULL);
+    g_autofree char *path = lock_path(folder);
     return open(path, flags | O_CLOEXEC, 0666);
 }
 
@@ -74,23 +83,85 @@ static Driver read_driver(int fd)
 
     struct flock lock = {.l_type = F_WRLCK, .l_start = TUNER_BYTE, .l_len = 1};
     bool is_locked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-    bool may_be_ahead = !is_same_host && driver.last_beat > clock_unix_s();
-    bool is_beating = driver.pid && (is_recent(driver.last_beat) || may_be_ahead);
-    driver.is_alive = is_locked || (is_beating && !driver.is_here);
+    driver.is_alive = is_locked || (driver.pid && !driver.is_here && is_recent(driver.last_beat));
+    driver.ran_until = g_ascii_strtod(theirs.ran_until, NULL);
+    if (is_locked && driver.is_here && driver.ran_until == driver.last_beat)
+        driver.ran_until = clock_unix_s();
     return driver;
 }
 
-Driver claim_driver(const char *folder)
+/* The file is opened anew each time, which is what empties a mount's cache. */
+static Driver glance(const char *folder)
 {
     int fd = open_lock(folder, O_RDONLY);
     Driver driver = fd < 0 ? (Driver){0} : read_driver(fd);
     if (fd >= 0)
         close(fd);
+    return driver;
+}
+
+/* Another host's clock may be far from this one's, so the age of its beat proves nothing. */
+static bool may_still_beat(const Driver *driver)
+{
+    return !driver->is_alive && driver->pid && !g_str_equal(driver->host, g_get_host_name());
+}
+
+static bool beats_again(const char *folder, const Driver *last)
+{
+    for (double until_s = clock_steady_s() + LISTENING_S; clock_steady_s() < until_s;) {
+        g_usleep(LISTEN_AGAIN_US);
+        Driver now = glance(folder);
+        if (now.last_beat != last->last_beat)
+            return now.pid;
+    }
+    return false;
+}
+
+/* Listening takes seconds, so a reader does it only on a sign that the clocks differ: a beat from
+ * the future, or an old one that the file system has only just got. */
+static bool has_other_clock(const char *folder, const Driver *driver)
+{
+    g_autofree char *path = lock_path(folder);
+    struct stat file;
+    return driver->last_beat > clock_unix_s() ||
+           (stat(path, &file) == 0 && is_recent((double)file.st_mtime));
+}
+
+typedef struct {
+    double beat;
+    double changed_s; /* by the steady clock */
+} Hearing;
+
+/* Only the first call for a driver waits, since a server asks many times a second. */
+static bool is_heard(const char *folder, const Driver *driver)
+{
+    static GMutex mutex;
+    static GHashTable *by_token;
+    g_mutex_lock(&mutex);
+    if (!by_token)
+        by_token = g_hash_table_new(g_str_hash, g_str_equal);
+    Hearing *last = g_hash_table_lookup(by_token, driver->token);
+    if (!last) {
+        last = g_new(Hearing, 1);
+        *last = (Hearing){beats_again(folder, driver) ? NAN : driver->last_beat, -INFINITY};
+        g_hash_table_insert(by_token, g_strdup(driver->token), last);
+    }
+    if (last->beat != driver->last_beat)
+        *last = (Hearing){driver->last_beat, clock_steady_s()};
+    bool is_beating = clock_steady_s() - last->changed_s < SILENCE_MAX_S;
+    g_mutex_unlock(&mutex);
+    return is_beating;
+}
+
+Driver claim_driver(const char *folder)
+{
+    Driver driver = glance(folder);
+    if (may_still_beat(&driver) && has_other_clock(folder, &driver))
+        driver.is_alive = is_heard(folder, &driver);
     g_autoptr(Away) away = driver.is_alive ? NULL : away_read(folder);
     if (away && away->stage != AWAY_RECALLED) {
-        driver = (Driver){.is_alive = away->stage == AWAY_ALIVE,
-                          .is_away = true,
-                          .last_beat = away->heard_unix_s};
+        driver = (Driver){.is_alive = away->stage == AWAY_ALIVE, .is_away = true};
+        driver.ran_until = driver.is_alive ? clock_unix_s() : away->heard_unix_s;
         g_strlcpy(driver.host, away->name, sizeof driver.host);
     }
     return driver;
@@ -128,22 +199,14 @@ static bool lock_byte(int fd, int byte, short type, double timeout_s)
 }
 
 /* Setting the file's times makes a network file system send the bytes along at once. */
-static bool sign(const Claim *claim)
+static bool sign(const Claim *claim, bool is_running)
 {
     Signature signature = claim->signature;
     g_snprintf(signature.beat, sizeof signature.beat, "%.3f", clock_unix_s());
-    return pwrite(claim->tuner_fd, &signature, sizeof signature, 0) == sizeof signature &&
+    g_strlcpy(signature.ran_until, signature.beat, sizeof signature.ran_until);
+    size_t size = is_running ? sizeof signature : offsetof(Signature, ran_until);
+    return pwrite(claim->tuner_fd, &signature, size, 0) == (ssize_t)size &&
            futimens(claim->tuner_fd, NULL) == 0;
-}
-
-/* Another host's clock may be far from this one's, so the age of its beat proves nothing. */
-static bool beats_again(const char *folder, const Driver *last)
-{
-    if (!last->pid || g_str_equal(last->host, g_get_host_name()))
-        return false;
-    g_usleep((gulong)(LISTENING_S * G_USEC_PER_SEC));
-    Driver now = claim_driver(folder); /* opened anew, which is what empties a mount's cache */
-    return now.pid && now.last_beat != last->last_beat;
 }
 
 static bool take(Claim *claim, const char *folder, GError **error)
@@ -156,12 +219,11 @@ static bool take(Claim *claim, const char *folder, GError **error)
                           folder);
 
     Driver last = read_driver(claim->tuner_fd);
-    bool is_fresh = last.is_alive && is_recent(last.last_beat);
-    if (!is_locked || (!is_fresh && beats_again(folder, &last)))
+    if (!is_locked || (may_still_beat(&last) && beats_again(folder, &last)))
         return fail(error, ERROR_MISTAKE,
                     "%s is being run by process %d on %s; watch it with `besom status`", folder,
                     last.pid, last.host);
-    if (is_fresh)
+    if (last.is_alive)
         return fail(error, ERROR_MISTAKE,
                     "%s was being run by process %d on %s moments ago; if that has ended, try "
                     "again in %.0f s",
@@ -179,7 +241,7 @@ static bool take(Claim *claim, const char *folder, GError **error)
     g_snprintf(claim->signature.token, sizeof claim->signature.token, "%08x%08x", g_random_int(),
                g_random_int());
     g_strlcpy(claim->signature.folder, folder, sizeof claim->signature.folder);
-    claim->is_signed = sign(claim);
+    claim->is_signed = sign(claim, false);
     return claim->is_signed || fail_errno(error, "cannot write %s/lock", folder);
 }
 
@@ -208,7 +270,7 @@ void claim_free(Claim *claim)
         pwrite(claim->tuner_fd, &claim->earlier, sizeof claim->earlier, 0) == sizeof claim->earlier;
     if (claim->is_signed && !is_given_back) {
         claim->signature.pid[0] = '\0';
-        sign(claim);
+        sign(claim, false);
     }
     close(claim->presence_fd);
     close(claim->tuner_fd);
@@ -217,7 +279,7 @@ void claim_free(Claim *claim)
 
 bool claim_await_keepers(Claim *claim, double timeout_s)
 {
-    claim_beat(claim);
+    sign(claim, false);
     return lock_byte(claim->presence_fd, KEEPERS_BYTE, F_WRLCK, timeout_s);
 }
 
@@ -236,7 +298,7 @@ bool claim_has_moved(const Claim *claim)
     return claim->has_moved;
 }
 
-void claim_beat(const Claim *claim)
+void claim_beat(const Claim *claim, bool is_running)
 {
-    sign(claim);
+    sign(claim, is_running);
 }

@@ -18,10 +18,12 @@ typedef struct {
     int pid;
     char host[65];
     char token[17];   /* names its control socket */
-    double last_beat; /* Unix time */
+    double last_beat; /* Unix time, by its own clock */
+    double ran_until; /* the same, up to which the stored run has been going; or 0 */
 } Driver;
 
-/* The tuner that drives the experiment, or last did. */
+/* The tuner that drives the experiment, or last did. For one on a host with another date, the
+ * first call listens for its heartbeat, which takes a few seconds. */
 Driver claim_driver(const char *folder);
 
 /* Fails for a copy of a folder that a tuner is driving. Both give their jobs the same names. */
@@ -29,8 +31,8 @@ bool claim_check_original(const char *folder, GError **error);
 
 /* Fails when another tuner has it. */
 Claim *claim_take(const char *folder, GError **error);
-/* The same, for what is no run: claim_free puts the last tuner's name and heartbeat back, since
- * the time that a crashed run has spent is read from them. */
+/* The same, for what is no run: claim_free puts the last tuner's name back, since its host is
+ * where trials may be left. */
 Claim *claim_borrow(const char *folder, GError **error);
 void claim_free(Claim *claim);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Claim, claim_free)
@@ -44,5 +46,6 @@ const char *claim_token(const Claim *claim);
 
 /* Whether the previous driver ran on another host. */
 bool claim_has_moved(const Claim *claim);
-/* Call every CLAIM_BEAT_S, from any thread. */
-void claim_beat(const Claim *claim);
+/* Call every CLAIM_BEAT_S, from any thread. `is_running` once this holder has stored the run's
+ * time: from then on, the time up to each beat counts as spent, even after a crash. */
+void claim_beat(const Claim *claim, bool is_running);

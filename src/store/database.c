@@ -9,13 +9,16 @@
 
 #define FORMAT_VERSION 1
 #define APPLICATION_ID 0x6265736d /* "besm" */
+#define PRAGMA_SQL(name, value) "PRAGMA " name " = " G_STRINGIFY(value) ";"
+#define FORMAT_SQL                                                                                 \
+    PRAGMA_SQL("application_id", APPLICATION_ID) PRAGMA_SQL("user_version", FORMAT_VERSION)
 
 enum { BUSY_TIMEOUT_MS = 10000 };
 
 /* docs/store.md describes each column. trials_by_state answers `status` and `best` by itself, and
  * grows only at the ends of its few runs, so a commit touches few pages however long the run is. */
 static const char schema[] =
-    "BEGIN;"
+    "BEGIN;" FORMAT_SQL
     "CREATE TABLE experiment (id INTEGER PRIMARY KEY CHECK (id = 1), spec TEXT NOT NULL,"
     "  directory TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL,"
     "  elapsed REAL NOT NULL, state TEXT NOT NULL, note TEXT, gpus TEXT, uid TEXT NOT NULL);"
@@ -31,10 +34,7 @@ static const char schema[] =
     "CREATE INDEX trials_by_revision ON trials (revision);"
     "CREATE TABLE curves (trial INTEGER, objective INTEGER, position INTEGER, step REAL,"
     "  value REAL, PRIMARY KEY (trial, objective, position)) WITHOUT ROWID;"
-    "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-                                                           "PRAGMA user_version = " G_STRINGIFY(
-                                                               FORMAT_VERSION) ";"
-                                                                               "COMMIT";
+    "COMMIT";
 
 /* When SQLite cannot make a file it tries to read it, and tells only of that second failure. */
 static int first_cause(sqlite3 *db, const char *folder)

@@ -1,6 +1,5 @@
 #include "store/reader.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "store/database.h"
 #include "trial/statement.h"
@@ -54,11 +53,9 @@ static bool read_run(Experiment *experiment, GError **error)
            g_strcmp0(run_state_name(experiment->state), column_text(row, 5)) != 0)
         experiment->state++;
 
-    const Driver *driver = &experiment->driver;
     if (experiment->state == RUN_RUNNING) {
-        double alive_until = driver->is_alive ? clock_unix_s() : driver->last_beat;
-        experiment->elapsed_s += fmax(alive_until - column_number(row, 3), 0);
-        if (!driver->is_alive)
+        experiment->elapsed_s += fmax(experiment->driver.ran_until - column_number(row, 3), 0);
+        if (!experiment->driver.is_alive)
             experiment->state = RUN_CRASHED;
     }
     experiment->note = g_strdup(experiment->state == RUN_CRASHED ? NULL : column_text(row, 6));

@@ -54,6 +54,8 @@ static bool commit(StoreWriter *writer)
     GError *trouble = NULL;
     if (!batch_commit(writer->committing, writer->db, &trouble))
         database_run(writer->db, "PRAGMA wal_checkpoint", NULL); /* lets the log's room be reused */
+    else if (writer->committing_ticket && !writer->committed_ticket)
+        claim_beat(writer->claim, true);
     g_mutex_lock(&writer->mutex);
 
     double now_s = clock_steady_s();
@@ -103,7 +105,7 @@ static void *write_until_finished(void *data)
         double chore_s = is_published ? beat_s : fmin(beat_s, publish_s);
         if (now_s >= chore_s) {
             g_mutex_unlock(&writer->mutex);
-            claim_beat(writer->claim);
+            claim_beat(writer->claim, writer->committed_ticket > 0);
             beat_s = now_s + CLAIM_BEAT_S;
             if (!is_published && now_s >= publish_s) {
                 publish_s = publish(writer);

@@ -1,5 +1,6 @@
 """The date is set forward and back, for besom alone."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -86,6 +87,28 @@ def test_a_crash_after_a_jump_leaves_the_time_budget(shifted):
     assert column(shifted.trials(), "state") == ["done"] * 2
 
 
+def test_a_resume_that_never_gets_going_spends_no_time(shifted):
+    start_held(shifted, "--name e --time 1h").kill()
+    shifted.await_no_processes()
+    shift(shifted, DAY_S)
+    with (shifted.folder / "besom-runs/e/lock").open("r+") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX, 1, 1)  # as a keeper of the earlier run would
+        resumer = shifted.start("resume")
+        wait_until(lambda: shifted.status()["pid"] == resumer.pid, "the claim to be taken")
+        meanwhile_s = shifted.status()["elapsed"]
+        resumer.kill()
+    assert shifted.status()["elapsed"] == meanwhile_s < 3600
+
+
+def test_a_crashed_run_has_spent_the_time_up_to_its_last_heartbeat(besom):
+    tuner = start_held(besom, "--name e")
+    lock = besom.folder / "besom-runs/e/lock"
+    beaten_s = lock.stat().st_mtime
+    wait_until(lambda: lock.stat().st_mtime > beaten_s + 1, "a heartbeat")
+    tuner.kill()
+    assert besom.status()["elapsed"] > 1
+
+
 def test_the_newest_experiment_is_the_last_one_made(shifted):
     shifted.run("--name first", sh("echo loss=1"))
     shift(shifted, -DAY_S)
@@ -108,3 +131,18 @@ def test_a_host_with_another_date_takes_over_only_from_a_dead_tuner(besom, shift
         besom.touch("go")
         other("resume")
     assert column(besom.trials(), "attempts") == [2, 1]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("seconds", [DAY_S, -DAY_S])
+def test_a_tuner_with_another_date_is_running_as_long_as_it_beats(besom, shifted, seconds):
+    home, remote = besom.folder / "besom-runs", besom.root / "remote"
+    home.mkdir()
+    shift(besom, seconds)
+    require(shutil.which("bindfs"), "bindfs is not installed")
+    with mounted(besom, "bindfs", "--no-allow-other", home, at=remote) as (inside, _):
+        tuner = start_held(on_host(inside, "elsewhere").but(BESOM_HOME=str(remote), **shifted.env))
+        status = besom.status()
+        assert status["state"] == "running" and status["elapsed"] < 3600
+        tuner.kill()
+        assert "last ran on elsewhere" in besom("clean").err

@@ -260,7 +260,7 @@ json_t *runs_look(const Agent *agent, GError **error)
         return NULL;
     bool has_jobs = size_of(folder, REMOTE_MARK_NAME) >= 0 && (is_alive || setup_is_ray_up());
     return json_pack("{sI sb ss sf sb sI}", "number", number_in(berth.record), "is_alive", is_alive,
-                     "store", digest, "heard", experiment->driver.last_beat, "has_jobs", has_jobs,
+                     "store", digest, "heard", experiment->driver.ran_until, "has_jobs", has_jobs,
                      "log_size", (json_int_t)log_size);
 }
 

@@ -199,6 +199,14 @@ void output_on_logged(Output *output)
     output->has_unreported = true;
 }
 
+static bool has_every_objective(const Output *output)
+{
+    for (guint i = 0; i < output->n_wanted; i++)
+        if (metric_reader_series(output->reader, i).reports == 0)
+            return false;
+    return true;
+}
+
 /* A buffer that fills is written out in whole blocks, wherever in a line that falls. */
 bool output_seems_complete(Output *output)
 {
@@ -207,7 +215,7 @@ bool output_seems_complete(Output *output)
     if (is_cut || may_be_cut)
         return false;
     metric_reader_finish(output->reader);
-    return output_count_reports(output) > 0 || metric_reader_failure(output->reader);
+    return has_every_objective(output) || metric_reader_failure(output->reader);
 }
 
 void output_remark(Output *output, const char *remark)
@@ -252,8 +260,11 @@ void output_end(Output *output, Outcome *outcome)
         outcome->has_own_words = true;
     }
     bool has_succeeded =
-        outcome->kind == OUTCOME_EXITED && outcome->code == 0 && output_count_reports(output) > 0;
-    if (has_succeeded && isfinite(metric_reader_series(output->reader, 0).last))
+        outcome->kind == OUTCOME_EXITED && outcome->code == 0 && has_every_objective(output);
+    bool needs_log = !has_succeeded;
+    for (guint i = 0; i < output->n_wanted; i++)
+        needs_log |= !isfinite(metric_reader_series(output->reader, i).last);
+    if (!needs_log)
         g_clear_pointer(&output->unmade, g_free);
     cease_sparing(output);
     outcome->is_out_of_gpu_memory =

@@ -18,7 +18,7 @@ void output_free(Output *output);
  * Its trials then get a log only if they print more than one exact report. */
 void output_allow_sparing(Output *output);
 
-/* Makes the trial's folders and opens its log. False with errno set as well. */
+/* Makes the trial's folders and opens its log. */
 bool output_begin(Output *output, const Launch *launch, GError **error);
 /* For an adopted attempt, whose output comes again from its start: cuts that from the log. */
 void output_rewind(Output *output, const Launch *launch);
@@ -30,7 +30,7 @@ MetricReader *output_reader(Output *output);
 void output_on_logged(Output *output);
 /* A line of besom's own, for the log alone. */
 void output_remark(Output *output, const char *remark);
-/* For output that should be at its end: whether the objective or a failure has been printed, and
+/* For output that should be at its end: whether every objective or a failure has been printed, and
  * nothing suggests that more lies in a buffer. */
 bool output_seems_complete(Output *output);
 /* Adds to `outcome` what the output tells of it, which lasts until the next attempt. */

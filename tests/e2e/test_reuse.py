@@ -128,6 +128,25 @@ def test_buffered_output_goes_to_its_own_trial(besom, padding):
     assert "not reused" in besom("logs e 1").out
 
 
+def test_a_second_objective_in_a_buffer_goes_to_its_own_trial(besom):
+    script = python("""
+        import json, os
+        out = open(1, "w", closefd=False)
+        for line in filter(str.strip, open(int(os.environ["BESOM_TRIALS_FD"]))):
+            print("loss=1", file=out, flush=True)
+            print(f"size={json.loads(line)['trial']}", file=out)
+    """)
+    besom.run(f"{REUSE} --minimize loss --minimize size --trials 3", script)
+    assert [trial["metrics"].get("size") for trial in besom.trials()] == [1, 2, 3]
+
+
+def test_a_trial_that_fails_by_its_second_objective_has_a_log(besom):
+    report = '[besom] {"loss": 1, "size": "nan"}'
+    script = worker(f"echo '{report}'", first="echo '[besom] folders on demand'")
+    besom.run(f"{REUSE} --minimize loss --minimize size --trials 2", script, status=1)
+    assert besom("logs e 2").out == f"{report}\n"
+
+
 def test_a_worker_that_outlives_sigterm_gets_no_more_trials(besom):
     each = f"[ $n != 1 ] || {{ {hold('termed')}; }}; echo loss=$n"
     tuner = besom.start_run(f"{REUSE} --trials 2", worker(each, first="trap 'touch termed' TERM"))

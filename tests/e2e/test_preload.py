@@ -187,6 +187,13 @@ def test_files_that_are_left_open_are_whole(besom):
         assert gzip.decompress((besom.folder / name).read_bytes()) == b"xx"
 
 
+def test_files_that_an_import_opened_and_keeps_are_whole(besom):
+    add_to_slow(besom, "class Logs: plain = open('plain', 'a')")
+    besom.write("train.py", "import slow; slow.Logs.plain.write('x'); print('loss=1')")
+    besom.run(f"{PRELOAD} --trials 2", TRAIN)
+    assert besom.lines("plain") == ["xx"]
+
+
 def test_multiprocessing_works_by_every_method(besom):
     besom.write(
         "train.py",

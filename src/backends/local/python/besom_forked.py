@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _io
 import _thread
+import _weakref
 import atexit
 import builtins
 import gc
@@ -25,6 +26,7 @@ LIBC = ctypes and ctypes.CDLL(None)
 PR_SET_PDEATHSIG = 1
 FOLDER = os.getcwd()  # before an import can change it
 STANDARD_LIBRARY = os.path.dirname(random.__file__) + os.sep
+FROZEN_FILES: list[Callable[[], Any]] = []  # weak references
 
 
 def is_package_path(script: str) -> bool:
@@ -201,7 +203,7 @@ def flush_streams() -> None:
 def writable_files() -> list[Any]:
     """Each comes before any that it may write into."""
     files = []
-    for thing in gc.get_objects():
+    for thing in (*gc.get_objects(), *(reference() for reference in FROZEN_FILES)):
         with suppress(Exception):  # it is closed
             if issubclass(type(thing), _io._IOBase) and thing.writable():
                 files.append(thing)
@@ -214,6 +216,13 @@ def flush_files() -> None:
         with suppress(Exception):
             file.flush()
     flush_streams()
+
+
+def freeze() -> None:
+    """Or each trial's collector would walk, and so copy, all that is here. It lists what is frozen
+    no more, so the files among that are noted."""
+    FROZEN_FILES.extend(map(_weakref.ref, writable_files()))
+    gc.freeze()
 
 
 def close_compressed_files() -> None:

@@ -22,7 +22,6 @@ del sys.path[:HAS_FIRST_PATH]
 import _socket
 import array
 import atexit
-import gc
 import importlib
 import re
 import stat
@@ -246,8 +245,8 @@ class Template:
         self.stamps = {
             path: stamp(path) for path in forked.own_modules() if HOOKS_FOLDER not in path
         }
+        forked.freeze()
         forked.flush_files()
-        gc.freeze()  # or each trial's collector would walk, and so copy, all that is here
 
     def new_files(self) -> dict[int, int]:
         return {fd: mode for fd, mode in open_files().items() if fd not in self.fds_before}

@@ -1,5 +1,6 @@
 #include "backends/keepers.h"
 
+#include "base/descriptors.h"
 #include "keeper/keeper.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@
 static int spawn(char *const *argv, int wire_fd, int presence_fd, pid_t *pid)
 {
     /* Moved out of the way first, in case it has the number that the wire is given. */
-    int presence_copy = fcntl(presence_fd, F_DUPFD_CLOEXEC, KEEPER_PRESENCE_FD + 1);
+    auto_fd presence_copy = fcntl(presence_fd, F_DUPFD_CLOEXEC, KEEPER_PRESENCE_FD + 1);
     if (presence_copy < 0)
         return errno;
     posix_spawn_file_actions_t files;
@@ -34,7 +35,6 @@ static int spawn(char *const *argv, int wire_fd, int presence_fd, pid_t *pid)
     int failure = posix_spawn(pid, "/proc/self/exe", &files, &attributes, argv, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
-    close(presence_copy);
     return failure;
 }
 
@@ -49,10 +49,10 @@ int keepers_spawn(const char *const *arguments, int presence_fd, pid_t *pid, GEr
     int failure = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0
                       ? spawn((char **)argv->pdata, ends[1], presence_fd, pid)
                       : errno;
-    close(ends[1]);
+    descriptors_close(&ends[1]);
     if (!failure)
         return ends[0];
-    close(ends[0]);
+    descriptors_close(&ends[0]);
     error_set(error, ERROR_FAILED, "cannot start another process: %s", g_strerror(failure));
     return -1;
 }

@@ -3,18 +3,14 @@
 #include "backends/wire.h"
 
 #include "backends/output.h"
+#include "base/descriptors.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { ALIGNMENT = 8, RECEIVE_BYTES = 65536, FDS_MAX = 64 };
-
-typedef union {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(FDS_MAX * sizeof(int))];
-} Enclosure;
+enum { ALIGNMENT = 8, RECEIVE_BYTES = 65536 };
 
 typedef struct {
     guint32 size; /* with the header */
@@ -163,7 +159,8 @@ Launch wire_take_start(Wire *wire)
     launch.folder = take(wire);
     launch.line = take(wire);
     launch.events_folder = take(wire);
-    launch.locks = (int *)wire->received_fds->data;
+    launch.locks = NULL;
+    launch.n_locks = 0;
     return launch;
 }
 
@@ -264,26 +261,12 @@ void wire_put_bare(Wire *wire, MessageKind kind)
     end(wire, begin(wire, kind));
 }
 
-static ssize_t send_with_fds(Wire *wire, guint from)
-{
-    Enclosure enclosure = {0};
-    struct iovec bytes = {wire->outbox->data + from, wire->outbox->len - from};
-    struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
-    size_t size = wire->fds_to_send->len * sizeof(int);
-    if (from == 0 && size > 0) {
-        g_assert(wire->fds_to_send->len <= FDS_MAX);
-        message.msg_control = &enclosure;
-        message.msg_controllen = CMSG_SPACE(size);
-        enclosure.header = (struct cmsghdr){CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS};
-        memcpy(enclosure.bytes + CMSG_LEN(0), wire->fds_to_send->data, size);
-    }
-    return TEMP_FAILURE_RETRY(sendmsg(wire->fd, &message, MSG_NOSIGNAL));
-}
-
 void wire_flush(Wire *wire)
 {
     for (guint sent = 0; sent < wire->outbox->len;) {
-        ssize_t size = send_with_fds(wire, sent);
+        ssize_t size =
+            descriptors_send(wire->fd, wire->outbox->data + sent, wire->outbox->len - sent,
+                             (int *)wire->fds_to_send->data, sent ? 0 : wire->fds_to_send->len);
         if (size < 0)
             break;
         sent += size;

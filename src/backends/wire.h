@@ -78,8 +78,8 @@ bool wire_next(Wire *wire, MessageKind *kind);
 
 /* The caller frees the array of the runtime's options, but not its strings. */
 SlotSetup wire_take_setup(Wire *wire);
-/* The caller frees the two arrays, but not their strings. The locks stay open until
- * wire_close_locks. */
+/* The caller frees the three arrays, but not their strings. The wire keeps the locks, which stay
+ * open until wire_close_locks. */
 Launch wire_take_start(Wire *wire);
 void wire_close_locks(Wire *wire);
 Note wire_take_note(Wire *wire);

@@ -75,7 +75,6 @@ static GPtrArray *find_new_files(const EventFiles *files)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     list_files(files, files->folder, 0, paths);
-    g_ptr_array_sort(paths, compare_paths_cb);
     return paths;
 }
 
@@ -144,6 +143,7 @@ static void search(EventFiles *files)
 {
     double began_s = clock_steady_s();
     g_autoptr(GPtrArray) paths = find_new_files(files);
+    g_ptr_array_sort(paths, compare_paths_cb);
     if (files->is_shared && paths->len > 0)
         learn_writers(files);
     files->n_foreign = 0;

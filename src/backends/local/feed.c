@@ -1,6 +1,7 @@
 #include "backends/local/feed.h"
 
 #include "backends/local/pipes.h"
+#include "base/descriptors.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -44,8 +45,7 @@ void feed_close(Feed *feed)
         return;
     if (feed->state == FEED_SENDING && is_all_read(feed))
         feed->state = FEED_WORKING;
-    close(feed->fd);
-    feed->fd = -1;
+    descriptors_close(&feed->fd);
     g_string_free(g_steal_pointer(&feed->unsent), TRUE);
 }
 

@@ -1,5 +1,7 @@
 #include "backends/local/pipes.h"
 
+#include "base/descriptors.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -12,10 +14,8 @@ bool pipes_make(int ends[2], const char *stem, const char *ending)
     g_autofree char *path = g_strconcat(stem, ending, NULL);
     ends[0] = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ends[1] = ends[0] < 0 ? -1 : open(path, O_WRONLY | O_CLOEXEC);
-    if (ends[0] >= 0 && ends[1] < 0) {
-        close(ends[0]);
-        ends[0] = -1;
-    }
+    if (ends[1] < 0)
+        descriptors_close(&ends[0]);
     return ends[1] >= 0;
 }
 
@@ -31,17 +31,10 @@ bool pipes_open(Pipes *pipes, int write_ends[STREAM_COUNT])
     return write_ends[STREAM_OUT] >= 0 && write_ends[STREAM_ERR] >= 0;
 }
 
-static void close_one(Pipes *pipes, Stream stream)
-{
-    if (pipes->fds[stream] >= 0)
-        close(pipes->fds[stream]);
-    pipes->fds[stream] = -1;
-}
-
 void pipes_close(Pipes *pipes)
 {
     for (Stream stream = 0; stream < STREAM_COUNT; stream++)
-        close_one(pipes, stream);
+        descriptors_close(&pipes->fds[stream]);
 }
 
 void pipes_route(Pipes *pipes, Route out, Route err)
@@ -55,7 +48,7 @@ bool pipes_read(Pipes *pipes, Stream stream)
     static char bytes[READ_BYTES];
     ssize_t size = pipes->fds[stream] < 0 ? 0 : read(pipes->fds[stream], bytes, sizeof bytes);
     if (size == 0)
-        close_one(pipes, stream);
+        descriptors_close(&pipes->fds[stream]);
     if (size == PIPE_BYTES_DEFAULT) /* a torrent; only these get more of the user's pipe quota */
         fcntl(pipes->fds[stream], F_SETPIPE_SZ, READ_BYTES);
     if (size > 0 && pipes->routes[stream] == ROUTE_READER)

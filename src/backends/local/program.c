@@ -1,6 +1,7 @@
 #include "backends/local/program.h"
 
-#include <errno.h>
+#include "base/descriptors.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -58,13 +59,8 @@ bool program_launch(Program *program, const Launch *launch, Keeper *keeper, Pipe
                     int input_fd)
 {
     int write_ends[STREAM_COUNT];
-    bool is_running =
-        pipes_open(pipes, write_ends) &&
-        program_run(program, launch, keeper,
-                    (CommandFds){write_ends[STREAM_OUT], write_ends[STREAM_ERR], input_fd});
-    int cause = errno;
-    close(write_ends[STREAM_OUT]);
-    close(write_ends[STREAM_ERR]);
-    errno = cause;
-    return is_running;
+    bool is_open = pipes_open(pipes, write_ends);
+    auto_fd out = write_ends[STREAM_OUT];
+    auto_fd err = write_ends[STREAM_ERR];
+    return is_open && program_run(program, launch, keeper, (CommandFds){out, err, input_fd});
 }

@@ -13,6 +13,7 @@
 #include "backends/local/template.h"
 #include "backends/wire.h"
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "keeper/mark.h"
 
 #include <errno.h>
@@ -69,8 +70,7 @@ static void clear_command(Slot *slot)
     pipes_drain(&slot->pipes);
     pipes_close(&slot->pipes);
     feed_close(&slot->feed);
-    if (slot->template.modules)
-        template_rest(&slot->template);
+    template_rest(&slot->template);
     if (slot->container)
         container_remove(slot->container);
     wire_close_locks(&slot->wire);
@@ -192,7 +192,7 @@ static void on_worker_ready(Slot *slot)
 /* False with errno set. */
 static bool launch_worker(Slot *slot, const Launch *launch)
 {
-    int input_fd = feed_open(&slot->feed, slot->pipes.fifos);
+    auto_fd input_fd = feed_open(&slot->feed, slot->pipes.fifos);
     if (input_fd < 0)
         return false;
     /* What it prints as it starts is no trial's result. */
@@ -200,9 +200,6 @@ static bool launch_worker(Slot *slot, const Launch *launch)
     slot->first_line = g_strdup(launch->line);
     slot->has_worker =
         program_launch(&slot->program, launch, &slot->keeper, &slot->pipes, input_fd);
-    int cause = errno;
-    close(input_fd);
-    errno = cause;
     return slot->has_worker;
 }
 

@@ -1,6 +1,7 @@
 #include "backends/local/template.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "spec/preload.h"
 
 #include <errno.h>
@@ -18,16 +19,6 @@ static const double IDLE_S = 30;
 
 /* The code travels in the environment, so that `ps` shows a short line. */
 static const char bootstrap[] = "exec(__import__('os').environ['BESOM_TEMPLATE'],{})";
-
-static void close_fd(int *fd)
-{
-    int cause = errno;
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-    errno = cause;
-}
-#define auto_fd __attribute__((cleanup(close_fd))) int
 
 static char **command_of_template(const PythonCommand *parts)
 {
@@ -65,7 +56,7 @@ static int write_request(const PythonCommand *parts, char *const *command, const
         append_list(request, lists[i]);
     int fd = memfd_create("request", MFD_CLOEXEC);
     if (fd >= 0 && write(fd, request->str, request->len) != (ssize_t)request->len) {
-        close_fd(&fd);
+        descriptors_close(&fd);
         errno = ENOMEM;
     }
     return fd;
@@ -75,17 +66,7 @@ enum { SENT_OUT, SENT_ERR, SENT_REQUEST, SENT_CHANNEL, SENT_COUNT };
 
 static bool send_fds(int to, const int fds[SENT_COUNT])
 {
-    enum { SIZE = SENT_COUNT * sizeof(int) };
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(SIZE)];
-    } enclosure = {.header = {CMSG_LEN(SIZE), SOL_SOCKET, SCM_RIGHTS}};
-    memcpy(enclosure.bytes + CMSG_LEN(0), fds, SIZE);
-    struct msghdr message = {.msg_iov = &(struct iovec){"!", 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &enclosure,
-                             .msg_controllen = sizeof enclosure};
-    return sendmsg(to, &message, MSG_NOSIGNAL) > 0;
+    return descriptors_send(to, "!", 1, fds, SENT_COUNT) > 0;
 }
 
 /* Returns the other end, or -1 with errno set. */
@@ -135,7 +116,7 @@ static void heed(Template *template, char kind, const char *text, Output *output
         if (keeper_hand_over(template->keeper, (pid_t)g_ascii_strtoll(text, NULL, 10)))
             send(template->channel_fd, "!", 1, MSG_NOSIGNAL);
         else
-            close_fd(&template->channel_fd);
+            descriptors_close(&template->channel_fd);
         return;
     }
     output_remark(output, text);
@@ -154,13 +135,13 @@ void template_listen(Template *template, Output *output)
         if (size > 0)
             heed(template, *answer, answer + 1, output);
         else
-            close_fd(&template->channel_fd);
+            descriptors_close(&template->channel_fd);
     }
 }
 
 void template_rest(Template *template)
 {
-    close_fd(&template->channel_fd);
+    descriptors_close(&template->channel_fd);
     g_clear_pointer(&template->refusal, g_free);
     template->idle_since_s = clock_steady_s();
 }
@@ -176,5 +157,5 @@ void template_end(Template *template)
     if (template->keeper->resident && shutdown(template->fd, SHUT_WR) == 0)
         poll(&(struct pollfd){template->fd, POLLIN, 0}, 1, LEAVING_MS);
     keeper_evict(template->keeper);
-    close_fd(&template->fd);
+    descriptors_close(&template->fd);
 }

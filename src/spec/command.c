@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "spec/placeholder.h"
+#include "spec/shell.h"
 #include "spec/value.h"
 
 #include <string.h>
@@ -14,11 +15,15 @@ static bool starts_another_command(const char *at)
     return *at == '\n' && !strchr("-#\n", at[1 + strspn(at + 1, " \t")]);
 }
 
-/* $HOME and ~/, but not ${name}, which is Hydra's too. */
-static bool would_expand(const char *line, const char *at)
+/* $HOME, $(pwd) and `pwd`, but not ${name}, which is Hydra's too. */
+static bool starts_expansion(const char *at)
 {
-    return (*at == '$' && g_ascii_isupper(at[1])) ||
-           (g_str_has_prefix(at, "~/") && (at == line || g_ascii_isspace(at[-1])));
+    return *at == '`' || (*at == '$' && (at[1] == '(' || g_ascii_isupper(at[1])));
+}
+
+static bool starts_home(const char *line, const char *at)
+{
+    return g_str_has_prefix(at, "~/") && (at == line || g_ascii_isspace(at[-1]));
 }
 
 /* YAML joins lines with a space unless they are under `|`, and an editor may leave one at the end.
@@ -28,12 +33,15 @@ static bool is_broken_continuation(const char *line, const char *at)
     return g_str_has_prefix(at, "\\ ") && at > line && g_ascii_isspace(at[-1]);
 }
 
-/* The first character that only a shell could act on, or NULL. */
-static const char *find_operator(const char *line)
+/* The first character that only a shell could act on, or NULL. What is in double quotes is left to
+ * the command's own shell, if it has one. */
+static const char *find_operator(const char *line, bool has_shell)
 {
     char quote = 0;
     for (const char *at = line; *at; at++) {
-        if (!quote && (would_expand(line, at) || is_broken_continuation(line, at)))
+        if (quote
+                ? quote == '"' && !has_shell && starts_expansion(at)
+                : starts_expansion(at) || starts_home(line, at) || is_broken_continuation(line, at))
             return at;
         if (*at == '\\' && quote != '\'' && at[1])
             at++;
@@ -43,7 +51,7 @@ static const char *find_operator(const char *line)
             quote = *at;
         else if (*at == '#' && (at == line || g_ascii_isspace(at[-1])))
             at += strcspn(at, "\n") - 1;
-        else if (strchr("|&;<>`", *at) || g_str_has_prefix(at, "$(") || starts_another_command(at))
+        else if (strchr("|&;<>", *at) || starts_another_command(at))
             return at;
     }
     return NULL;
@@ -57,21 +65,21 @@ static bool split_line(Spec *spec, const Node *node, GError **error)
         return cause->code == G_SHELL_ERROR_BAD_QUOTING
                    ? fail_at(error, node, "the command ends inside a quote or after a \\; close it")
                    : fail_expected(error, node, "a command such as 'python train.py'");
-    const char *found = find_operator(line);
+    const char *found = find_operator(line, shell_find_script(spec->command));
     if (found && *found == '\\')
         return fail_at(error, node,
                        "a \\ in the command has a space after it, so it joins no lines; remove "
                        "each such \\, which YAML does not need");
-    if (found && would_expand(line, found))
+    if (found && (starts_expansion(found) || *found == '~'))
         return fail_at(error, node,
                        "no shell runs the command, so '%.*s' would not be expanded; write it out, "
-                       "or quote it to pass it as it is",
-                       (int)MIN(strcspn(found, " \t\n"), 60), found);
+                       "or put it in single quotes to pass it as it is",
+                       (int)MIN(strcspn(found, " \t\n\""), 60), found);
     if (found)
         return fail_at(error, node,
                        "no shell runs the command, so its '%.*s' would not work; quote that, or "
                        "write sh -c '...' with a {name} for each parameter",
-                       (int)MAX(strspn(found, "|&<>$("), 1), found);
+                       (int)MAX(strspn(found, "|&<>"), 1), found);
     return true;
 }
 

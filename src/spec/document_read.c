@@ -262,32 +262,6 @@ bool document_check_size(const char *source, const char *bytes, size_t size, GEr
     return true;
 }
 
-static gboolean put_joined_cb(const GMatchInfo *match, GString *out, void *data G_GNUC_UNUSED)
-{
-    g_autofree char *escape = g_match_info_fetch(match, 0);
-    if (escape[1] == 'u') {
-        gunichar2 pair[] = {strtol(escape + 2, NULL, 16), strtol(escape + 8, NULL, 16)};
-        g_autofree gunichar *letter = g_utf16_to_ucs4(pair, 2, NULL, NULL, NULL);
-        g_string_append_printf(out, "\\U%08x", *letter);
-    } else {
-        g_string_append(out, escape);
-    }
-    return FALSE;
-}
-
-/* JSON is YAML but for its surrogate pairs, which is how Python writes an emoji. */
-static void join_surrogates(GString *bytes)
-{
-    if (bytes->str[strspn(bytes->str, "\xef\xbb\xbf \t\r\n")] != '{' ||
-        strlen(bytes->str) < bytes->len)
-        return;
-    g_autoptr(GRegex) escape = g_regex_new(
-        "\\\\\\\\|\\\\u(?i:d[89ab][0-9a-f]{2})\\\\u(?i:d[c-f][0-9a-f]{2})", G_REGEX_RAW, 0, NULL);
-    g_autofree char *joined =
-        g_regex_replace_eval(escape, bytes->str, -1, 0, 0, put_joined_cb, NULL, NULL);
-    g_string_assign(bytes, joined);
-}
-
 Node *document_read(const char *path, const char *text, GError **error)
 {
     g_autoptr(GString) bytes = text ? g_string_new(text) : file_read_bounded(path, FILE_BYTES_MAX);
@@ -295,7 +269,10 @@ Node *document_read(const char *path, const char *text, GError **error)
         place_error(error, (Place){path, 0, 0}, "cannot read this file: %s", g_strerror(errno));
     if (!bytes || !document_check_size(path, bytes->str, bytes->len, error))
         return NULL;
-    join_surrogates(bytes);
+    if (strlen(bytes->str) == bytes->len) { /* else it is UTF-16 */
+        g_autofree char *yaml = syntax_respell_surrogates(bytes->str, false);
+        g_string_assign(bytes, yaml);
+    }
 
     Reader reader = {.source = g_intern_string(path), .bytes = bytes->str, .error = error};
     reader.anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GFreeFunc)node_free);

@@ -22,8 +22,7 @@ typedef struct {
     size_t indent;
 } Line;
 
-/* G_MAXSIZE if it reads all. */
-static size_t count_lines_read(const GString *text)
+size_t indentation_count_lines_read(const GString *text)
 {
     yaml_parser_t parser;
     yaml_parser_initialize(&parser);
@@ -64,7 +63,7 @@ static size_t try_indent(const char *text, const Line *line, size_t indent)
 {
     g_autoptr(GString) changed = g_string_new_len(text, line->start - text);
     g_string_append_printf(changed, "%*s%s", (int)indent, "", line->start + line->indent);
-    return count_lines_read(changed);
+    return indentation_count_lines_read(changed);
 }
 
 static char *describe(const Line *line, const Line *model)

@@ -95,21 +95,24 @@ static bool check_not_run_together(const Node *node, bool is_whole_list, GError 
                    node->text);
 }
 
-/* 0,001 and 1,000 are each one number to their writer. */
+/* For values with nothing but a comma between: 0,001 and 1,000 are one number to their writer. */
 static bool check_not_cut(const Node *before, const Node *item, GError **error)
 {
-    if (!before->text || !item->text || before->quoted || item->quoted)
-        return true;
-    bool is_close = item->place.line == before->place.line &&
-                    item->place.column <= before->place.column + strlen(before->text) + 1;
     bool is_padded =
         item->text[0] == '0' && item->text[1] && !item->text[strspn(item->text, G_CSET_DIGITS)];
-    return !is_close || !is_padded || value_looks_float(before->text) ||
+    return !is_padded || value_looks_float(before->text) ||
            !is_number(before->text, &(double){0}) ||
            fail_at(error, before,
-                   "'%.30s,%.30s' would be two choices; write one number like 0.001 or 1000, or in "
-                   "a file two like [1, '02']",
-                   before->text, item->text);
+                   "'%.30s,%.30s' would be two choices; write one number like 0.001 or 1000, or "
+                   "two with a space after the comma%s",
+                   before->text, item->text, before->place.line ? "" : ", as in -p 'month=12, 01'");
+}
+
+static bool is_just_a_comma_between(const Node *before, const Node *item)
+{
+    return before->text && item->text && !before->quoted && !item->quoted &&
+           item->place.line == before->place.line &&
+           item->place.column == before->place.column + strlen(before->text) + 1;
 }
 
 /* `weights` may be NULL. */
@@ -124,9 +127,10 @@ static bool read_choices(Param *param, const Node *list, const Node *weights, GE
     param->ordered = count > 1;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < count; i++) {
-        const Node *item = node_at(list, i);
+        const Node *item = node_at(list, i), *before = i > 0 ? node_at(list, i - 1) : NULL;
         if (!check_not_run_together(item, count == 1, error) ||
-            (i > 0 && !check_not_cut(node_at(list, i - 1), item, error)) ||
+            (before && is_just_a_comma_between(before, item) &&
+             !check_not_cut(before, item, error)) ||
             !add_choice(param, item, error))
             return false;
         if (!g_hash_table_add(seen, choice_identity(&param->choices[i])))
@@ -146,6 +150,7 @@ static bool read_comma_choices(Param *param, const Node *node, GError **error)
     g_auto(GStrv) parts = g_strsplit(node->text, ",", -1);
     g_autoptr(Node) list = node_new(NODE_LIST, node->place);
     for (char **part = parts; *part; part++) {
+        bool is_close = part > parts && !g_ascii_isspace(**part);
         g_strstrip(*part);
         bool cuts_brackets = part[1] && strpbrk(*part, "([{") && !strpbrk(*part, ")]}");
         if (cuts_brackets || range_is_meant(*part))
@@ -155,6 +160,9 @@ static bool read_comma_choices(Param *param, const Node *node, GError **error)
                            "it is",
                            node->text);
         g_ptr_array_add(list->items, node_new_scalar(*part, false, node->place));
+        guint last = node_count(list) - 1;
+        if (is_close && !check_not_cut(node_at(list, last - 1), node_at(list, last), error))
+            return false;
     }
     return read_choices(param, list, NULL, error);
 }

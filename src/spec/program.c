@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "spec/command.h"
-#include "spec/conventions/arguments.h"
 #include "spec/conventions/convention.h"
+#include "spec/shell.h"
 
 #include <string.h>
 
@@ -119,60 +119,13 @@ char *command_script(const Node *node)
     return guess_script(words);
 }
 
-/* The SCRIPT of `sh -c SCRIPT`, also after `env` and with other options; or NULL. */
-static const char *find_shell_script(char *const *words)
-{
-    g_autoptr(GRegex) shell = g_regex_new("(?:^|/)(?:ba|da|z)?sh$", G_REGEX_RAW, 0, NULL);
-    while (*words && !g_regex_match(shell, *words, 0, NULL))
-        words++;
-    bool is_inline = false;
-    for (words += *words != NULL; *words && **words == '-'; words++) {
-        is_inline |= (*words)[1] != '-' && strchr(*words, 'c');
-        words += g_str_has_suffix(*words, "o") && words[1]; /* -o pipefail */
-    }
-    return is_inline ? *words : NULL;
-}
-
-static char *shell_caution(const Spec *spec)
-{
-    const char *script = find_shell_script(spec->command);
-    if (!script || spec->reuses || spec->uses_wandb || spec->pass == PASS_SAGEMAKER ||
-        g_regex_match_simple("\\$\\{?[@*0-9]|BESOM_PARAMS", script, G_REGEX_RAW, 0))
-        return NULL;
-    g_autoptr(GString) lost = g_string_new(NULL);
-    for (guint i = 0; i < spec->space.n_params; i++) {
-        const Param *param = &spec->space.params[i];
-        if (arguments_include(param))
-            g_string_append_printf(lost, "%s{%s}", lost->len > 0 ? ", " : "", param->name);
-    }
-    if (lost->len == 0)
-        return NULL;
-    return g_strdup_printf("the shell's script ignores the parameters that are appended to it; "
-                           "write %s in the script, or use --pass none if it reads BESOM_PARAMS",
-                           lost->str);
-}
-
-/* Every trial would be the same run, and the best of them a fluke. A line that starts no script is
- * most often a stand-in for one, and gets only the caution. */
-static bool check_shell(const Spec *spec, GError **error)
-{
-    g_autofree char *caution = shell_caution(spec);
-    const char *line = spec->command[g_strv_length(spec->command) - 1];
-    g_auto(GStrv) words = NULL;
-    if (!caution || line != find_shell_script(spec->command) ||
-        !g_shell_parse_argv(line, NULL, &words, NULL))
-        return true;
-    g_autofree char *script = guess_script(words);
-    return !script || fail_at(error, node_get(spec->document, "command"), "%s", caution);
-}
-
 bool spec_check_command(const Spec *spec, GError **error)
 {
     for (char **name = spec->backend.env; name && *name; name++)
         if (!g_getenv(*name))
             return fail_at(error, node_get(spec->document, "env"),
                            "%s is not set; export it, or leave it out", *name);
-    if (!check_shell(spec, error))
+    if (!shell_check(spec, error))
         return false;
     if (!spec_inherits_environment(spec))
         return true; /* the command is an image's, or another machine's */

@@ -31,7 +31,7 @@ command:
   items: {$ref: "#/definitions/scalar"}
 config:
   type: [string, object]
-  pattern: '\.(ya?ml|json)$'
+  pattern: '\.([Yy][Aa]?[Mm][Ll]|[Jj][Ss][Oo][Nn])$'
   properties: {file: {type: string}, text: {type: string}}
   required: [file, text]
   additionalProperties: false

@@ -71,7 +71,7 @@ def test_anchors_merges_blocks_and_new_keys(besom):
 
 
 def test_json_stays_json(besom):
-    base = {"face": "😀 \\ud83d", "opt": {"lr": 1, "betas": [0.9, 0.99]}, "none": {}}
+    base = {"face": "😀 \\ud83d \udcff", "opt": {"lr": 1, "betas": [0.9, 0.99]}, "none": {}}
     parameters = {"opt.betas.1": 1e-7, "+none.x": "y", "+opt.new": False}
     copy = copy_for(besom, parameters, "\ufeff" + json.dumps(base, indent="\t"), "base.json")
     changes = {"opt": {"lr": 1, "betas": [0.9, 1e-7], "new": False}, "none": {"x": "y"}}

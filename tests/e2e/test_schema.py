@@ -73,9 +73,11 @@ def write(besom, line):
         "{capacity: {seats: 2}, resources: {seats: 1}}",
         "constraints: x > 2",
         "backend: {type: local}",
+        "{command: [cat, '{config}'], config: BASE.JSON}",
     ],
 )
 def test_both_take(besom, line):
+    besom.write("BASE.JSON", '{"x": 1}')
     assert not complaints(write(besom, line))
     besom("plan x.yaml")
 

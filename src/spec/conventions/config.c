@@ -100,7 +100,7 @@ bool config_read(Spec *spec, const Node *node, GError **error)
     node_set(stored, "file", node_new_scalar(config->path, true, node->place));
     node_set(stored, "text", node_new_scalar(config->text, true, node->place));
     node_set(spec->document, "config", stored);
-    config->root = outline_read(config->path, config->text, config_is_json(config), error);
+    config->root = outline_read(config->path, config->text, error);
     return config->root;
 }
 
@@ -191,7 +191,7 @@ bool config_place_params(Spec *spec, GError **error)
     }
     g_autofree char *copy = config_render(spec, point);
     g_autoptr(GError) cause = NULL;
-    g_autoptr(Outline) again = outline_read("the copy", copy, config_is_json(config), &cause);
+    g_autoptr(Outline) again = outline_read("the copy", copy, &cause);
     return again || fail_at(error, node_get(spec->document, "config"),
                             "the parameters would break %s (%s); write out the parts that they "
                             "replace in plainer YAML",

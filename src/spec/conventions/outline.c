@@ -128,14 +128,9 @@ static bool read_stream(Reader *reader, Outline *root)
            fail_here(reader, event->start_mark, "a second document starts here; keep one");
 }
 
-Outline *outline_read(const char *source, const char *text, bool is_json, GError **error)
+Outline *outline_read(const char *source, const char *text, GError **error)
 {
-    /* JSON is YAML but for its surrogate pairs, so those become other escapes of their length. */
-    g_autofree char *yaml = g_strdup(text);
-    for (char *at = yaml; is_json && (at = strchr(at, '\\')) && at[1]; at += 2)
-        if (at[1] == 'u' && g_ascii_tolower(at[2]) == 'd' && g_ascii_xdigit_value(at[3]) >= 8)
-            at[2] = 'e';
-
+    g_autofree char *yaml = syntax_respell_surrogates(text, true);
     g_autoptr(GHashTable) anchors = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func((GDestroyNotify)outline_free);
     Reader reader = {source, yaml, .anchors = anchors, .keys = keys, .error = error};

@@ -20,7 +20,7 @@ struct Outline {
 };
 
 /* `text` is UTF-8 with no byte order mark. An error starts with `source` and the line. */
-Outline *outline_read(const char *source, const char *text, bool is_json, GError **error);
+Outline *outline_read(const char *source, const char *text, GError **error);
 void outline_free(Outline *outline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_free)
 

@@ -220,6 +220,19 @@ static void test_keys_take_any_case_but_names_keep_theirs(void)
     g_assert_cmpfloat(*(double *)spec->first_points->pdata[0], ==, 4);
 }
 
+static void test_what_refusals_offer_works(void)
+{
+    g_autoptr(Spec) spec = must_load("command: a '$HOME' \"\\$HOME\"\nminimize: loss\n"
+                                     "parameters:\n  a: 12, 01\n  b: [12, 01]",
+                                     "--param 'c=12, 01'");
+    g_autofree char *stored = spec_to_yaml(spec);
+    g_autoptr(Spec) again = must_load(stored, NULL);
+    g_assert_cmpstr(again->command[1], ==, "$HOME");
+    g_assert_cmpstr(again->command[2], ==, "$HOME");
+    for (guint i = 0; i < 3; i++)
+        g_assert_cmpstr(again->space.params[i].choices[1].text, ==, "01");
+}
+
 static void test_command_must_exist(void)
 {
     static const char *const cases[][2] = {
@@ -248,6 +261,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/load/every-key", test_every_key);
     g_test_add_func("/load/defaults", test_defaults);
+    g_test_add_func("/load/offers", test_what_refusals_offer_works);
     g_test_add_func("/load/flags-override", test_flags_override_the_file);
     g_test_add_func("/load/every-flag", test_every_flag_is_laid);
     g_test_add_func("/load/ranges", test_range_forms);

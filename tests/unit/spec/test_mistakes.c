@@ -70,6 +70,8 @@ static void test_what_would_silently_mean_something_else(void)
         {"command: |\n  a \\ \n  --b 1", "*a space after it*"},
         {"command: a --out ~/models", "*'~/models' would not be expanded*"},
         {"command: a --out=$HOME/m b", "*'$HOME/m' would not be expanded*"},
+        {"command: a --out \"$HOME/m\" b", "*'$HOME/m' would not be expanded*single quotes*"},
+        {"command: a \"it's $(pwd)\"", "*'$(pwd)' would not be expanded*"},
         {"parameters:\n  x: 0,001", "e.yaml:2:6: '0,001' would be two choices*"},
         {"parameters: {x: [500, 1,000]}", "*'1,000' would be two choices*"},
         {"parameters: {x: [16 32 64]}", "*'16 32 64' would be passed as one value*"},
@@ -77,6 +79,9 @@ static void test_what_would_silently_mean_something_else(void)
         {"parameters: {x: 1–5}", "*as one value*"},
         {"parameters:\n  x:\n    - 1\n    - 2\n     - 3", "e.yaml:4:7: '2 - 3' would be*"},
         {"{\n  // a\n  \"command\": \"a\"\n}", "*remove the comment*"},
+        {"{\n  /* a\n  b */\n  \"command\": \"a\"\n}", "*remove the comment*"},
+        {"{\n  \"command\": \"a\", // b\n  \"name\": \"a\"\n}", "*remove the comment*"},
+        {"command: |\n  a\n  //host/b\n  /*.txt\nname: 'a\n", "*close the quote of line 5"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_refused(cases[i][0], NULL, cases[i][1]);
@@ -99,6 +104,7 @@ static void test_mistakes_in_flags(void)
         {"--param x=1.0..2.0:1e-12", "*finer*"},
         {"--param x=0,5..1,5", "*mixes commas*"},
         {"--param 'x=[a,b]'", "*mixes commas*"},
+        {"--param month=12,01", "--param: '12,01' would be two*-p 'month=12, 01'"},
         {"--param x=a,,b", "*is empty*"},
         {"--param x=a,b,a", "*'a' is a duplicate*"},
         {"--param x=1e-3,0.001", "*'0.001' is a duplicate*"},

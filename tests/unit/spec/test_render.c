@@ -153,25 +153,44 @@ static void test_a_variable_is_filled_in_where_the_trial_runs(void)
 
 static void test_a_shell_that_loses_parameters(void)
 {
-    static const char *const cases[][2] = {
-        {"-- sh -c 'train | tee log'", "*write {x}, {y} in the script*"},
-        {"-- env A=1 /bin/bash -eo pipefail -lc 'train {x} $HOME'", "*write {y} in the script*"},
-        {"-- sh -c 'train {x} {y}'", NULL},
-        {"-- sh -c 'train \"$@\"' sh", NULL},
-        {"-- sh -c 'train ${1}'", NULL},
-        {"-- sh -c 'train $BESOM_PARAMS'", NULL},
-        {"--pass none -- sh -c train", NULL},
-        {"-- bash --norc train.sh -c a", NULL},
-        {"-- python -c pass", NULL},
-        {"-- sh -c", NULL},
+    static const char both[] = "*write {x}, {y} in the script*";
+    static const struct {
+        const char *command, *caution;
+        bool is_refused;
+    } cases[] = {
+        {"sh -c 'train | tee log'", both, true},
+        {"sh -c 'cd a && A=\"b c\" python -m train'", both, true},
+        {"sh -c 'echo \"size=$(cat a | xz)\"'", both, true},
+        {"sh -c 'if true; then ./echo; fi'", both, true},
+        {"sh -c \"train | awk '{print $2}'\"", both, true},
+        {"sh -c 'train | awk \"{print \\$2}\"'", both, true},
+        {"env A=1 /bin/bash -eo pipefail -lc 'train {x} $HOME'", "*write {y} in the script*", true},
+        {"sh -c 'train \"$@\"'", "*first word after its script for $0*", true},
+        {"sh -c 'echo loss=1'", both, false},
+        {"sh -c \"echo 'a; b' >&2; i=$((i + 1)); echo loss=$((i * 2)) # c; d\"", both, false},
+        {"sh -c '[ $BESOM_TRIAL = 1 ] || until [ -e go ]; do sleep 1; done'", both, false},
+        {"sh -c train sh", both, false},
+        {"sh -c 'train {x} {y}'", NULL, false},
+        {"sh -c 'train \"$@\"' sh", NULL, false},
+        {"sh -c 'train $0 ${1}'", NULL, false},
+        {"sh -c \"train \\\"'$1' '$2'\\\"\" sh", NULL, false},
+        {"sh -c 'train $BESOM_PARAMS'", NULL, false},
+        {"sh -c train\npass: none", NULL, false},
+        {"env bash --norc train.sh -c a", NULL, false},
+        {"env python -c pass", NULL, false},
+        {"sh -c", NULL, false},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(Spec) spec = must_load(BASE "parameters: {x: 1..4, y: 1..4}", cases[i][0]);
+        g_autofree char *file = g_strconcat("minimize: loss\nparameters: {x: 1..4, y: 1..4}\n",
+                                            "command: |\n  ", cases[i].command, NULL);
+        g_autoptr(Spec) spec = must_load(file, NULL);
         g_autofree char *caution = spec_caution(spec);
-        if (cases[i][1])
-            g_assert_true(caution && g_pattern_match_simple(cases[i][1], caution));
+        g_test_message("%s: %s", cases[i].command, caution ? caution : "no caution");
+        if (cases[i].caution)
+            g_assert_true(caution && g_pattern_match_simple(cases[i].caution, caution));
         else
             g_assert_null(caution);
+        g_assert_cmpint(spec_check_command(spec, NULL), ==, !cases[i].is_refused);
     }
 }
 

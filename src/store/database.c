@@ -51,6 +51,11 @@ bool database_fail(sqlite3 *db, GError **error)
     const char *name = sqlite3_db_filename(db, "main"), *path = name ? name : "the store";
     g_autofree char *folder = g_path_get_dirname(path);
     int code = sqlite3_errcode(db), cause = first_cause(db, folder);
+    bool has_private_index = name && sqlite3_uri_parameter(name, "vfs");
+    if (code == SQLITE_CORRUPT && has_private_index)
+        return fail(error, ERROR_FAILED,
+                    "%s was resumed while it was read, or else is damaged (%s); try again", path,
+                    sqlite3_errmsg(db));
     /* Our statements are fixed, so one that is in error or finds no row has met other tables. */
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ||
         code == SQLITE_DONE)
@@ -239,23 +244,28 @@ static sqlite3 *begin_reading(sqlite3 *opened, const char *sql, GError **error)
     return is_ready ? g_steal_pointer(&db) : NULL;
 }
 
-/* What a dead tuner left is read with an index in private memory: that needs no lock, no free
+/* The shared index keeps a view whole while a tuner writes, also one that starts later. Failing
+ * that, what a dead tuner left is read with an index in private memory: that needs no lock, no free
  * space and no right to write, and is sound from any host. */
-static sqlite3 *read_live(const char *folder, bool is_driven, GError **error)
+static sqlite3 *read_live(const char *folder, const Driver *driver, GError **error)
 {
-    if (is_driven)
-        return begin_reading(open_file(folder, LIVE_NAME, "mode=ro", error), "BEGIN", error);
+    if (driver->is_alive || (driver->is_here && exists(folder, LIVE_NAME "-shm"))) {
+        GError **trouble = driver->is_alive ? error : NULL;
+        sqlite3 *shared =
+            begin_reading(open_file(folder, LIVE_NAME, "mode=ro", trouble), "BEGIN", trouble);
+        if (shared || driver->is_alive)
+            return shared;
+    }
     if (!exists(folder, LIVE_NAME "-wal"))
         return begin_reading(open_file(folder, LIVE_NAME, "mode=ro&immutable=1", error), "", error);
     return begin_reading(open_file(folder, LIVE_NAME, "mode=ro&vfs=unix-none", error),
                          "PRAGMA locking_mode = EXCLUSIVE; BEGIN", error);
 }
 
-sqlite3 *database_open_to_read(const char *folder, bool is_driven, bool is_driven_here,
-                               GError **error)
+sqlite3 *database_open_to_read(const char *folder, const Driver *driver, GError **error)
 {
-    if ((is_driven_here || !is_driven) && exists(folder, LIVE_NAME)) {
-        g_autoptr(sqlite3) live = read_live(folder, is_driven, error);
+    if ((driver->is_here || !driver->is_alive) && exists(folder, LIVE_NAME)) {
+        g_autoptr(sqlite3) live = read_live(folder, driver, error);
         if (exists(folder, LIVE_NAME))
             return g_steal_pointer(&live);
         g_clear_error(error); /* the run ended meanwhile */

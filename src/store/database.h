@@ -5,6 +5,7 @@
  * is replaced whole and never changed. When a run ends, results.db alone is left. */
 #pragma once
 
+#include "store/claim.h"
 #include "store/home.h"
 
 #include <sqlite3.h>
@@ -21,8 +22,7 @@ bool database_publish(sqlite3 *live, const char *folder, GError **error);
 void database_remove_live(const char *folder);
 
 /* The freshest view that is safe from here, within one read transaction. */
-sqlite3 *database_open_to_read(const char *folder, bool is_driven, bool is_driven_here,
-                               GError **error);
+sqlite3 *database_open_to_read(const char *folder, const Driver *driver, GError **error);
 
 /* What `db` sees, as a file that needs no log. */
 GBytes *database_image(sqlite3 *db, GError **error);

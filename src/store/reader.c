@@ -77,8 +77,7 @@ Experiment *experiment_open(const char *folder, GError **error)
     if (experiment->away && experiment->away->stage == AWAY_RECALLED)
         g_clear_pointer(&experiment->away, away_free);
     experiment->cost = statement_read_cost(folder);
-    experiment->db = database_open_to_read(folder, experiment->driver.is_alive,
-                                           experiment->driver.is_here, error);
+    experiment->db = database_open_to_read(folder, &experiment->driver, error);
     if (!experiment->db || !read_run(experiment, error))
         return NULL;
     experiment->curve_rows = database_prepare(

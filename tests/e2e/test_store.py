@@ -3,10 +3,11 @@
 import contextlib
 import shutil
 import sqlite3
+import subprocess
 
 import pytest
 from namespaces import mounted, on_host
-from support import column, hold, require, sh, wait_until
+from support import column, hold, require, sh, strict_json, wait_until
 
 READERS = ["list", "status", "trials", "trials --csv", "trials --curves", "best", "logs 1"]
 # Its curve takes more room than the store could win back by tidying itself.
@@ -32,6 +33,21 @@ def test_readers_see_a_consistent_run_while_it_is_written(besom):
     assert besom.status()["pid"] == tuner.pid
     tuner.interrupt()
     tuner.wait(130)
+
+
+def test_a_slow_reader_of_a_crashed_run_keeps_its_view_through_a_resume(besom):
+    script = f"seq -f loss=%g.{{x}} 2000; [ {{trial}} != 12 ] || {hold('go')}"
+    tuner = besom.start_run("--trials 24 --search random -p x=1..999", sh(script))
+    besom.await_trials(done=11, running=1)
+    tuner.kill()
+    before = besom.trials("--curves")
+    with besom.start("trials --json --curves", stdout=subprocess.PIPE).popen as reader:
+        first = reader.stdout.readline()
+        besom.touch("go")
+        besom("resume")
+        lines = [first, *reader.stdout]
+    assert reader.returncode == 0
+    assert [strict_json(line) for line in lines] == before
 
 
 def test_a_store_of_a_later_format_is_refused_untouched(besom):

@@ -17,8 +17,8 @@ static void print_waits(const json_t *reply)
         g_autofree char *line = describe_wait(trial, reason, style);
         puts(line);
         guint alike = 0;
-        while (field_is(json_array_get(waits, i + 1), "reason", reason))
-            alike += json_is_integer(field(json_array_get(waits, ++i), "trial"));
+        for (; field_is(json_array_get(waits, i + 1), "reason", reason); i++)
+            alike += json_is_integer(field(json_array_get(waits, i + 1), "trial"));
         if (alike > 0)
             printf("  and so %s %u more\n", alike == 1 ? "does" : "do", alike);
         if (remedy)

@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 from gates import await_starts, finish, gated, outcomes, release, start_gated, starts
-from support import column, sh, wait_until
+from support import FOREVER, column, sh, wait_until
 
 ODD_FAIL = "[ -e mended ] || [ $(({trial} % 2)) = 0 ] || exit 1"
 
@@ -216,3 +216,12 @@ def test_a_request_of_the_wrong_form_changes_nothing(besom):
     assert over.keys() == live.keys()
     assert (over["is_live"], over["trouble"], over["gpus"], over["cost"]) == (False, None, [], None)
     server.kill()
+
+
+def test_why_sums_up_the_trials_that_wait_alike(besom):
+    tuner = besom.start_run("--trials 9 -p x=1..999999", sh(FOREVER))
+    besom.await_trials(running=1)
+    for x in range(1, 6):
+        besom(f"queue x={x}")
+    assert "and so do 4 more" in besom("why").out
+    tuner.kill()

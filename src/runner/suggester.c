@@ -24,7 +24,10 @@ struct Suggester {
     const Spec *spec;
     SuggestionReady *ready;
     void *data;
-    Sideline *thread; /* NULL when jobs are done at once */
+    Sideline *thread; /* NULL when every job is done at once */
+    /* Until the first suggestion is asked for, the thread is left idle: waking it for each trial
+     * that `resume` recalls would cost more than the work. */
+    bool is_threaded;
     atomic_bool is_closing;
     atomic_uint n_queued;
 
@@ -89,7 +92,7 @@ static void answer(void *data)
 static void submit(Suggester *suggester, JobKind kind, guint number, const void *data, size_t size)
 {
     Job job = {kind, number, (void *)data};
-    if (!suggester->thread) {
+    if (!suggester->is_threaded) {
         do_job(suggester, &job);
         return;
     }
@@ -100,8 +103,9 @@ static void submit(Suggester *suggester, JobKind kind, guint number, const void 
 
 void suggester_suggest(Suggester *suggester, guint number)
 {
+    suggester->is_threaded = suggester->thread;
     submit(suggester, JOB_SUGGEST, number, NULL, 0);
-    if (!suggester->thread)
+    if (!suggester->is_threaded)
         answer(suggester);
 }
 

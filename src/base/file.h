@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 /* The content of `path`, but no more than one byte past `bytes_max`, so that a pipe or a device is
@@ -22,4 +23,13 @@ static inline GString *file_read_bounded(const char *path, size_t bytes_max)
         g_string_free(g_steal_pointer(&bytes), TRUE);
     errno = cause;
     return bytes;
+}
+
+/* Readers see the old text or the new. GLib's own way to that waits for the disk. False, with errno
+ * set, on failure. */
+static inline bool file_replace_unsynced(const char *path, const char *text)
+{
+    g_autofree char *draft = g_strconcat(path, ".new", NULL);
+    return g_file_set_contents_full(draft, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, NULL) &&
+           rename(draft, path) == 0;
 }

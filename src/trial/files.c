@@ -1,27 +1,19 @@
 #include "trial/files.h"
 
+#include "base/file.h"
 #include "base/text.h"
-
-#include <stdio.h>
 
 static bool is_folder(const char *name)
 {
     return g_str_has_suffix(name, "/");
 }
 
-/* Not synced: every attempt writes it anew. */
-static bool replace_file(const char *path, const char *content)
-{
-    g_autofree char *draft = g_strconcat(path, ".new", NULL);
-    return g_file_set_contents_full(draft, content, -1, G_FILE_SET_CONTENTS_NONE, 0666, NULL) &&
-           rename(draft, path) == 0;
-}
-
 bool trial_files_write(char *const *files, const char *folder, GError **error)
 {
     for (; files && *files; files += 2) {
         g_autofree char *path = g_build_filename(folder, files[0], NULL);
-        if (is_folder(path) ? g_mkdir_with_parents(path, 0777) != 0 : !replace_file(path, files[1]))
+        if (is_folder(path) ? g_mkdir_with_parents(path, 0777) != 0
+                            : !file_replace_unsynced(path, files[1]))
             return fail_errno(error, "cannot write %s", path);
     }
     return true;

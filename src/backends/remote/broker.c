@@ -6,6 +6,7 @@
 #include "backends/remote/jobs.h"
 #include "base/clock.h"
 #include "base/descriptors.h"
+#include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "keeper/keeper.h"
@@ -109,11 +110,8 @@ static void stated_cb(void *data, const Statement *statement)
     if (isnan(statement->spent) || statement->spent == broker->spent)
         return;
     g_autofree char *path = g_build_filename(broker->folder, STATEMENT_COST_NAME, NULL);
-    g_autofree char *draft = g_strconcat(path, ".draft", NULL);
-    /* With no wait for the disk: it comes often, and the next tuner works it out anew. */
-    if (g_file_set_contents_full(draft, number_exact(statement->spent).text, -1,
-                                 G_FILE_SET_CONTENTS_NONE, 0666, NULL) &&
-        rename(draft, path) == 0)
+    /* It comes often, and after a crash the next tuner works it out anew. */
+    if (file_replace_unsynced(path, number_exact(statement->spent).text))
         broker->spent = statement->spent;
 }
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import shutil
 import sys
+import time
 
 import pytest
 from engines import slurm as real_slurm
@@ -389,11 +390,46 @@ def test_a_completing_job_keeps_its_place(besom):
     tuner.wait()
 
 
-def test_a_job_on_a_cluster_that_does_not_answer_is_not_run_again(besom):
+PAST_SETTLING_S = 6  # for 5 s, an earlier tuner's job may be missing from the listings
+
+
+def hide_cluster(besom):
+    """Until the file `answers` exists. What squeue showed is in `shown`."""
     hidden = "s/[|](RUNNING|COMPLETING|COMPLETED)[|]/|REVOKED|/"
-    wrap(besom, "squeue", f'"$real" "$@" | sed -E "{hidden}" | tee -a shown')
+    script = (
+        f'[ ! -e answers ] || exec "$real" "$@"; "$real" "$@" | sed -E "{hidden}" | tee -a shown'
+    )
+    wrap(besom, "squeue", script)
+
+
+def test_a_job_on_a_cluster_that_does_not_answer_is_not_run_again(besom):
+    hide_cluster(besom)
     besom.run("", sh("until grep -qs REVOKED shown; do sleep 0.1; done; sleep 3; echo loss=1"))
     assert outcomes(besom) == [("done", 1)]
+
+
+def test_resume_adopts_a_job_on_a_cluster_that_does_not_answer(besom):
+    tuner = besom.start_run("", sh(f"echo loss=5; {hold('go')}; echo loss=1"))
+    await_reports(besom, 1)
+    lose_machine(besom, tuner)
+    hide_cluster(besom)
+    tuner = besom.start("resume")
+    time.sleep(PAST_SETTLING_S)
+    besom.touch("go")
+    tuner.wait()
+    assert outcomes(besom) == [("done", 1)]
+
+
+def test_clean_waits_for_a_cluster_that_does_not_answer(besom, slurm):
+    tuner = besom.start_run("", sh(f"echo loss=5; {FOREVER}"))
+    await_reports(besom, 1)
+    lose_machine(besom, tuner)
+    hide_cluster(besom)
+    cleaner = besom.start("clean")
+    time.sleep(PAST_SETTLING_S)
+    besom.touch("answers")
+    assert "removed 1 " in cleaner.wait().out
+    assert slurm.jobs() == []
 
 
 def test_a_copy_of_the_folder_leaves_the_originals_jobs_alone(besom, slurm):

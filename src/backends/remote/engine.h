@@ -76,6 +76,8 @@ typedef enum {
 void job_on_answer(Job *job, AnswerKind kind, const char *reason);
 
 bool jobs_is_ours(const Jobs *jobs, const char *name);
+/* Whether it has been started, adopted or sighted, and not yet released. */
+bool jobs_is_tracked(const Jobs *jobs, const char *name);
 /* Has the jobs that were held offered again now, rather than after the next look. */
 void jobs_expect_room(Jobs *jobs);
 /* For each job that the engine shows. NULL unless the name is of this experiment, and for a job

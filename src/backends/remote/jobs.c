@@ -141,6 +141,11 @@ bool jobs_is_ours(const Jobs *jobs, const char *name)
     return strncmp(name, jobs->setup.prefix, size) == 0 && name[size] == '-';
 }
 
+bool jobs_is_tracked(const Jobs *jobs, const char *name)
+{
+    return g_hash_table_contains(jobs->by_name, name);
+}
+
 Job *jobs_sight(Jobs *jobs, const char *name)
 {
     Tracked *tracked = name ? g_hash_table_lookup(jobs->by_name, name) : NULL;

@@ -163,6 +163,15 @@ static bool is_out_of_sight(const Row *rows)
     return false;
 }
 
+/* A job that has ended looks the same for a while, so a tuner heeds only those that it waits for.
+ */
+static bool may_run_unseen(const Slurm *slurm, const char *name, const Row *rows)
+{
+    const Batch *known = g_hash_table_lookup(slurm->batches, name);
+    return is_out_of_sight(rows) && !(known && known->is_finishing) &&
+           (slurm->setup.only_cleans || jobs_is_tracked(slurm->setup.jobs, name));
+}
+
 /* The longer a job has been starting or finishing, the longer it may yet take. */
 static double time_to_news_s(const Batch *batch)
 {
@@ -178,9 +187,9 @@ static void take_rows(void *name, void *first, void *data)
 {
     Slurm *slurm = data;
     const Row *rows = first;
-    const Batch *known = g_hash_table_lookup(slurm->batches, name);
-    bool is_over = have_ended(rows) && !(known && !known->is_finishing && is_out_of_sight(rows));
-    Job *job = known || !is_over ? jobs_sight(slurm->setup.jobs, name) : NULL;
+    bool is_known = g_hash_table_contains(slurm->batches, name);
+    bool is_over = have_ended(rows) && !may_run_unseen(slurm, name, rows);
+    Job *job = is_known || !is_over ? jobs_sight(slurm->setup.jobs, name) : NULL;
     Batch *batch = job ? batch_of(slurm, job) : NULL;
     if (!is_over)
         queue_expect_news(slurm->queue, batch ? time_to_news_s(batch) : SCHEDULING_S);

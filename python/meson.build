@@ -4,6 +4,7 @@ if python.found()
     'besom/_axes.py',
     'besom/_command.py',
     'besom/_error.py',
+    'besom/_frame.py',
     'besom/_native.py',
     'besom/_packing.py',
     'besom/_progress.py',

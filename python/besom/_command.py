@@ -14,13 +14,6 @@ from besom._error import Error
 BATCH_BYTES = 1 << 18
 
 
-def binary() -> str:
-    try:
-        return str(_native.binary())
-    except FileNotFoundError as missing:
-        raise Error(str(missing)) from None
-
-
 @contextlib.contextmanager
 def uncollected() -> Iterator[None]:
     """Looking for cycles among many new objects, again and again, takes longer than making them."""
@@ -35,7 +28,7 @@ def uncollected() -> Iterator[None]:
 
 def stream(command: str, *arguments: str) -> Iterator[dict[str, Any]]:
     """The objects that a command prints under --json, parsed while it prints more."""
-    words = [binary(), command, "--json", *arguments]
+    words = [_native.binary(), command, "--json", *arguments]
     with (
         tempfile.TemporaryFile() as complaints,
         subprocess.Popen(

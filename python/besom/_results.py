@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -79,7 +80,7 @@ class Trial:
 
 
 class Experiment:
-    """What `load` and `tune` return. Each part is read when it is first used, and then kept."""
+    """What `load` and `tune` return. Its properties are read on first use, and then kept."""
 
     def __init__(self, status: dict[str, Any], objects: Objects | None = None) -> None:
         self.status = status  # as from `besom status --json`
@@ -128,37 +129,12 @@ class Experiment:
 
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each trial, by id, with the columns of `besom trials --csv`."""
-        try:
-            import pandas
-        except ImportError:
-            raise Error("to_pandas() needs pandas: pip install pandas") from None
+        if not importlib.util.find_spec("pandas"):
+            raise Error("to_pandas() needs pandas: pip install pandas")
+        from besom._frame import frame_of
 
-        rows = [trial.json for trial in self.trials]
-        index = pandas.Index([row["id"] for row in rows], name="id", dtype="int64")
-
-        def plain(*keys: str, dtype: Any = None) -> pandas.DataFrame:
-            columns = {key: [row[key] for row in rows] for key in keys}
-            return pandas.DataFrame(columns, index=index, dtype=dtype)
-
-        def nested(key: str, dtype: Any = None) -> pandas.DataFrame:
-            parts = [row.get(key, {}) for row in rows]
-            return pandas.DataFrame(parts, index=index, dtype=dtype).add_prefix(f"{key}.")
-
-        times = plain("started", "ended", dtype=float)
-        times["seconds"] = times["ended"] - times["started"]
-        for key in ("started", "ended"):
-            times[key] = pandas.to_datetime(times[key] * 1e6, unit="us", utc=True)
-        tables = [
-            plain("state"),
-            plain("value", dtype=float),
-            nested("values", float).iloc[:, 1:],
-            nested("params"),
-            nested("metrics", float),
-            plain("reports", "attempts"),
-            times,
-            plain("error"),
-        ]
-        return pandas.concat(tables, axis=1)
+        with uncollected():
+            return frame_of(self._ask("trials"))
 
     def __repr__(self) -> str:
         status = self.status

@@ -31,7 +31,7 @@ Scores = Sequence[float] | None  # None for a failure
 @functools.cache
 def _library() -> ctypes.PyDLL:
     # PyDLL keeps the GIL. Most calls take microseconds, and getting it back can take milliseconds.
-    library = ctypes.PyDLL(str(_native.library()))
+    library = ctypes.PyDLL(_native.library())
     for name, (result, arguments) in _SIGNATURES.items():
         function = getattr(library, f"besom_search_{name}")
         function.restype, function.argtypes = result, arguments

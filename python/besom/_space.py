@@ -59,15 +59,37 @@ class _Labels:
         return label
 
 
+def _likeness(value: Any) -> str:
+    return re.sub(r" at 0x\w+", "", repr(value))
+
+
 def label_of(value: Any, objects: Mapping[str, Any]) -> Any:
-    """For a value that names one of a parameter's, as a default does."""
+    """For a value that names one of a parameter's, as a default does.
+
+    It may be a copy, if only one of them is like it. Else it gets a text that is no label.
+    """
     value = plain(value)
     if _is_json(value):
         return value
     for label, candidate in objects.items():
         if candidate is value:
             return label
-    return _describe(value)
+    likeness = _likeness(value)
+    alike = [label for label, candidate in objects.items() if _likeness(candidate) == likeness]
+    return alike[0] if len(alike) == 1 else repr(value)
+
+
+def label_point(point: Any, objects: Objects) -> Any:
+    """What is no dictionary is left for besom to refuse."""
+    if not isinstance(point, Mapping):
+        return point
+    return {name: label_of(value, objects.get(name, {})) for name, value in point.items()}
+
+
+def listed(names: Any) -> list[str]:
+    """One name, several or none."""
+    is_several = isinstance(names, Iterable) and not isinstance(names, str)
+    return list(names) if is_several else [names] if names else []
 
 
 def _is_choices(value: Any) -> bool:

@@ -47,12 +47,7 @@ def _gather(keys: dict[str, Any], objects: _space.Objects) -> dict[str, Any]:
     if isinstance(use := document.get("use"), (str, Path)) and os.path.isfile(use):
         document["use"] = os.path.abspath(use)
     if isinstance(points := document.get("points"), (list, tuple)):
-        document["points"] = [
-            {name: _space.label_of(value, objects.get(name, {})) for name, value in point.items()}
-            if isinstance(point, Mapping)
-            else point
-            for point in points
-        ]
+        document["points"] = [_space.label_point(point, objects) for point in points]
     return document
 
 
@@ -103,10 +98,6 @@ def _explain(ending: _tuner.Ending, origins: Sequence[str]) -> str:
     return f"{standing}\n{words}".strip() or sudden
 
 
-def _listed(names: Any) -> list[str]:
-    return list(names) if isinstance(names, (list, tuple)) else [names] if names else []
-
-
 def tune(
     function: Callable[..., Any],
     parameters: Mapping[str, Any],
@@ -142,7 +133,7 @@ def tune(
     with tempfile.TemporaryFile() as experiment, tempfile.TemporaryFile() as pickled:
         experiment.write("\n".join(lines).encode(errors="surrogateescape"))
         experiment.seek(0)
-        save_task(task, _listed(minimize) + _listed(maximize), pickled)
+        save_task(task, _space.listed(minimize) + _space.listed(maximize), pickled)
         ending = _tuner.drive(name, experiment, pickled, open_progress(progress))
     if ending.status != 0 or not ending.folder:
         raise Error(_explain(ending, origins))

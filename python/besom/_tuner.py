@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
-from besom._command import binary
+from besom._native import binary
 from besom._progress import Progress
 
 RECORD = "\x1e"
@@ -36,11 +36,12 @@ class _Follower:
             record = json.loads(line[1:])
             if "view" in record:
                 self.progress.show(record["view"])
-                return
-            self.ending.folder = os.fsdecode(urllib.parse.unquote_to_bytes(record["folder"]))
+            else:
+                self.ending.folder = os.fsdecode(urllib.parse.unquote_to_bytes(record["folder"]))
             return
         self._is_summing_up |= line == "\n"
-        self.ending.last_words += line if self._is_summing_up or not self.ending.folder else ""
+        if self._is_summing_up or not self.ending.folder:
+            self.ending.last_words += line
         if not self._is_summing_up and (self.ending.folder or "besom: waiting" in line):
             self.progress.tell(line.rstrip("\n"))
 

@@ -26,10 +26,6 @@ class Suggestion(NamedTuple):
     params: dict[str, Any]
 
 
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def _number(value: Any, what: str) -> float:
     try:
         if not isinstance(value, (str, bytes)):
@@ -64,14 +60,11 @@ class Searcher:
             raise Error("pbt must pause trials and copy their checkpoints; use besom.tune for it")
         forms, objects = _space.translate(parameters)
         given = {
-            "minimize": _listed(minimize if minimize or maximize else "loss"),
-            "maximize": _listed(maximize),
-            "constraints": _listed(constraints),
+            "minimize": _space.listed(minimize if minimize or maximize else "loss"),
+            "maximize": _space.listed(maximize),
+            "constraints": _space.listed(constraints),
             "let": dict(let or {}),
-            "points": [
-                {name: _space.label_of(value, objects.get(name, {})) for name, value in p.items()}
-                for p in points
-            ],
+            "points": [_space.label_point(point, objects) for point in points],
         }
         experiment = {key: value for key, value in given.items() if value}
         experiment |= {"parameters": forms, "search": search}

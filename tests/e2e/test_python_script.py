@@ -141,6 +141,7 @@ def test_load_gives_what_the_commands_do(besom):
 @pytest.mark.heavy
 def test_to_pandas_agrees_with_the_csv(besom):
     script = "[ {x} != 2 ] && echo loss=0.{x} size={x} more=nan"
+    script += " && echo only{x}=1"
     besom.run("--minimize loss --minimize size --search grid -p x=1..3 -p y=a,b", sh(script))
     besom.write("all.csv", besom("trials --csv").out)
     source = """
@@ -152,5 +153,7 @@ def test_to_pandas_agrees_with_the_csv(besom):
         loose = ["started", "ended", "seconds", "error"]
         pandas.testing.assert_frame_equal(ours.drop(columns=loose), csv.drop(columns=loose))
         assert ours.error.count() == 2
+        besom._frame.BATCH_ROWS = 1  # so that columns come and go from batch to batch
+        pandas.testing.assert_frame_equal(besom.load().to_pandas(), ours)
     """
     run_script(besom, source)

@@ -99,6 +99,16 @@ def test_defaults_and_points_come_first():
     assert (first["x"], second) == (7, {"x": 2, "f": min})
 
 
+def test_a_copy_of_a_choice_is_never_taken_for_another():
+    nets = [[width] * 30 for width in (16, 32)]  # too long for their labels to differ
+    functions = [lambda: 1, lambda: 2]
+    searcher = Searcher({"net": nets, "f": functions})
+    assert searcher.add({"net": [32] * 30, "f": functions[1]}).params["net"] is nets[1]
+    for net, f in [([64] * 30, functions[0]), (nets[0], lambda: 2)]:
+        with pytest.raises(besom.Error, match="is not a choice"):
+            searcher.add({"net": net, "f": f})
+
+
 def test_earlier_results_teach_also_from_outside_the_range():
     places = itertools.product(range(-6, 7, 2), repeat=2)
     earlier = [(p, bowl(p)) for p in ({"x": x, "y": y} for x, y in places)]
@@ -147,6 +157,7 @@ def test_threads_share_a_searcher_or_have_their_own():
     [
         ({"x": "9..1"}, {}, "^the range '9..1' of 'x' runs backwards"),
         ({"x": []}, {}, "has 0 choices"),
+        (PLANE, {"points": [1]}, "a point such as"),
         ({"x\0": "1..3"}, {}, "."),
         ({"\ud800": "1..3"}, {}, "."),
         ([1], {}, "expected a dictionary"),

@@ -33,6 +33,13 @@ char *literal_json(const Node *node)
     return g_string_free(out, FALSE);
 }
 
+bool literal_is_alike(const char *json, const char *text)
+{
+    json_auto_t *given = json_loads(text, JSON_DECODE_INT_AS_REAL, NULL);
+    json_auto_t *ours = given ? json_loads(json, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+    return json_equal(given, ours);
+}
+
 static void put_python_text(GString *out, const char *text)
 {
     char quote = strchr(text, '\'') && !strchr(text, '"') ? '"' : '\'';

@@ -6,6 +6,9 @@
 /* Unlike document_to_json it keeps 1.0 a float. The caller frees it. */
 char *literal_json(const Node *node);
 
+/* Whether `text` is JSON for the same value, apart from spaces and how its numbers are spelt. */
+bool literal_is_alike(const char *json, const char *text);
+
 typedef struct {
     const char *yes, *no, *null;
     void (*put_key)(GString *out, const char *text);

@@ -202,9 +202,10 @@ static double find_choice(const Param *param, const Node *node)
     for (guint i = 0; i < param->n_choices; i++) {
         const Choice *choice = &param->choices[i];
         bool same_type = choice->type == wanted.type;
-        int fit = g_str_equal(choice->text, wanted.text)
-                      ? 2 + same_type
-                      : same_type && wanted.type != CHOICE_TEXT && choice->number == wanted.number;
+        bool is_alike = choice->is_json ? literal_is_alike(choice->text, wanted.text)
+                                        : same_type && wanted.type != CHOICE_TEXT &&
+                                              choice->number == wanted.number;
+        int fit = g_str_equal(choice->text, wanted.text) ? 2 + same_type : is_alike;
         if (fit > best_fit) {
             best_fit = fit;
             index = i;

@@ -10,9 +10,13 @@ TRIALS = PART + 2000
 
 
 def make_huge(besom, n_params=1):
-    """A trial's score is its number, and trial 1500 waits."""
     more = "".join(f" -p c{number}=1" for number in range(1, n_params))
     besom.run(f"--name huge --trials 1 -p x=0.0..1.0{more}", sh("echo loss=1"))
+    swell(besom)
+
+
+def swell(besom):
+    """Of `huge`, which has one trial. A trial's score is its number, and trial 1500 waits."""
     with contextlib.closing(sqlite3.connect(besom.folder / "besom-runs/huge/results.db")) as db, db:
         names = [row[1] for row in db.execute("PRAGMA table_info(trials)")]
         changed = {"id": "n", "value": "n", "revision": "revision + n"}

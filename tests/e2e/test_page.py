@@ -2,11 +2,12 @@
 
 import json
 import re
+import shlex
 
 import pytest
 from browser import await_paint, button, card, cells, expect, expect_rows, ink
-from huge import make_huge
-from support import column, python, sh, wait_until
+from huge import swell
+from support import FOREVER, column, python, sh, wait_until
 
 pytestmark = [pytest.mark.heavy, pytest.mark.xdist_group("browser")]
 
@@ -138,6 +139,37 @@ def test_markup_is_shown_as_text(besom, api, tabs):
         expect(shown.locator("img, main script, pre *")).to_have_count(0)
 
 
+def test_choices_of_every_type_are_told_apart_and_can_be_queued(besom, api, tabs):
+    parameters = {
+        "net": {"choices": [[64, 1.0], {"a": 1}]},
+        "beta": [0.99999, 1],
+        "bias": [True, False],
+        "fast": "on/off",
+    }
+    command = sh(f"[ {{trial}} -le 15 ] || {FOREVER}; echo loss={{trial}}")
+    experiment = {"name": "grid", "command": command, "minimize": "loss", "search": "grid"}
+    besom.write("all.yaml", json.dumps(experiment | {"parameters": parameters}))
+    besom("run all.yaml --trials 15")
+    page = tabs.open(
+        api.link, experiment="grid", filter="net=[64,1] beta=0.99999 bias=true fast=on"
+    )
+    wanted = {"net": [64, 1], "beta": 0.99999, "bias": True, "fast": True}
+    (id,) = ids_where(besom, lambda **params: params == wanted)
+    expect_rows(page, [id])
+    expect(cells(page, "p.net")).to_have_text("[64,1]")
+    expect(page.locator('[data-axis="p.net"] .tick')).to_have_text(["[64,1]", '{"a":1}'])
+
+    cells(page, "id").click()
+    button(page, "Queue a variant").click()
+    words = shlex.split(page.get_by_role("dialog").locator("code").inner_text())
+    tuner = besom.start("resume --trials 20")
+    besom.await_trials(running=1)
+    again = besom(shlex.join(words[words.index("queue") :]), status=2)
+    assert f"trial {id} has these values already" in again.err
+    besom("stop")
+    tuner.wait()
+
+
 def test_a_report_needs_no_server(besom, tabs):
     besom.run(GRID, CURVE)
     besom("report")
@@ -177,7 +209,7 @@ def test_several_objectives_have_a_front(besom, api, tabs):
 
 def test_two_experiments_are_compared(besom, api, tabs):
     besom.run("--name narrow --search grid -p x=5..6", sh("echo loss={x}"))
-    page = tabs.open(api.link, experiment="narrow", tab="compare")
+    page = tabs.open(api.link, experiment="narrow", tab="compare", **{"with": "broad"})
     expect(page.get_by_text("Nothing to compare with")).to_be_visible()
     besom.run("--name broad --search grid -p x=2..6 -p act=relu,tanh", sh("echo loss={x}"))
     page.reload()
@@ -186,6 +218,13 @@ def test_two_experiments_are_compared(besom, api, tabs):
     expect(card(page, "Best parameters")).to_contain_text("x5 5..62 2..6")
     expect(card(page, "Best parameters")).to_contain_text("not a parameter")
     assert all(ink(page, title) for title in ("Best so far, by trial", "Best so far, by time", "x"))
+
+    besom.run("--name next --search grid -p x=1..9", sh("echo loss={x}"))
+    tabs.excuse("(404|500)")
+    runs = besom.folder / "besom-runs"
+    (runs / "broad").rename(besom.folder / "gone")
+    (runs / "next").rename(runs / "broad")
+    expect(card(page, "x").locator(".tick", has_text="8").first).to_be_attached()
 
 
 def test_many_trials_have_few_rows_and_say_what_is_sampled(besom, api, tabs):
@@ -205,11 +244,16 @@ def test_many_trials_have_few_rows_and_say_what_is_sampled(besom, api, tabs):
     assert cells(page, "id").count() < 50
 
 
-def test_a_huge_experiment_is_shown_in_part_and_says_so(besom, api, tabs):
-    make_huge(besom)
+def test_a_run_that_outgrows_the_page_is_shown_in_part_and_says_so(besom, api, tabs):
+    def with_a_small_part(route):  # so that it has doubled long before all trials are in
+        route.fulfill(json=route.fetch().json() | {"part": 1000})
+
+    besom.run("--name huge --trials 1 -p x=0.0..1.0", sh("echo loss=1"))
+    tabs.context.route("**/changes?part=1", with_a_small_part, times=1)
     page = tabs.open(api.link, experiment="huge", trial=1700)
-    expect(page.get_by_role("heading", name="Trial 1700")).to_be_visible()  # not of the part
+    swell(besom)
     expect(page.get_by_text("Only 101,002 of the 102,000 trials of huge")).to_be_visible()
+    expect(page.get_by_role("heading", name="Trial 1700")).to_be_visible()  # not of the part
     expect(cells(page, "id").first).to_have_text("1")
 
 

@@ -4,7 +4,11 @@ import {format} from "d3-format";
 export const NOTHING = "–";
 export const count = format(",d");
 export const percent = format(".0%");
-export const dollars = format("$,.2f");
+const cents = format("$,.2f");
+
+export function dollars(amount) {
+    return amount == null ? NOTHING : cents(amount);
+}
 
 export function number(value, digits = 4) {
     if (!Number.isFinite(value))
@@ -17,13 +21,18 @@ export function number(value, digits = 4) {
     return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
-/** A parameter's value. One that is inactive has none. */
-export function setting(value, digits = 4) {
-    if (typeof value === "boolean")
-        return value ? "on" : "off";
+/** A parameter's value as besom takes it back. A choice may be a list or a map. */
+export function literal(value) {
+    return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** A value, or undefined if inactive. Choices get more digits, or 0.99999 would read as 1. */
+export function setting({kind, choices}, value, digits = choices ? 7 : 4) {
     if (typeof value === "number" || value === undefined)
         return number(value, digits);
-    return String(value);
+    if (kind === "switch")
+        return value ? "on" : "off";
+    return literal(value);
 }
 
 export function duration(seconds) {
@@ -39,6 +48,11 @@ export function duration(seconds) {
                                                              : [86400, "d", 3600, "h"];
     const part = Math.floor(whole % size / partSize);
     return `${Math.floor(whole / size)}${unit}${part ? ` ${part}${partUnit}` : ""}`;
+}
+
+/** Of a run: in whole seconds, unless that is none. */
+export function elapsed(seconds) {
+    return duration(Math.round(seconds) || seconds);
 }
 
 export function bytes(size) {
@@ -62,10 +76,10 @@ export function shellLine(...words) {
 /** What a parameter may be, spelled as in an experiment's file. */
 export function range(parameter) {
     if (parameter.choices)
-        return parameter.choices.map(choice => setting(choice)).join(", ");
+        return parameter.choices.map(choice => setting(parameter, choice)).join(", ");
     const {log, low, high, step} = parameter;
     const hasStep = step && !(parameter.kind === "int" && step === 1);
-    const end = value =>
-        parameter.kind === "float" && Number.isInteger(value) ? value.toFixed(1) : number(value);
+    const end = value => parameter.kind === "float" && Number.isInteger(value) ? value.toFixed(1)
+                                                                               : number(value, 15);
     return `${log ? "log:" : ""}${end(low)}..${end(high)}${hasStep ? `:${step}` : ""}`;
 }

@@ -11,8 +11,7 @@ export function recall(key) {
 export function remember(key, value) {
     try {
         localStorage.setItem(`besom:${key}`, value);
-        return true;
     } catch {
-        return false;
+        // it holds for this visit alone
     }
 }

@@ -95,8 +95,8 @@ export class Chart {
         const y = axisOf(yShape, [bottom - 12, 12], 32, OVERHANG_PX);
         const left = 10 + CHARACTER_PX * Math.max(3, ...y.ticks.map(tick => y.label(tick).length));
         const x = axisOf(xShape, [left + 10, right - 12], xShape.isTime ? 90 : 78, OVERHANG_PX);
-        const key =
-            JSON.stringify([x.scale.domain(), y.scale.domain(), yShape.log, right, bottom, xTitle]);
+        const shown = [x, y].map(axis => [axis.scale.domain(), axis.ticks.map(axis.label)]);
+        const key = JSON.stringify([shown, right, bottom, xTitle]);
         if (key === this.axesKey)
             return {x, y};
         this.axesKey = key;

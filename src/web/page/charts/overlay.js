@@ -2,14 +2,14 @@
 import {extent, min} from "d3-array";
 
 import {theme} from "../base/theme.js";
-import {recordsOf, standingsOf} from "../data/standings.js";
+import {LOG_RATIO, recordsOf, standingsOf} from "../data/standings.js";
 
 import {disc, Dots, staircase, stroke} from "./marks.js";
 import {jitter} from "./scales.js";
 import {NO_SCORES} from "./scatter.js";
 
 const colours = () => [theme.colours.accent, theme.colours.best];
-const factsOf = sides => sides.map(({feed, trials}) => [feed.name, trials.version]);
+const factsOf = sides => sides.map(({feed, trials}) => [feed.edition, trials.version]);
 
 function sharedRange(sides) {
     const ranges = sides.map(({trials, objective}) => standingsOf(trials, objective))
@@ -40,7 +40,7 @@ export function drawRace(chart, sides, isByTime) {
         const domain = [Math.max(low, range.domain[0]), Math.min(high, range.domain[1])];
         const across = [isByTime ? 0 : 1, Math.max(...races.map(race => race.end))];
         const {x, y} = chart.grid({domain: across, isTime: isByTime, isWhole: !isByTime},
-                                  {domain, log: domain[0] > 0 && domain[1] / domain[0] > 30},
+                                  {domain, log: domain[0] > 0 && domain[1] / domain[0] > LOG_RATIO},
                                   isByTime ? "time since the first trial began" : "trial");
         races.forEach(({records, end}, i) => {
             const points = records.map(([at, score]) => [x.place(at), y.place(score)]);

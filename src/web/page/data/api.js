@@ -19,7 +19,7 @@ let token = recall(TOKEN_KEY);
 
 export function setToken(value) {
     token = value;
-    return remember(TOKEN_KEY, value);
+    remember(TOKEN_KEY, value);
 }
 
 /** Takes the token out of the address, where it would be seen and shared along with a view. */

@@ -23,11 +23,16 @@ function numeric(key, name, get, more) {
     return {key, name, read, text: trial => format.number(read(trial)), ...more};
 }
 
-function categorical(key, name, choices, get, more) {
-    const places = new Map(choices.map((choice, i) => [choice, i]));
-    const labels = choices.map(choice => format.setting(choice));
-    const read = trial => places.get(get(trial)) ?? NaN;
-    return {key, name, labels, read, text: trial => format.setting(get(trial)), ...more};
+/** A Map tells lists and maps apart by identity, and each trial has its own. */
+const keyOf = choice => choice instanceof Object ? JSON.stringify(choice) : choice;
+
+function categorical(key, parameter, get) {
+    const {name, choices, conditional} = parameter;
+    const places = new Map(choices.map((choice, i) => [keyOf(choice), i]));
+    const labels = choices.map(choice => format.setting(parameter, choice));
+    const read = trial => places.get(keyOf(get(trial))) ?? NaN;
+    const text = trial => format.setting(parameter, get(trial));
+    return {key, name, labels, read, text, conditional};
 }
 
 /** Names are the user's, and may be "constructor". */
@@ -39,7 +44,7 @@ export function parameterDimension(parameter) {
     const {name, choices, conditional, low, high, log, kind} = parameter;
     const get = trial => own(trial.params, name);
     if (choices)
-        return categorical(`p.${name}`, name, choices, get, {conditional});
+        return categorical(`p.${name}`, parameter, get);
     return numeric(`p.${name}`, name, get,
                    {conditional, log, domain: [low, high], isWhole: kind === "int"});
 }
@@ -64,7 +69,7 @@ export function secondsOf(trial) {
 }
 
 export const ID = numeric("id", "trial", trial => trial.id, {isWhole: true});
-export const STATE = categorical("state", "state", STATES, trial => trial.state);
+export const STATE = categorical("state", {name: "state", choices: STATES}, trial => trial.state);
 export const REPORTS = numeric("reports", "reports", trial => trial.reports);
 export const SECONDS =
     numeric("seconds", "time", secondsOf, {text: trial => format.duration(secondsOf(trial))});

@@ -90,10 +90,10 @@ export class Feed {
         }
     }
 
-    /** About how many trials were added in the last second, with `count` more just now. */
-    rateWith(count) {
+    /** About how many trials were added in the last second, with `added` more just now. */
+    rateWith(added) {
         const now = performance.now();
-        this.rate = count ? this.rate * Math.exp((this.heardAt - now) / 1000) + count : 0;
+        this.rate = added ? this.rate * Math.exp((this.heardAt - now) / 1000) + added : 0;
         this.heardAt = now;
         return this.rate;
     }

@@ -34,7 +34,7 @@ const COMPARISONS = {
 
 /** Returns a test of an id, or a string that says what is wrong. */
 function comparison(trials, name, operator, operand) {
-    const dimension = trials.dimensions.findLast(d => d.key === `p.${name}`) ??
+    const dimension = trials.dimensions.find(d => d.key === `p.${name}`) ??
                       trials.dimensions.find(d => d.name === name || d.key === name);
     if (!dimension)
         return `There is no column “${name}”`;

@@ -6,8 +6,8 @@ import {STATE, STATES} from "./dimensions.js";
 
 const DONE = STATES.indexOf("done"), PRUNED = STATES.indexOf("pruned");
 const FAILED = STATES.indexOf("failed");
-const FENCE = 5;      // times the distance from the best score to the third quartile
-const LOG_RATIO = 30; // between those two, from which a log axis shows more
+const FENCE = 5;             // times the distance from the best score to the third quartile
+export const LOG_RATIO = 30; // between those two, from which a log axis shows more
 
 /**
  * A range for scores that leaves out those so poor that they would flatten the rest.

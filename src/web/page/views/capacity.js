@@ -7,7 +7,17 @@ import {drawTimeline} from "../charts/timeline.js";
 import {Resource} from "../data/resource.js";
 
 import {gpuTile} from "./gpus.js";
-import {card, chartCard, chooser, meter, prose, stateLabel, table, trialLink} from "./parts.js";
+import {
+    card,
+    chartCard,
+    chooser,
+    figure,
+    meter,
+    prose,
+    stateLabel,
+    table,
+    trialLink
+} from "./parts.js";
 
 const SPANS = [
     ["", "Whole run"], ["3600", "Last hour"], ["600", "Last 10 minutes"], ["60", "Last minute"],
@@ -23,7 +33,7 @@ function figuresOf({experiment, isRunning}, capacity) {
         ["Running", format.count(isRunning ? running + starting + stopping : 0), limit],
         ["Waiting", format.count(capacity.waiting ?? waiting + paused), ""],
         [
-            "Time", format.duration(Math.round(experiment.elapsed) || experiment.elapsed),
+            "Time", format.elapsed(experiment.elapsed),
             experiment.budget.time ? `of ${format.duration(experiment.budget.time)}` : ""
         ],
         cost != null &&
@@ -48,25 +58,20 @@ function waitsCard({waits = [], waiting}) {
                                    table(["Trial", "Reason", "What would let it start"], rows));
 }
 
-function quotasCard(quotas = []) {
-    const rowOf =
-        ({name,
-          limit,
-          ours}) => [name, ours, limit ?? "unknown", meter([["share", limit ? ours / limit : 0]])];
-    return quotas?.length > 0 &&
-           card("Quota", null, table(["Instance type", "Ours", "Limit", ""], quotas.map(rowOf)));
+function quotasCard(quotas) {
+    const rows = quotas?.map(({name, limit, ours}) => {
+        const share = meter([["share", limit ? ours / limit : 0]]);
+        return [name, ours, limit ?? "unknown", share];
+    });
+    return rows?.length > 0 &&
+           card("Quota", null, table(["Instance type", "Ours", "Limit", ""], rows));
 }
 
-function machinesCard(machines = []) {
-    const rowOf = ({
-        id,
-        type,
-        state,
-        price_per_hour: price
-    }) => [id, type, stateLabel(state), price == null ? format.NOTHING : format.dollars(price)];
-    return machines?.length > 0 &&
-           card("Machines", null,
-                table(["Machine", "Type", "State", "An hour"], machines.map(rowOf)));
+function machinesCard(machines) {
+    const rows = machines?.map(
+        one => [one.id, one.type, stateLabel(one.state), format.dollars(one.price_per_hour)]);
+    return rows?.length > 0 &&
+           card("Machines", null, table(["Machine", "Type", "State", "An hour"], rows));
 }
 
 export function capacityView(feed) {
@@ -93,9 +98,7 @@ export function capacityView(feed) {
         const shown = figuresOf(feed, {trouble: resource.error?.message, ...capacity}),
               all = capacity.gpus ?? [];
         fill(figures, shown,
-             () => shown.map(([name, value, remark]) =>
-                                 h("div.figure", h("span.label", name), h("strong", value),
-                                   h("span.note", prose(remark)))));
+             () => shown.map(([name, value, remark]) => figure(name, value, prose(remark))));
         for (const gpu of all) {
             if (!tiles.has(gpu.id))
                 tiles.set(gpu.id, gpuTile(feed, gpu.id, onChanged));

@@ -34,8 +34,7 @@ function factRows(experiments) {
             ({trials}) => `${format.count(trials.pruned)}, ${format.count(trials.failed)}`
         ],
         ["time", ({elapsed}) => format.duration(elapsed)],
-        experiments.some(({cost}) => cost != null) &&
-            ["cost", ({cost}) => cost == null ? format.NOTHING : format.dollars(cost)],
+        experiments.some(({cost}) => cost != null) && ["cost", ({cost}) => format.dollars(cost)],
         ["search", ({search}) => search],
         ["stopping", ({stopping}) => stopping],
         ["state", ({state}) => state],
@@ -43,18 +42,18 @@ function factRows(experiments) {
         .map(([name, read]) => [name, ...experiments.map(read)]);
 }
 
+/** Its best value, and what it may be. */
+function parameterCell({parameters, best}, name) {
+    const parameter = parameters.find(one => one.name === name);
+    if (!parameter)
+        return [format.NOTHING, "not a parameter"];
+    const range = parameter.kind === "constant" ? "constant" : format.range(parameter);
+    return [format.setting(parameter, own(best?.params, name)), range];
+}
+
 function parameterRows(experiments) {
     const names = new Set(experiments.flatMap(({parameters}) => parameters.map(({name}) => name)));
-    return [...names].map(name => [name, ...experiments.map(({parameters, best}) => {
-                              const parameter = parameters.find(one => one.name === name);
-                              if (!parameter)
-                                  return [format.NOTHING, "not a parameter"];
-                              return [
-                                  format.setting(own(best?.params, name)),
-                                  parameter.kind === "constant" ? "constant"
-                                                                : format.range(parameter)
-                              ];
-                          })]);
+    return [...names].map(name => [name, ...experiments.map(one => parameterCell(one, name))]);
 }
 
 function pairView(feed, otherName) {

@@ -110,21 +110,19 @@ function resume(feed) {
     });
 }
 
-/** Returns the field, and a function for its value: undefined when it is left to besom. */
+/** Returns the field, and a function for its value as text: undefined when it is left to besom. */
 function parameterField(parameter, start) {
     const {name, choices} = parameter;
     if (!choices) {
         const input = h("input", {value: start, placeholder: "default", autocomplete: "off"});
-        const read = () => {
-            const text = input.value.trim();
-            return text === "" ? undefined : Number.isFinite(Number(text)) ? Number(text) : text;
-        };
+        const read = () => input.value.trim() || undefined;
         return {name, read, element: field(name, format.range(parameter), input)};
     }
-    const menu =
-        h("select", ["default", ...choices].map(choice => h("option", format.setting(choice, 15))));
-    menu.selectedIndex = choices.indexOf(start) + 1;
-    return {name, read: () => choices[menu.selectedIndex - 1], element: field(name, "", menu)};
+    const labels = choices.map(choice => format.setting(parameter, choice, 15));
+    const menu = h("select", ["default", ...labels].map(label => h("option", label)));
+    const literals = choices.map(format.literal);
+    menu.selectedIndex = literals.indexOf(format.literal(start)) + 1;
+    return {name, read: () => literals[menu.selectedIndex - 1], element: field(name, "", menu)};
 }
 
 /** The form starts from the parameters of `model`, a trial, if there is one. */
@@ -140,7 +138,7 @@ export function queuePoint(feed, model) {
         h("div.fields", fields.map(({element}) => element)),
     ];
     if (!feed.isRunning) {
-        const words = () => given().map(([name, value]) => `${name}=${format.setting(value, 17)}`);
+        const words = () => given().map(([name, value]) => `${name}=${value}`);
         const resumed = resumeLine(feed, roomyBudget(feed), "--detach");
         showCommand(
             {title, content, command: () => `${resumed} && ${besom("queue", feed, ...words())}`});

@@ -43,7 +43,6 @@ export function importanceView(feed) {
             ])),
                 ranked.length > BARS_MAX &&
                     h("p.note", `and ${ranked.length - BARS_MAX} that matter less`),
-
             ];
         });
     }

@@ -1,5 +1,5 @@
 // Pieces that several views use.
-import {fill, h, setAttribute} from "../base/dom.js";
+import {fill, h, show} from "../base/dom.js";
 import * as format from "../base/format.js";
 import {route} from "../base/route.js";
 import {STATES} from "../data/dimensions.js";
@@ -41,6 +41,10 @@ export function chartCard(title, chart, ...extras) {
 
 export function empty(title, ...content) {
     return h("div.empty", h("h2", title), content);
+}
+
+export function figure(label, value, ...remark) {
+    return h("div.figure", h("span.label", label), h("strong", value), h("span.note", remark));
 }
 
 export function stateLabel(state) {
@@ -121,7 +125,7 @@ export function chooser(label, key) {
         const [chosen] = options.find(([value]) => value === route.get(key)) ?? options[0];
         if (element.value !== chosen)
             element.value = chosen;
-        setAttribute(element, "hidden", options.length < 2 && "");
+        show(element, options.length > 1);
         return chosen;
     };
     return {element, offer};

@@ -4,7 +4,7 @@ import * as format from "../base/format.js";
 import {route} from "../base/route.js";
 import {STATES} from "../data/dimensions.js";
 
-import {progressMeter, progressText, prose, trialLink} from "./parts.js";
+import {figure, progressMeter, progressText, prose, trialLink} from "./parts.js";
 
 const PARAMETERS_MAX = 12;
 
@@ -12,7 +12,7 @@ function bestPart(best, objective, parameters, isRunning) {
     const aim = `${objective.sign > 0 ? "Lowest" : "Highest"} ${objective.name}`;
     if (!best) {
         return [
-            h("div.figure", h("span.label", aim), h("strong", format.NOTHING)),
+            figure(aim, format.NOTHING),
             h("p.note",
               isRunning ? "The best trial shows here once one is done." : "No trial has a score."),
         ];
@@ -22,9 +22,7 @@ function bestPart(best, objective, parameters, isRunning) {
                    : best.state === "pruned" ? ", pruned"
                                              : "";
     return [
-        h("div.figure", h("span.label", aim),
-          h("strong", {"data-best": best.id}, objective.text(best)),
-          h("span.note", trialLink(best.id), remark)),
+        figure(aim, [objective.text(best), {"data-best": best.id}], trialLink(best.id), remark),
         h("dl.settings",
           shown.slice(0, PARAMETERS_MAX)
               .map(one => h("div", h("dt", one.name), h("dd", one.text(best)))),
@@ -36,7 +34,7 @@ function bestPart(best, objective, parameters, isRunning) {
 function factsOf({search, stopping, elapsed, cost, budget}) {
     const outOf = (limit, spell) => limit ? ` of ${spell(limit)}` : "";
     return [
-        format.duration(Math.round(elapsed) || elapsed) + outOf(budget.time, format.duration),
+        format.elapsed(elapsed) + outOf(budget.time, format.duration),
         cost != null && format.dollars(cost) + outOf(budget.cost, format.dollars),
         budget.target != null && `target ${format.number(budget.target)}`,
         `search ${search}`,

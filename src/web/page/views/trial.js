@@ -12,7 +12,7 @@ import {standingsOf} from "../data/standings.js";
 
 import {queuePoint, rerun, stopTrial} from "./controls.js";
 import {logView} from "./log.js";
-import {commandLine, pairs, stateLabel, table, trialLink} from "./parts.js";
+import {commandLine, figure, pairs, stateLabel, table, trialLink} from "./parts.js";
 
 const CURVE_POINTS_MAX = 600;
 const ENDED = ["done", "pruned", "failed", "cancelled"];
@@ -45,9 +45,12 @@ function factsOf(trial) {
 }
 
 function parametersOf({parameters}, trial) {
-    return pairs(parameters.map(({name}) => {
-        const value = own(trial.params, name);
-        return [name, value === undefined ? h("span.note", "inactive") : format.setting(value, 15)];
+    return pairs(parameters.map(parameter => {
+        const {name} = parameter, value = own(trial.params, name);
+        return [
+            name,
+            value === undefined ? h("span.note", "inactive") : format.setting(parameter, value, 15)
+        ];
     }));
 }
 
@@ -115,10 +118,7 @@ class TrialView {
         fill(parts.actions, [trial.state, trial.params, feed.isRunning],
              () => actionsOf(feed, trial));
         fill(parts.scores, scores,
-             () => trial.value !== null &&
-                   scores.map(([name, score, remark]) =>
-                                  h("div.figure", h("span.label", name), h("strong", score),
-                                    h("span.note", remark))));
+             () => trial.value !== null && scores.map(score => figure(...score)));
         fill(parts.error, trial.error, () => trial.error);
         fill(parts.parameters, trial.params, () => parametersOf(feed.experiment, trial));
         fill(parts.metrics, metrics,

@@ -50,6 +50,8 @@ void answers_load(const char *input, size_t size)
     world.cuts = fuzz_random(input, size);
     world.heard = g_string_new(NULL);
     world.n_given = 0;
+    g_setenv("AWS_ACCESS_KEY_ID", "id", TRUE);
+    g_setenv("AWS_SECRET_ACCESS_KEY", "made-up", TRUE);
     for (char **part = world.parts + 1; *part; part++) {
         char *body = *part, *words = strsep(&body, "\n");
         Answer answer = {(int)(strtoul(words, &words, 10) % 600), .body = body ? body : ""};

@@ -9,6 +9,7 @@
 
 #include <glib.h>
 
+/* Also puts made-up keys for AWS in the environment. */
 void answers_load(const char *input, size_t size);
 /* Something that besom has made of the answers. May be NULL. */
 void answers_hear(const char *text);

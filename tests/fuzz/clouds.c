@@ -41,7 +41,7 @@ static void on_answer(void *data, const CloudAnswer *answer)
     }
 }
 
-/* Whether the last call has succeeded. */
+/* Whether the last call has been answered. */
 static bool await(Visit *visit)
 {
     visit->is_ok = false;

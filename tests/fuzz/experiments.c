@@ -1,11 +1,8 @@
-/* An experiment or sweep file with the files that it names, a CSV for --from, and patterns of files
- * to leave out. */
+/* An experiment or sweep file with the files that it names, and patterns of files to leave out. */
 #include "specs.h"
 
 #include "pack/ignore.h"
-#include "runner/sheet.h"
 
-#include <math.h>
 #include <string.h>
 
 static void try_experiment(const char *input, size_t size)
@@ -16,28 +13,6 @@ static void try_experiment(const char *input, size_t size)
     size_t length = strlen(text);
     fuzz_write("e.yaml", input, input[length] ? length : size); /* UTF-16 has NULs */
     specs_try(&(SpecSource){.path = "e.yaml"});
-}
-
-static void try_sheet(const char *input, size_t size)
-{
-    static Spec *spec;
-    if (!spec)
-        spec = specs_load("command: train\nminimize: loss\n"
-                          "budget: {trials: 9}\n"
-                          "parameters:\n"
-                          "  lr: log:1e-5..1\n  net.depth: 1..8\n"
-                          "  opt: {choices: [adam, null, [1, 2]]}\n  amp: on/off\n"
-                          "  batch: {choices: [16, 32], when: amp}\n");
-    fuzz_write("old.csv", input, size);
-    GError *error = NULL;
-    g_autoptr(Sheet) sheet = sheet_read("old.csv", spec, &error);
-    if (!require_reason(sheet, &error))
-        return;
-    require(sheet->results->len > 0, "no results");
-    for (guint i = 0; i < sheet->results->len; i++) {
-        const SheetResult *result = sheet->results->pdata[i];
-        require(isfinite(result->scores[0]) && result->n_trials > 0, "%g", result->scores[0]);
-    }
 }
 
 /* The first line is a path, and the rest are patterns. */
@@ -57,7 +32,7 @@ static void try_patterns(const char *input, size_t size)
 
 void fuzz_experiments(const char *input, size_t size)
 {
-    static const Parser parsers[] = {{"csv", try_sheet}, {"ignore", try_patterns}, {0}};
+    static const Parser parsers[] = {{"ignore", try_patterns}, {0}};
     if (!fuzz_dispatch(parsers, input, size))
         try_experiment(input, size);
 }

@@ -10,7 +10,7 @@ enum { INPUT_BYTES_MAX = 8192 };
 typedef void Target(const char *input, size_t size);
 
 Target fuzz_ranges, fuzz_expressions, fuzz_experiments, fuzz_metrics, fuzz_events, fuzz_clusters,
-    fuzz_requests, fuzz_replies;
+    fuzz_requests, fuzz_replies, fuzz_host;
 
 /* Parsers that share a target. The first line of an input names one, which gets the rest. */
 typedef struct {

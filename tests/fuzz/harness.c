@@ -12,6 +12,7 @@ static const Parser targets[] = {
     {"experiments", fuzz_experiments}, {"metrics", fuzz_metrics},
     {"events", fuzz_events},           {"clusters", fuzz_clusters},
     {"requests", fuzz_requests},       {"replies", fuzz_replies},
+    {"host", fuzz_host},
 };
 
 static Target *chosen;

@@ -84,9 +84,8 @@ void fuzz_replies(const char *input, size_t size)
                                      {"aws", try_aws},
                                      {"parcel", try_parcel},
                                      {0}};
-    g_setenv("AWS_ACCESS_KEY_ID", "id", TRUE);
-    g_setenv("AWS_SECRET_ACCESS_KEY", "made-up", TRUE);
     answers_load(input, size);
-    fuzz_dispatch(parsers, input, size);
+    if (!fuzz_dispatch(parsers, input, size))
+        fuzz_note_refusal("it names no parser");
     answers_clear();
 }

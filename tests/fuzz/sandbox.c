@@ -2,9 +2,10 @@
 
 #include "fuzz.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,6 +22,8 @@ static const char *confine(const char *path)
 {
     if (!is_closed)
         return path;
+    if (g_str_has_prefix(path, "/proc/") || g_str_has_prefix(path, "/sys/"))
+        return strrchr(path, '/') + 1;
     g_autofree char *full = g_canonicalize_filename(path, NULL), *own = g_get_current_dir();
     return g_str_has_prefix(full, own) ? path : "absent";
 }
@@ -34,6 +37,19 @@ REPLACE(FILE *, fopen, const char *path, const char *mode)
 REPLACE(gboolean, g_file_get_contents, const char *path, char **text, gsize *size, GError **error)
 {
     return __real_g_file_get_contents(confine(path), text, size, error);
+}
+
+/* What openat is linked as. besom makes no file with it, so there is no mode to pass on. */
+REPLACE(int, openat64, int folder, const char *path, int flags, ...)
+{
+    return __real_openat64(folder, confine(path), flags);
+}
+
+/* No input has to wait for the disk. */
+REPLACE(gboolean, g_file_set_contents_full, const char *path, const char *text, gssize size,
+        GFileSetContentsFlags flags, int mode, GError **error)
+{
+    return __real_g_file_set_contents_full(path, text, size, G_FILE_SET_CONTENTS_NONE, mode, error);
 }
 
 REPLACE(int, socket, int domain, int type, int protocol)

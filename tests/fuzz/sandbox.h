@@ -5,7 +5,8 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
-/* While shut, no file outside the current folder can be read, and making a socket aborts. */
+/* While shut, fopen, openat and g_file_get_contents find nothing outside the current folder. For a
+ * file of the kernel's they get the one of its last name there. Making a socket always aborts. */
 void sandbox_shut(bool is_shut);
 
 /* Runs all that is due, then moves the steady clock on. */

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-static void check_value(const Param *param, double value)
+void specs_check_value(const Param *param, double value)
 {
     if (param_is_range(param))
         require(value >= param->low && value <= param->high && param_has(param, value) &&
@@ -51,9 +51,9 @@ static void put_trial(GString *out, const Spec *spec, double unit)
     const Space *space = &spec->space;
     g_autofree double *point = g_new(double, space->n_params + 1);
     for (guint i = 0; i < space->n_params; i++) {
-        check_value(&space->params[i], param_from_unit(&space->params[i], unit));
+        specs_check_value(&space->params[i], param_from_unit(&space->params[i], unit));
         point[i] = param_draw(&space->params[i], i % 2 ? 1 - unit : unit);
-        check_value(&space->params[i], point[i]);
+        specs_check_value(&space->params[i], point[i]);
     }
     conditions_settle(spec, point);
     g_string_append(out, conditions_allow(spec, point) ? "\nallowed" : "\nforbidden");
@@ -84,7 +84,7 @@ static char *sum_up(const Spec *spec, double unit)
         g_autofree char *kind = render_kind(param);
         g_string_append_printf(out, "%s: %s\n", param->name, kind);
         if (!isnan(param->default_value))
-            check_value(param, param->default_value);
+            specs_check_value(param, param->default_value);
     }
     put_trial(out, spec, 0);
     put_trial(out, spec, unit);

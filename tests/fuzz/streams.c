@@ -43,6 +43,8 @@ static char *sum_up(MetricReader *reader)
     metric_reader_finish(reader);
     metric_reader_put_json(reader, out);
     require_json(out->str);
+    if (g_str_equal(out->str, "{}") && !metric_reader_failure(reader))
+        fuzz_note_refusal("nothing is read from it");
     for (guint i = 0; i < G_N_ELEMENTS(wanted); i++) {
         put_series(out, metric_reader_series(reader, i), wanted[i].maximize);
         g_autofree char *rivals = metric_reader_rivals(reader, i);

@@ -12,11 +12,6 @@ static const double ORPHAN_GRACE_S = 1;
 /* For what is linked in place of the real thing. */
 static World *current;
 
-static Process *process_of(const World *world, guint trial)
-{
-    return g_hash_table_lookup(world->processes, GUINT_TO_POINTER(trial));
-}
-
 static void tell(World *world, Event event)
 {
     if (!world->is_orphaned)

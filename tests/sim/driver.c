@@ -25,14 +25,9 @@ typedef struct {
     AnswerKind answer;
 } Handle;
 
-static bool happens(World *world, double odds)
-{
-    return g_rand_double(world->luck) < odds;
-}
-
 static double trip_s(World *world)
 {
-    return g_rand_double(world->luck) * world->weather.engine.trip_s;
+    return up_to(world, world->weather.engine.trip_s);
 }
 
 static bool is_lost(World *world)
@@ -139,7 +134,7 @@ static AnswerKind ask(World *world, const Job *job, const Process *process)
         return ANSWER_NEVER;
     bool is_unanswered = is_lost(world);
     service_create(world, job->name, process,
-                   is_unanswered ? g_rand_double(world->luck) * SETTLE_S : 0);
+                   is_unanswered ? up_to(world, SETTLE_S) : 0);
     return is_unanswered ? ANSWER_UNSURE : ANSWER_ACCEPTED;
 }
 
@@ -153,7 +148,7 @@ static void submit(Engine *engine, Job *job)
         return;
     }
     handle->answer =
-        ask(world, job, g_hash_table_lookup(world->processes, GUINT_TO_POINTER(job->launch.trial)));
+        ask(world, job, process_of(world, job->launch.trial));
     loop_later(handle, trip_s(world), answered, handle);
 }
 

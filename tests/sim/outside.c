@@ -13,8 +13,8 @@ static guint any_gpu(World *world)
 static void schedule_spells(World *world, guint count, HappeningKind begins, HappeningKind ends)
 {
     for (guint i = 0; i < count && (world->machine.n_gpus || begins == HAPPENS_HOG); i++) {
-        double from_s = g_rand_double(world->luck) * world->weather.troubled_s;
-        double for_s = g_rand_double(world->luck) * 8 * world->weather.attempt_s;
+        double from_s = up_to(world, world->weather.troubled_s);
+        double for_s = up_to(world, 8 * world->weather.attempt_s);
         guint gpu = any_gpu(world);
         world_schedule(world, from_s, begins, 0, gpu);
         world_schedule(world, from_s + for_s, ends, 0, gpu);
@@ -24,7 +24,7 @@ static void schedule_spells(World *world, guint count, HappeningKind begins, Hap
 static void schedule_some(World *world, guint count, HappeningKind kind)
 {
     for (guint i = 0; i < count; i++)
-        world_schedule(world, g_rand_double(world->luck) * world->weather.troubled_s, kind, 0, 0);
+        world_schedule(world, up_to(world, world->weather.troubled_s), kind, 0, 0);
 }
 
 void outside_begin(World *world, Hardware hardware)
@@ -91,7 +91,7 @@ static void set_condition(World *world, guint index, GpuCondition condition)
     Gpu *gpu = &world->machine.gpus[index];
     if (gpu->condition != GPU_LOST)
         gpu->condition = condition;
-    world_schedule(world, g_rand_double(world->luck) * SURVEY_S, HAPPENS_SURVEY, 0, 0);
+    world_schedule(world, up_to(world, SURVEY_S), HAPPENS_SURVEY, 0, 0);
 }
 
 static bool is_ending(const World *world)
@@ -152,7 +152,7 @@ void outside_happen(World *world, const Happening *happening)
     case HAPPENS_HOG_LEAVES:
         world->machine.memory_free =
             world->machine.memory_total / (happening->kind == HAPPENS_HOG ? 4 : 1);
-        world_schedule(world, g_rand_double(world->luck) * SURVEY_S, HAPPENS_SURVEY, 0, 0);
+        world_schedule(world, up_to(world, SURVEY_S), HAPPENS_SURVEY, 0, 0);
         break;
     case HAPPENS_STOP:
         world_tell(world, (Event){.kind = EVENT_STOP});

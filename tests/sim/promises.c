@@ -90,7 +90,7 @@ static bool is_overdue(const World *world, const Process *process, double margin
 
 void promises_note_end(World *world, guint trial, const Outcome *outcome)
 {
-    const Process *process = g_hash_table_lookup(world->processes, GUINT_TO_POINTER(trial));
+    const Process *process = process_of(world, trial);
     OutcomeKind kind = outcome->kind;
     bool is_free = kind == OUTCOME_REFUSED || kind == OUTCOME_PUT_BACK ||
                    kind == OUTCOME_IMPOSSIBLE || kind == OUTCOME_PREEMPTED;
@@ -165,7 +165,7 @@ static guint count_pending(const World *world, const GArray *waits)
     guint count = 0;
     for (const Wait *wait = (Wait *)waits->data; wait < (Wait *)waits->data + waits->len; wait++) {
         const Process *process =
-            g_hash_table_lookup(world->processes, GUINT_TO_POINTER(wait->trial));
+            process_of(world, wait->trial);
         count += process != NULL;
         if (process && process->is_sent && !world->is_out_of_reach && isinf(process->killed_by_s) &&
             strstr(wait->reason, "being submitted"))

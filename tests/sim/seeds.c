@@ -28,14 +28,11 @@ static WorldKind world_of(guint32 seed)
 void seeds_run(WorldKind kind, guint (*run)(guint32 seed), guint32 endings)
 {
     static const char *const names[] = {"local", "engine", "fleet"};
-    char *count_text = NULL;
-    const char *chosen = g_getenv("BESOM_SEEDS");
-    guint32 first = chosen ? strtoul(chosen, &count_text, 10) : 0;
-    guint32 count = !chosen ? SEEDS_DEFAULT : *count_text ? strtoul(count_text + 1, NULL, 10) : 1;
+    Seeds seeds = seeds_chosen(g_getenv("BESOM_SEEDS"), SEEDS_DEFAULT);
     signal(SIGABRT, print_replay_hint);
 
     guint32 reached = 0, n_run = 0;
-    for (guint32 seed = first; seed < first + count; seed++) {
+    for (guint32 seed = seeds.first; seed < seeds.first + seeds.count; seed++) {
         if (world_of(seed) != kind)
             continue;
         g_snprintf(replay_hint, sizeof replay_hint, "replay with BESOM_SEEDS=%u\n", seed);
@@ -44,6 +41,6 @@ void seeds_run(WorldKind kind, guint (*run)(guint32 seed), guint32 endings)
     }
     *replay_hint = '\0';
     g_test_message("%u seeds in the %s world", n_run, names[kind]);
-    if (count >= SEEDS_FOR_ALL_ENDINGS)
+    if (seeds.count >= SEEDS_FOR_ALL_ENDINGS)
         g_assert_cmphex(reached & endings, ==, endings);
 }

@@ -7,11 +7,6 @@
 
 static const double PRICE = 0.01; /* of a job's second */
 
-static double up_to(World *world, double most)
-{
-    return g_rand_double(world->luck) * most;
-}
-
 bool service_is_down(const World *world)
 {
     return world->now_s < world->down_until_s;

@@ -84,7 +84,6 @@ void training_end_copy(World *world, guint source, guint trial)
     copy.n_readers = 0;
     if (!world->is_disk_full)
         *checkpoint_of(world, trial) = copy;
-    world->n_copies++;
     world_tell(world, (Event){EVENT_COPIED, trial, .text = world->is_disk_full ? "full" : NULL});
 }
 

@@ -18,7 +18,7 @@ void world_schedule(World *world, double after_s, HappeningKind kind, guint tria
 
 static double lag_s(World *world)
 {
-    return g_rand_double(world->luck) * world->weather.lag_s;
+    return up_to(world, world->weather.lag_s);
 }
 
 static G_GNUC_PRINTF(2, 3) void trace(World *world, const char *format, ...)
@@ -44,17 +44,6 @@ guint world_count(const World *world, TrialState state)
     for (guint i = 0; i < world->stored->len; i++)
         count += ((TrialRecord *)world->stored->pdata[i])->state == state;
     return count;
-}
-
-static Fate draw_fate(World *world)
-{
-    double draw = g_rand_double(world->luck);
-    for (Fate fate = FATE_SCORES + 1; fate < FATE_COUNT; fate++) {
-        draw -= world->weather.fate_odds[fate];
-        if (draw < 0)
-            return fate;
-    }
-    return FATE_SCORES;
 }
 
 Outcome fate_outcome(Fate fate)
@@ -94,8 +83,8 @@ static void start_process(World *world, const Action *start)
     *process = (Process){
         .trial = record->id,
         .serial = ++world->last_serial,
-        .fate = draw_fate(world),
-        .is_deaf = g_rand_double(world->luck) < world->weather.deaf_odds,
+        .fate = draw_index(world->luck, world->weather.fate_odds, FATE_COUNT),
+        .is_deaf = happens(world, world->weather.deaf_odds),
         .killed_by_s = INFINITY,
         .score = world_score(world, record->point),
         .gpus = start->gpus,
@@ -122,7 +111,7 @@ static void start_process(World *world, const Action *start)
 static void stop_process(World *world, guint trial, Halt halt)
 {
     trace(world, "stop %u", trial);
-    Process *process = g_hash_table_lookup(world->processes, GUINT_TO_POINTER(trial));
+    Process *process = process_of(world, trial);
     if (!process)
         return;
     process->killed_by_s = fmin(process->killed_by_s, world->now_s + halt.grace_s);
@@ -272,7 +261,7 @@ static void step_process(World *world, Process *process)
 
 static void advance_process(World *world, const Happening *happening)
 {
-    Process *process = g_hash_table_lookup(world->processes, GUINT_TO_POINTER(happening->trial));
+    Process *process = process_of(world, happening->trial);
     if (!process || process->serial != happening->serial ||
         (process->is_ending && happening->kind != HAPPENS_RELEASE))
         return;
@@ -444,13 +433,13 @@ World *world_new(Spec *spec, Hardware hardware, Weather weather, guint32 seed)
     };
     loop_set_now(0);
     for (guint i = 0; i < weather.n_crashes + weather.n_interrupts; i++)
-        world_schedule(world, g_rand_double(world->luck) * weather.troubled_s,
+        world_schedule(world, up_to(world, weather.troubled_s),
                        i < weather.n_crashes ? HAPPENS_CRASH : HAPPENS_INTERRUPT, 0, 0);
     for (guint i = 0; i < weather.n_outages; i++) {
-        double from_s = g_rand_double(world->luck) * weather.troubled_s;
+        double from_s = up_to(world, weather.troubled_s);
         world_schedule(world, from_s, one_in(world->luck, 4) ? HAPPENS_DISK_LOW : HAPPENS_DISK_FULL,
                        0, 0);
-        world_schedule(world, from_s + g_rand_double(world->luck) * 4 * weather.attempt_s,
+        world_schedule(world, from_s + up_to(world, 4 * weather.attempt_s),
                        HAPPENS_DISK_FREED, 0, 0);
     }
     outside_begin(world, hardware);

@@ -121,7 +121,6 @@ typedef struct {
     GHashTable *processes; /* trial to Process */
     guint last_serial;
     GArray *checkpoints; /* at id - 1 */
-    guint n_copies;
 
     GPtrArray *stored; /* TrialRecord, at id - 1 */
     double stored_elapsed_s;
@@ -149,7 +148,23 @@ Ending world_run(World *world);
 double world_score(const World *world, const double *point);
 guint world_count(const World *world, TrialState state);
 
-/* For the files of the simulator itself. */
+/* The rest is for the files of the simulator itself. */
+static inline double up_to(World *world, double most)
+{
+    return g_rand_double(world->luck) * most;
+}
+
+static inline bool happens(World *world, double odds)
+{
+    return g_rand_double(world->luck) < odds;
+}
+
+/* NULL unless the trial has one. */
+static inline Process *process_of(const World *world, guint trial)
+{
+    return g_hash_table_lookup(world->processes, GUINT_TO_POINTER(trial));
+}
+
 typedef enum {
     HAPPENS_SUGGESTION,
     HAPPENS_START,

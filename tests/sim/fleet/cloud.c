@@ -97,21 +97,10 @@ static void check_limits(void)
     promise(ONLY_WHAT_IS_FREE, price + cluster->head.price_per_hour <= world.tuners[0].price_max);
 }
 
-static Fate draw_fate(void)
-{
-    double draw = up_to(1);
-    for (Fate fate = FATE_SERVES + 1; fate < FATE_COUNT; fate++) {
-        draw -= world.weather.fate_odds[fate];
-        if (draw < 0)
-            return fate;
-    }
-    return FATE_SERVES;
-}
-
 static Life *add_life(const char *token, guint type, guint zone)
 {
     double now_s = loop_now_s(), end_s = now_s + up_to(90);
-    Fate fate = draw_fate();
+    Fate fate = draw_index(world.luck, world.weather.fate_odds, FATE_COUNT);
     bool boots = fate != FATE_NEVER_BOOTS && fate != FATE_FAILS_TO_BOOT;
     bool ends = fate == FATE_POWERS_OFF || fate == FATE_IS_RECLAIMED || fate == FATE_DROPS_OUT;
     Life *life = g_new(Life, 1);

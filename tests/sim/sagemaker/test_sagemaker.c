@@ -2,9 +2,8 @@
  * seed. */
 #include "world.h"
 
+#include "../seeds.h"
 #include "base/tree.h"
-
-#include <stdlib.h>
 
 World world;
 
@@ -116,13 +115,11 @@ static Figures run(const Scenario *scenario, guint32 seed, double hours)
 static void test_scenario(const void *data)
 {
     const Scenario *scenario = data;
-    char *count_text = NULL;
     const char *chosen = g_getenv("BESOM_SAGEMAKER_SEEDS");
-    guint32 first = chosen ? strtoul(chosen, &count_text, 10) : 0;
-    guint32 count = chosen && *count_text ? strtoul(count_text + 1, NULL, 10) : 1;
+    Seeds seeds = seeds_chosen(chosen, 1);
     double hours = chosen ? DAY_HOURS : fmax(scenario->hours, 1), held_least = 1, refused_most = 0;
     Figures sum = {0};
-    for (guint32 seed = first; seed < first + count; seed++) {
+    for (guint32 seed = seeds.first; seed < seeds.first + seeds.count; seed++) {
         g_test_message("seed %u", seed);
         Figures one = run(scenario, seed, hours);
         sum = (Figures){sum.held + one.held,
@@ -130,7 +127,6 @@ static void test_scenario(const void *data)
                         sum.training + one.training,
                         sum.n_creates + one.n_creates,
                         sum.n_refused + one.n_refused,
-
                         fmax(sum.cap_share, one.cap_share)};
         held_least = fmin(held_least, one.held / one.usable);
         refused_most = fmax(refused_most, (double)one.n_refused / MAX(one.n_creates, 1));
@@ -147,7 +143,7 @@ static void test_scenario(const void *data)
         return;
     double refused_max = scenario->refused_max ? scenario->refused_max : REFUSED_MAX;
     g_assert_cmpfloat(held, >=, scenario->held_min ? scenario->held_min : HELD_MIN);
-    g_assert_cmpfloat(refused, <, refused_max * (count == 1 ? 2 : 1));
+    g_assert_cmpfloat(refused, <, refused_max * (seeds.count == 1 ? 2 : 1));
 }
 
 int main(int argc, char **argv)

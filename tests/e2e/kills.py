@@ -103,6 +103,7 @@ class Ordeal:
         if self.manner == "repeats":
             self.command[-1] = "{seed}"  # as the shell's name
         self.shown = {}  # by trial: its result, and the length of the ledger by then
+        self.n_printed = 0
         self.points = {}  # by trial: the values that it was seen with
         self.kills = collections.Counter()  # by what the tuner was doing
         self.has_lost_keepers = False
@@ -125,8 +126,11 @@ class Ordeal:
         assert result == first, f"changed: trial {trial} was shown as {first}, then as {result}"
 
     def read_output(self, tuner):
-        position = len(self.ledger)
-        for trial, state, loss, x, y in RESULT.findall(tuner.err.rpartition("\n")[0]):
+        position, text = len(self.ledger), tuner.err.rpartition("\n")[0]
+        results = RESULT.findall(text)
+        assert len(results) == len(re.findall(r"(?m)^trial \d+ (done|pruned)", text)), text
+        self.n_printed += len(results)
+        for trial, state, loss, x, y in results:
             self.note(int(trial), (state, int(loss), {"x": int(x), "y": int(y)}), position)
 
     def read_store(self):
@@ -232,6 +236,7 @@ class Ordeal:
         wait_until(lambda: not tuner.is_running, "the run to end", PATIENCE_S * 5)
         self.read_output(tuner.wait())
         trials = self.read_store()
+        assert self.n_printed, f"no result is known by its line: {tuner.err}"
         assert column(trials, "id") == list(range(1, self.budget + 1))
         assert self.shown.keys() == set(column(trials, "id")), trials
         # A trial may save a step whose report nobody can read: its keeper is dead, or its pod was

@@ -106,7 +106,7 @@ LIMITS = {
     "workers": Limit(
         100_000, "100000", lambda n: BASE + f"resources: {{workers: {{count: {n}, cpus: 1e-6}}}}"
     ),
-    "resources": Limit(8, "8", with_resources, 50),
+    "resources": Limit(8, "8 resources", with_resources, 50),
     "used files": Limit(8, "8 files", using, 10),
     "base": Limit(60 << 10, "60 kB", lambda n: with_base(filled(n, "a:\n", "- 1\n"))),
     "nesting of a base": Limit(100, "100 deep", lambda n: with_base(f"a: {'[' * n}{']' * n}"), 300),
@@ -158,7 +158,7 @@ def test_a_limit_can_be_met_and_is_named_when_it_is_passed(besom, name):
     besom = capped(besom, 2048, 20) if name in LARGE_LIMITS else capped(besom, 512, 2)
     lay_out(besom, limit.make(limit.most))
     besom("plan e.yaml")
-    for size in (limit.most + 1, (limit.most + 1) * limit.times_past):
+    for size in {limit.most + 1, (limit.most + 1) * limit.times_past}:
         lay_out(besom, limit.make(size))
         assert limit.said in besom("plan e.yaml", status=2).err
 

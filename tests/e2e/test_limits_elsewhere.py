@@ -110,7 +110,7 @@ def test_workers_and_resources_of_a_cluster(besom):
         return {"InstanceType": "a", "resources": {f"r{i}": 1 for i in range(count)}}
 
     make_scripts(besom, max_workers=100_000, worker_nodes=own(9))
-    for count in (100_001, 10**30):
+    for count in (100_001, 9**30):
         assert "100000" in make_scripts(besom, max_workers=count, status=2).err
     for count in (10, 500):
         assert "9 custom" in make_scripts(besom, worker_nodes=own(count), status=2).err

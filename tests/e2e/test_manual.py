@@ -27,9 +27,13 @@ def commands():
     return re.findall(r"^  ([a-z]+)  ", help_of(), re.M)
 
 
+def spellings(command):
+    """Of each flag: the short one, which may be empty, and the long."""
+    return re.findall(r"^  (?:(-\w),|   ) (--[a-z-]+)", help_of(command), re.M)
+
+
 def flags_of(command):
-    lines = re.findall(r"^  (?:(-\w),|   ) (--[a-z-]+)", help_of(command), re.M)
-    return {flag for line in lines for flag in line if flag}
+    return {flag for names in spellings(command) for flag in names if flag}
 
 
 def spans():
@@ -132,8 +136,7 @@ def test_every_command_and_flag_is_in_the_manual():
     assert [name for name in commands() if not re.search(f"`{name}[ `]", table)] == []
     shown = set(re.findall(r"--?[a-z][a-z-]*", " ".join(code for _, code in spans())))
     for command in commands():
-        lines = re.findall(r"^  (?:(-\w),|   ) (--[a-z-]+)", help_of(command), re.M)
-        assert [names for names in lines if shown.isdisjoint(names)] == [], command
+        assert [names for names in spellings(command) if shown.isdisjoint(names)] == [], command
 
 
 def test_every_key_and_option_is_in_the_manual():

@@ -48,6 +48,7 @@ for words in json.loads(sys.argv[1]):
 
 
 def each(found):
+    assert found  # or pytest would skip the test
     return pytest.mark.parametrize("block", found, ids=str)
 
 

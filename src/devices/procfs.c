@@ -2,11 +2,13 @@
 
 #include "base/text.h"
 
+#include <math.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU /* its inode, which the kernel fixes */
+#define FIELD_MAX 0x1p53 /* more than any machine has, and safe to add up */
 enum { PASSWD_BYTES_MAX = 16384 };
 
 char *procfs_read(const char *path_format, ...)
@@ -26,8 +28,9 @@ gint64 procfs_field(const char *table, const char *name)
         if ((at > table && at[-1] != '\n') || !g_ascii_isspace(at[length]))
             continue;
         char *unit;
-        gint64 number = g_ascii_strtoll(at + length, &unit, 10);
-        return g_str_has_prefix(unit, " kB") ? number * 1024 : number;
+        double number = g_ascii_strtod(at + length, &unit);
+        number *= g_str_has_prefix(unit, " kB") ? 1024 : 1;
+        return (gint64)fmin(fmax(number, 0), FIELD_MAX);
     }
     return -1;
 }

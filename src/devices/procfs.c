@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU /* its inode, which the kernel fixes */
-#define FIELD_MAX 0x1p53 /* more than any machine has, and safe to add up */
+#define FIELD_MAX 0x1p53                  /* more than any machine has, and safe to add up */
 enum { PASSWD_BYTES_MAX = 16384 };
 
 char *procfs_read(const char *path_format, ...)

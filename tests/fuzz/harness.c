@@ -8,10 +8,14 @@
 #include <unistd.h>
 
 static const Parser targets[] = {
-    {"ranges", fuzz_ranges},           {"expressions", fuzz_expressions},
-    {"experiments", fuzz_experiments}, {"metrics", fuzz_metrics},
-    {"events", fuzz_events},           {"clusters", fuzz_clusters},
-    {"requests", fuzz_requests},       {"replies", fuzz_replies},
+    {"ranges", fuzz_ranges},
+    {"expressions", fuzz_expressions},
+    {"experiments", fuzz_experiments},
+    {"metrics", fuzz_metrics},
+    {"events", fuzz_events},
+    {"clusters", fuzz_clusters},
+    {"requests", fuzz_requests},
+    {"replies", fuzz_replies},
     {"host", fuzz_host},
 };
 

@@ -70,10 +70,10 @@ static void send_file(Scaler *scaler, const char *query)
 static void live(Scaler *scaler)
 {
     scaler->self = cloud_machine_copy(&(CloudMachine){"i-1", "a", .private_ip = "192.0.2.1"});
-    workers_note(scaler,
-                 &(CloudMachine){"i-2", "a", "cpu", .private_ip = WORKER_IP,
-                                 .state = MACHINE_RUNNING},
-                 true);
+    workers_note(
+        scaler,
+        &(CloudMachine){"i-2", "a", "cpu", .private_ip = WORKER_IP, .state = MACHINE_RUNNING},
+        true);
     for (int turn = 0; turn < 5; turn++) {
         sandbox_pass_time(scaler->loop, 1.5);
         const char *body = answers_take("ask"), *log = answers_take("beat"),

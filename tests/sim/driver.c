@@ -133,8 +133,7 @@ static AnswerKind ask(World *world, const Job *job, const Process *process)
     if (service_is_hopeless(world, process) && one_in(world->luck, 2))
         return ANSWER_NEVER;
     bool is_unanswered = is_lost(world);
-    service_create(world, job->name, process,
-                   is_unanswered ? up_to(world, SETTLE_S) : 0);
+    service_create(world, job->name, process, is_unanswered ? up_to(world, SETTLE_S) : 0);
     return is_unanswered ? ANSWER_UNSURE : ANSWER_ACCEPTED;
 }
 
@@ -147,8 +146,7 @@ static void submit(Engine *engine, Job *job)
         job_on_answer(job, ANSWER_HELD, "the quota is used up");
         return;
     }
-    handle->answer =
-        ask(world, job, process_of(world, job->launch.trial));
+    handle->answer = ask(world, job, process_of(world, job->launch.trial));
     loop_later(handle, trip_s(world), answered, handle);
 }
 

@@ -164,8 +164,7 @@ static guint count_pending(const World *world, const GArray *waits)
     enum { UNEXPLAINED_S_MAX = 300 };
     guint count = 0;
     for (const Wait *wait = (Wait *)waits->data; wait < (Wait *)waits->data + waits->len; wait++) {
-        const Process *process =
-            process_of(world, wait->trial);
+        const Process *process = process_of(world, wait->trial);
         count += process != NULL;
         if (process && process->is_sent && !world->is_out_of_reach && isinf(process->killed_by_s) &&
             strstr(wait->reason, "being submitted"))

@@ -439,8 +439,8 @@ World *world_new(Spec *spec, Hardware hardware, Weather weather, guint32 seed)
         double from_s = up_to(world, weather.troubled_s);
         world_schedule(world, from_s, one_in(world->luck, 4) ? HAPPENS_DISK_LOW : HAPPENS_DISK_FULL,
                        0, 0);
-        world_schedule(world, from_s + up_to(world, 4 * weather.attempt_s),
-                       HAPPENS_DISK_FREED, 0, 0);
+        world_schedule(world, from_s + up_to(world, 4 * weather.attempt_s), HAPPENS_DISK_FREED, 0,
+                       0);
     }
     outside_begin(world, hardware);
     return world;

@@ -122,12 +122,9 @@ static void test_scenario(const void *data)
     for (guint32 seed = seeds.first; seed < seeds.first + seeds.count; seed++) {
         g_test_message("seed %u", seed);
         Figures one = run(scenario, seed, hours);
-        sum = (Figures){sum.held + one.held,
-                        sum.usable + one.usable,
-                        sum.training + one.training,
-                        sum.n_creates + one.n_creates,
-                        sum.n_refused + one.n_refused,
-                        fmax(sum.cap_share, one.cap_share)};
+        sum = (Figures){sum.held + one.held,           sum.usable + one.usable,
+                        sum.training + one.training,   sum.n_creates + one.n_creates,
+                        sum.n_refused + one.n_refused, fmax(sum.cap_share, one.cap_share)};
         held_least = fmin(held_least, one.held / one.usable);
         refused_most = fmax(refused_most, (double)one.n_refused / MAX(one.n_creates, 1));
     }

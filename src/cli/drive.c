@@ -10,8 +10,8 @@
 #include "cli/show/progress.h"
 #include "cli/show/results.h"
 #include "cli/show/savings.h"
+#include "lessons/lessons.h"
 #include "outpost/outpost.h"
-#include "runner/lessons.h"
 #include "runner/result.h"
 #include "store/home.h"
 

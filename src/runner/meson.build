@@ -1,8 +1,8 @@
-runner_uses = [core, search, store, backends, devices]
+runner_uses = [core, search, store, backends, devices, lessons, control]
 runner = declare_dependency(
   dependencies: runner_uses,
   link_with: static_library('runner',
-    'capacity.c', 'clashes.c', 'control.c', 'ending.c', 'environment.c', 'hearing.c', 'janitor.c', 'launcher.c',
-    'lessons.c', 'recovery.c', 'requests.c', 'restore.c', 'result.c', 'runner.c', 'sideline.c', 'submitter.c',
-    'columns.c', 'request_form.c', 'sheet.c', 'suggester.c', 'surveys.c', 'wishes.c', 'workers.c',
+    'capacity.c', 'clashes.c', 'ending.c', 'environment.c', 'hearing.c', 'janitor.c', 'launcher.c',
+    'recovery.c', 'requests.c', 'restore.c', 'result.c', 'runner.c', 'sideline.c', 'submitter.c',
+    'suggester.c', 'surveys.c', 'wishes.c', 'workers.c',
     dependencies: runner_uses))

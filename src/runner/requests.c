@@ -2,7 +2,7 @@
 
 #include "base/fields.h"
 #include "base/text.h"
-#include "runner/request_form.h"
+#include "control/request_form.h"
 #include "runner/state.h"
 
 enum { WAITS_MAX = 100 };

@@ -1,8 +1,8 @@
 /* The runner's insides, shared by its files, and by nothing else. */
 #pragma once
 
+#include "control/control.h"
 #include "runner/clashes.h"
-#include "runner/control.h"
 #include "runner/janitor.h"
 #include "runner/launcher.h"
 #include "runner/runner.h"

@@ -1,6 +1,6 @@
 #include "runner/suggester.h"
 
-#include "runner/lessons.h"
+#include "lessons/lessons.h"
 #include "runner/sideline.h"
 #include "spec/conditions.h"
 

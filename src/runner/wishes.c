@@ -3,7 +3,7 @@
 
 #include "base/fields.h"
 #include "base/text.h"
-#include "runner/request_form.h"
+#include "control/request_form.h"
 #include "trial/rerun.h"
 
 json_t *wishes_rerun(Runner *runner, const json_t *request, GError **error)

@@ -1,7 +1,7 @@
 /* A CSV for --from, from its bytes to what a searcher suggests once it has been taught the rows. */
 #include "host.h"
 
-#include "runner/lessons.h"
+#include "lessons/lessons.h"
 #include "specs.h"
 
 #include <math.h>

@@ -4,9 +4,9 @@
 #include "specs.h"
 
 #include "base/fields.h"
+#include "control/request_form.h"
 #include "devices/selection.h"
 #include "outpost/outpost.h"
-#include "runner/request_form.h"
 #include "sandbox.h"
 #include "store/home.h"
 #include "store/writer.h"

@@ -2,8 +2,8 @@
 #include "cli/drive.h"
 #include "cli/python_host.h"
 #include "cli/sending.h"
+#include "lessons/lessons.h"
 #include "outpost/outpost.h"
-#include "runner/lessons.h"
 
 static int run(const Call *call, GError **error)
 {

@@ -1,5 +1,5 @@
 #include "cli/steering.h"
-#include "runner/request_form.h"
+#include "control/request_form.h"
 
 #include <stdio.h>
 

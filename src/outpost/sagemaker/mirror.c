@@ -5,7 +5,7 @@
 #include "backends/sagemaker/bill.h"
 #include "base/clock.h"
 #include "base/fields.h"
-#include "runner/control.h"
+#include "control/control.h"
 #include "store/home.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "runner/control.h"
+#include "control/control.h"
 
 #include "base/clock.h"
 #include "base/fields.h"

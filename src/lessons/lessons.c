@@ -1,7 +1,7 @@
-#include "runner/lessons.h"
+#include "lessons/lessons.h"
 
 #include "base/text.h"
-#include "runner/sheet.h"
+#include "lessons/sheet.h"
 #include "spec/conditions.h"
 #include "spec/render.h"
 #include "store/home.h"

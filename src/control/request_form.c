@@ -1,4 +1,4 @@
-#include "runner/request_form.h"
+#include "control/request_form.h"
 
 #include "base/error.h"
 #include "base/fields.h"

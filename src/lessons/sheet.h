@@ -1,7 +1,7 @@
 /* The results in a CSV file: of the trials that were done, and one for each set of values. */
 #pragma once
 
-#include "runner/columns.h"
+#include "lessons/columns.h"
 
 typedef struct {
     const char *text; /* spelt as the choice that it stands for; NULL when there is no value */

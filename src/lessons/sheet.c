@@ -1,4 +1,4 @@
-#include "runner/sheet.h"
+#include "lessons/sheet.h"
 
 #include "base/text.h"
 #include "trial/record.h"

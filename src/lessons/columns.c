@@ -1,4 +1,4 @@
-#include "runner/columns.h"
+#include "lessons/columns.h"
 
 #include "base/text.h"
 

@@ -18,8 +18,12 @@ static void prospect_clear(Prospect *prospect)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Prospect, prospect_clear)
 
-static bool check(Prospect *prospect, const Spec *spec, GError **error)
+static bool check(Prospect *prospect, const Call *call, const Spec *spec, GError **error)
 {
+    if (call_flag(call, "ui") && call_flag(call, "detach"))
+        return fail(error, ERROR_MISTAKE,
+                    "--detach leaves nothing running here, so --ui would end at once; run `besom "
+                    "ui` afterwards");
     return (prospect->place = outpost_check(spec, error)) &&
            (prospect->capacity = drive_open_capacity(spec, NULL, error)) &&
            capacity_size(prospect->capacity, error);
@@ -69,7 +73,7 @@ int sending_run(const Call *call, Spec *spec, const GPtrArray *lessons, GError *
 {
     g_auto(Prospect) prospect = {0};
     g_autofree char *folder =
-        check(&prospect, spec, error) ? call_make_folder(call, spec, error) : NULL;
+        check(&prospect, call, spec, error) ? call_make_folder(call, spec, error) : NULL;
     if (!folder)
         return ERROR_MISTAKE;
     introduce(call, &prospect, folder);
@@ -90,7 +94,7 @@ int sending_resume(const Call *call, const Experiment *experiment, Spec *spec,
     else if (experiment->state == RUN_RUNNING)
         error_set(error, ERROR_MISTAKE, "%s is being run by %s; watch it with `besom status`",
                   experiment->name, experiment->driver.host);
-    if (*error || !check(&prospect, spec, error))
+    if (*error || !check(&prospect, call, spec, error))
         return ERROR_MISTAKE;
     introduce(call, &prospect, experiment->folder);
     return outpost_resume(experiment, spec, reruns, error)

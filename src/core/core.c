@@ -3,12 +3,6 @@
 
 #include <math.h>
 
-static int compare_ids(const void *a, const void *b, void *data G_GNUC_UNUSED)
-{
-    return (GPOINTER_TO_UINT(a) > GPOINTER_TO_UINT(b)) -
-           (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
-}
-
 Core *core_new(const Sizing *sizing, double elapsed_s)
 {
     const Offer *offer = &sizing->offer;
@@ -25,7 +19,7 @@ Core *core_new(const Sizing *sizing, double elapsed_s)
         .began_s = NAN,
         .earlier_elapsed_s = elapsed_s,
         .trials = g_hash_table_new(NULL, NULL),
-        .lapsed = g_tree_new_full(compare_ids, NULL, NULL, (GDestroyNotify)trial_free),
+        .lapsed = g_tree_new_full(trial_ids_compare, NULL, NULL, (GDestroyNotify)trial_free),
         .points = g_array_new(FALSE, FALSE, sizeof(double)),
         .actions = g_array_new(FALSE, FALSE, sizeof(Action)),
         .last_point = g_new(double, sizing->spec->space.n_params),

@@ -113,6 +113,12 @@ bool trial_record_is_final(const TrialRecord *record)
     return trial_state_is_spent(record->state) || trial_record_is_dropped(record);
 }
 
+int trial_ids_compare(const void *a, const void *b, void *data G_GNUC_UNUSED)
+{
+    return (GPOINTER_TO_UINT(a) > GPOINTER_TO_UINT(b)) -
+           (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
+}
+
 const char *trial_state_name(TrialState state)
 {
     return state_names[state];

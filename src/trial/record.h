@@ -92,6 +92,9 @@ bool trial_record_has_lapsed(const TrialRecord *record);
 /* Whether it is spent or dropped, and so will not run again by itself. */
 bool trial_record_is_final(const TrialRecord *record);
 
+/* Orders a GTree whose keys are GUINT_TO_POINTER of an id. */
+int trial_ids_compare(const void *a, const void *b, void *data);
+
 const char *trial_state_name(TrialState state);
 /* TRIAL_STATE_COUNT when it names none. */
 TrialState trial_state_named(const char *name);

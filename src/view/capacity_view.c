@@ -8,16 +8,17 @@ static json_t *stored_waits(const Experiment *experiment, const Tally *tally)
 {
     json_t *waits = json_array();
     bool is_running = experiment->state == RUN_RUNNING;
+    g_autofree char *resume = g_strdup_printf("`besom resume %s`", experiment->name);
     if (is_running && experiment->note)
         json_array_append_new(waits, json_pack("{sn so sn}", "trial", "reason",
                                                field_valid_text(experiment->note), "remedy"));
     else if (tally->counts[TRIAL_WAITING] > 0)
         json_array_append_new(
             waits,
-            json_pack("{sn ss ss}", "trial", "reason",
+            json_pack("{sn ss so}", "trial", "reason",
                       is_running ? "the run's own trials hold what it needs"
                                  : "the experiment is not running",
-                      "remedy", is_running ? "the end of a running trial" : "`besom resume`"));
+                      "remedy", field_valid_text(is_running ? "the end of a running trial" : resume)));
     return waits;
 }
 

@@ -159,7 +159,7 @@ def test_it_steers_a_run(besom, api):
     api.post("a/stop", {})
     tuner.wait(None)
     assert besom.status()["state"] == "stopped"
-    assert "besom resume" in api.post("a/stop", {}, status=409)["error"]
+    assert "`besom resume a`" in api.post("a/stop", {}, status=409)["error"]
 
 
 def test_it_drains_and_adds_gpus(besom, api):

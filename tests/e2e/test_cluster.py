@@ -302,6 +302,7 @@ def test_what_cannot_work_is_refused_before_any_launch(fleet, laptop):
     assert "gpu has 8 CPUs and 4 GPUs" in laptop(f"{RUN} --gpus 8 -- true", status=3).err
     assert "price_per_hour" in laptop(f"{RUN} --cost 5 -- true", status=2).err
     assert "no folder 'nope'" in laptop(f"{RUN} --code nope -- true", status=2).err
+    assert "`besom ui` afterwards" in laptop(f"{RUN} --ui --detach -- true", status=2).err
     assert "./dev dist" in cluster(laptop.but(BESOM_DIST="/"), "up", 2).err
     assert "cluster up c.yaml" in cluster(laptop, "scale --workers 1", 2).err
     assert "--workers" in cluster(laptop, "scale", 2).err

@@ -55,12 +55,6 @@ static void unfinished_free(Unfinished *unfinished)
     g_free(unfinished);
 }
 
-static int compare_ids(const void *a, const void *b, void *data G_GNUC_UNUSED)
-{
-    return (GPOINTER_TO_UINT(a) > GPOINTER_TO_UINT(b)) -
-           (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
-}
-
 static void put_result(const Progress *progress, const TrialRecord *record, bool is_best)
 {
     const Style *style = progress->style;
@@ -391,7 +385,7 @@ Progress *progress_new(const Spec *spec, const char *folder, bool is_quiet)
         .is_live = style_is_terminal(stderr),
         .screen = screen_new(),
         .style = style_for(stderr),
-        .unfinished = g_tree_new_full(compare_ids, NULL, NULL, (GDestroyNotify)unfinished_free),
+        .unfinished = g_tree_new_full(trial_ids_compare, NULL, NULL, (GDestroyNotify)unfinished_free),
         .lapsed = g_hash_table_new(NULL, NULL),
         .standings = standings_new(spec),
         .chart = {.objective = &spec->objectives[0]},

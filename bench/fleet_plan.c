@@ -1,10 +1,10 @@
 /* Prints a line of JSON with the plan and its CPU time for each case in the file that is named.
  * bench/fleet/cases.py says what a case is. */
+#include "base/clock.h"
 #include "fleet/plan.h"
 
 #include <jansson.h>
 #include <math.h>
-#include <time.h>
 
 static double number_at(const json_t *list, size_t index)
 {
@@ -14,13 +14,6 @@ static double number_at(const json_t *list, size_t index)
 static Shape read_shape(const json_t *list)
 {
     return (Shape){{number_at(list, 0), number_at(list, 1), number_at(list, 2) * (1 << 30)}};
-}
-
-static double cpu_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
 static PlanDemand read_demand(const json_t *pair, GPtrArray *owner)
@@ -36,9 +29,9 @@ static PlanDemand read_demand(const json_t *pair, GPtrArray *owner)
 
 static void print_plan(const PlanInput *input)
 {
-    double start_ms = cpu_ms();
+    double start_s = clock_thread_s();
     g_auto(FleetPlan) plan = fleet_plan(input);
-    double ms = cpu_ms() - start_ms;
+    double ms = (clock_thread_s() - start_s) * 1e3;
     guint unserved = 0, machines = 0;
     for (guint i = 0; i < input->n_demands; i++)
         unserved += plan.unserved[i];

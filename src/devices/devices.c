@@ -10,7 +10,6 @@
 
 #include <math.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
 #define CLOSE_WAIT_S 0.25 /* for a thread, which is then left to end by itself */
@@ -249,13 +248,6 @@ static void *watch_gpus(void *data)
     return end_watcher(devices, &devices->gpu_watcher);
 }
 
-static double thread_cpu_s(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 static void *watch_memory(void *data)
 {
     Devices *devices = data;
@@ -271,11 +263,11 @@ static void *watch_memory(void *data)
         g_mutex_unlock(&devices->mutex);
 
         /* The machine comes last, so what a trial takes meanwhile is not thought to be free. */
-        double began_cpu_s = thread_cpu_s();
+        double began_cpu_s = clock_thread_s();
         g_autoptr(GHashTable) roots = roster_roots(devices->roster);
         GArray *usages = memory_of_trials(roots);
         Memory memory = memory_of_machine();
-        cost_s = thread_cpu_s() - began_cpu_s;
+        cost_s = clock_thread_s() - began_cpu_s;
         measured_s = clock_steady_s();
 
         g_mutex_lock(&devices->mutex);

@@ -14,11 +14,11 @@ static json_t *stored_waits(const Experiment *experiment, const Tally *tally)
                                                field_valid_text(experiment->note), "remedy"));
     else if (tally->counts[TRIAL_WAITING] > 0)
         json_array_append_new(
-            waits,
-            json_pack("{sn ss so}", "trial", "reason",
-                      is_running ? "the run's own trials hold what it needs"
-                                 : "the experiment is not running",
-                      "remedy", field_valid_text(is_running ? "the end of a running trial" : resume)));
+            waits, json_pack("{sn ss so}", "trial", "reason",
+                             is_running ? "the run's own trials hold what it needs"
+                                        : "the experiment is not running",
+                             "remedy",
+                             field_valid_text(is_running ? "the end of a running trial" : resume)));
     return waits;
 }
 

@@ -1,9 +1,8 @@
 #include "web/feed.h"
 
+#include "base/clock.h"
 #include "base/timer.h"
 #include "web/changes.h"
-
-#include <time.h>
 
 static const double HOLD_S = 1, CPU_SHARE_MAX = 0.03;
 static const double PAUSE_RUNNING_S = 0.025, PAUSE_ENDED_S = 0.25;
@@ -32,13 +31,6 @@ typedef struct {
     double next_look_s;
 } Feed;
 
-static double thread_cpu_s(void)
-{
-    struct timespec spent;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
-    return (double)spent.tv_sec + (double)spent.tv_nsec / 1e9;
-}
-
 static bool is_answered(const Waiter *waiter)
 {
     return waiter->exchange->reply->len > 0 || waiter->exchange->error;
@@ -64,7 +56,7 @@ static bool is_any_due(const GArray *waiters)
 static void look(void *data)
 {
     Feed *feed = data;
-    double began_s = thread_cpu_s();
+    double began_s = clock_thread_s();
     g_autoptr(GError) error = NULL;
     g_autoptr(Experiment) experiment = experiment_open(feed->folder, &error);
     bool is_for_all = !experiment || experiment->state != feed->state || is_any_due(feed->served);
@@ -76,7 +68,7 @@ static void look(void *data)
             answer(waiter, first, experiment);
 
     feed->state = experiment ? experiment->state : RUN_CRASHED;
-    double pause_s = fmin((thread_cpu_s() - began_s) / CPU_SHARE_MAX, HOLD_S);
+    double pause_s = fmin((clock_thread_s() - began_s) / CPU_SHARE_MAX, HOLD_S);
     feed->next_look_s = clock_steady_s() +
                         fmax(pause_s, feed->state == RUN_RUNNING ? PAUSE_RUNNING_S : PAUSE_ENDED_S);
 }

@@ -26,7 +26,8 @@ void route_command(Exchange *exchange, const Experiment *experiment)
 {
     if (!experiment->driver.is_alive) {
         exchange_refuse(exchange, HTTP_CONFLICT,
-                        "%s is not running; `besom resume %s` goes on with it", experiment->name, experiment->name);
+                        "%s is not running; `besom resume %s` goes on with it", experiment->name,
+                        experiment->name);
         return;
     }
     json_object_set_new(exchange->body, "do", json_string(exchange->route->path + 1));

@@ -385,7 +385,8 @@ Progress *progress_new(const Spec *spec, const char *folder, bool is_quiet)
         .is_live = style_is_terminal(stderr),
         .screen = screen_new(),
         .style = style_for(stderr),
-        .unfinished = g_tree_new_full(trial_ids_compare, NULL, NULL, (GDestroyNotify)unfinished_free),
+        .unfinished =
+            g_tree_new_full(trial_ids_compare, NULL, NULL, (GDestroyNotify)unfinished_free),
         .lapsed = g_hash_table_new(NULL, NULL),
         .standings = standings_new(spec),
         .chart = {.objective = &spec->objectives[0]},

@@ -25,9 +25,10 @@ static double lone_price(const Packing *packing, const Need *need, guint count)
 {
     double least = G_MAXFLOAT;
     for (guint i = 0; i < packing->n_offered; i++) {
-        guint type = packing->by_price[i], held = space_count(&packing->empty[type], need, count);
-        if (held > 0 && packing_has_gpus(packing, type) <= need->may_buy_gpus)
-            least = MIN(least, packing->input->types[type].price / held);
+        guint type = packing->by_price[i];
+        if (packing_suits(packing, type, need))
+            least = fmin(least, packing->input->types[type].price /
+                                    space_count(&packing->empty[type], need, count));
     }
     return least;
 }
@@ -82,8 +83,7 @@ static Series next_series(Round *round, guint first)
     double best_rate = INFINITY;
     for (guint i = 0; i < packing->n_offered; i++) {
         guint type = packing->by_price[i];
-        if (!round->types_left[type] || packing_has_gpus(packing, type) > need->may_buy_gpus ||
-            !space_holds(&packing->empty[type], need))
+        if (!round->types_left[type] || !packing_suits(packing, type, need))
             continue;
         Pattern pattern = {.type = (int)type};
         double rate = packing->input->types[type].price / fill(round, &pattern, first);

@@ -56,7 +56,7 @@ static void find_least_prices(Search *search, double *least, guint kind, double 
     const Packing *packing = search->packing;
     for (guint group = 0; group < search->puzzle->n_groups; group++) {
         const Need *need = search->puzzle->needs[group];
-        double gpus = need->gpus + need->parts * (1.0 / GPU_PARTS), takes = need->each->of[kind];
+        double gpus = need_gpus(need), takes = need->each->of[kind];
         least[group] = G_MAXFLOAT;
         for (guint i = 0; i < packing->n_offered; i++) {
             const PlanType *offer = &packing->input->types[packing->by_price[i]];
@@ -191,22 +191,22 @@ static void try_type(Search *search, guint type, guint first)
     const PlanType *offer = &search->packing->input->types[type];
     double price = search->price, gpus = search->gpus;
     if (price + offer->price > puzzle->price_max ||
-        packing_has_gpus(search->packing, type) > puzzle->needs[first]->may_buy_gpus ||
-        !space_holds(&search->packing->empty[type], puzzle->needs[first]))
+        !packing_suits(search->packing, type, puzzle->needs[first]))
         return;
     if (!puzzle->types_left[type] || gpus + offer->shape.of[SHAPE_GPUS] > puzzle->gpus_max) {
         search->has_met_limit = true;
         return;
     }
+    guint64 type_key = mix(mix(type, 1 << 20), 1); /* summed, so that order does not count */
     search->price += offer->price;
     search->gpus += offer->shape.of[SHAPE_GPUS];
-    search->bought_key += mix(mix(type, 1 << 20), 1);
+    search->bought_key += type_key;
     puzzle->types_left[type]--;
     puzzle->machines_left--;
     fill_next(search, (int)type, &search->packing->empty[type], first);
     puzzle->machines_left++;
     puzzle->types_left[type]++;
-    search->bought_key -= mix(mix(type, 1 << 20), 1);
+    search->bought_key -= type_key;
     search->gpus = gpus;
     search->price = price;
 }

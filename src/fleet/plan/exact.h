@@ -33,6 +33,5 @@ typedef struct {
 typedef struct Memo Memo;
 Memo *memo_new(void);
 
-/* Gives up after `steps_max`, and returns the steps that it took. Of `packing` it uses the types.
- */
+/* Gives up after `steps_max`, and returns the steps taken. Of `packing` it uses only the types. */
 gint64 exact_solve(Puzzle *puzzle, const Packing *packing, Memo *memo, gint64 steps_max);

@@ -43,9 +43,7 @@ static int choose_type(const Packing *packing, const Need *need, double count,
         const PlanType *offer = &packing->input->types[type];
         if (offer->price > price_left)
             break;
-        if (packing->counts[type] == offer->most ||
-            packing_has_gpus(packing, type) > need->may_buy_gpus ||
-            !space_holds(&packing->empty[type], need))
+        if (packing->counts[type] == offer->most || !packing_suits(packing, type, need))
             continue;
         double held = worth_held(&packing->empty[type], need, (guint)MIN(count, G_MAXINT),
                                  &outlook->by_right[need->may_buy_gpus]);

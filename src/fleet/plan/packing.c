@@ -49,7 +49,7 @@ static void note_in_sieve(Packing *packing, guint index)
 guint packing_find(const Packing *packing, const Need *need, guint start)
 {
     guint8 levels[MEASURES];
-    measure(need->each, need->n_kinds, need->gpus + need->parts * (1.0 / GPU_PARTS), levels);
+    measure(need->each, need->n_kinds, need_gpus(need), levels);
     guint end = packing->machines->len;
     for (guint first = start - start % LANES; first < end; first += LANES) {
         const Lanes *of = g_array_index(packing->sieve, Block, first / LANES).of;

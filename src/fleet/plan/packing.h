@@ -51,6 +51,13 @@ static inline bool packing_has_gpus(const Packing *packing, guint type)
     return packing->input->types[type].shape.of[SHAPE_GPUS] > 0;
 }
 
+/* Whether a new machine of that type holds such a process, and may be bought for its sake. */
+static inline bool packing_suits(const Packing *packing, guint type, const Need *need)
+{
+    return (need->may_buy_gpus || !packing_has_gpus(packing, type)) &&
+           space_holds(&packing->empty[type], need);
+}
+
 /* Before any is bought. */
 void packing_add_room(Packing *packing, guint room);
 /* What is left of the input's limits. */

@@ -29,6 +29,12 @@ Need need_of(const PlanBundle *bundle);
 /* Those that may buy GPUs first, since others can ride along; then the largest. */
 int need_compare(const Need *a, const Need *b);
 
+/* As a machine counts them: whole ones, or parts of one. */
+static inline double need_gpus(const Need *need)
+{
+    return need->gpus + need->parts * (1.0 / GPU_PARTS);
+}
+
 Space space_of(const Shape *shape);
 /* The most GPUs that one process could get. */
 double space_gpus(const Space *space);

@@ -27,9 +27,8 @@ unsigned besom_search_ask(BesomSearch *search, double *point);
 bool besom_search_tell(BesomSearch *search, unsigned trial, const double *scores);
 
 /* These start a trial at `point`, and return its number, or 0 to refuse. The first takes it as if
- * it had been suggested, and any value may be NAN. The second takes it as the
- * user's choice: it needs a value for each active parameter that varies, and is settled in place.
- */
+ * it had been suggested, and any value may be NAN. The second takes it as the user's choice: it
+ * needs a value for each active parameter that varies, and is settled in place. */
 unsigned besom_search_recall(BesomSearch *search, const double *point);
 unsigned besom_search_add(BesomSearch *search, double *point);
 

@@ -52,14 +52,15 @@ struct Evolution {
     guint n_idle;     /* generations since it fell */
 };
 
+/* Any two values will do as an axis. */
 static bool is_unordered(const Param *param)
 {
-    return param->kind == PARAM_CHOICE && !param->ordered && param->n_choices > 2;
+    return !param_is_ordered(param) && param->n_choices > 2;
 }
 
 static bool is_axis(const Param *param)
 {
-    return param_count(param) > 1 && !is_unordered(param);
+    return param_varies(param) && !is_unordered(param);
 }
 
 bool evolution_suits(const Space *space)
@@ -89,7 +90,8 @@ static double into_cell(const Param *param, double value, double unit)
     if (isnan(value))
         return unit;
     double centre = param_to_unit(param, value), radius = cell_radius(param, value);
-    bool is_first = centre - radius<DEVIATION_MIN, is_last = centre + radius> 1 - DEVIATION_MIN;
+    bool is_first = centre - radius < DEVIATION_MIN;
+    bool is_last = centre + radius > 1 - DEVIATION_MIN;
     return fmin(fmax(unit, is_first ? -INFINITY : centre - radius),
                 is_last ? INFINITY : centre + radius);
 }

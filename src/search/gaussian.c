@@ -135,12 +135,9 @@ void gaussian_weigh(const double *losses, guint count, double *weights)
         for (double each = tied / (end - start); start < end; start++)
             weights[start] = each;
     }
-    /* When nearly all tie for the best, their weights cancel. */
-    guint n_best = 0;
-    for (; positive == 0 && losses[n_best] == losses[0]; n_best++)
-        weights[n_best] = 1;
+    /* Never 0: every partial sum of those logs is positive, so the best always have a weight. */
     for (guint k = 0; k < count; k++)
-        weights[k] /= positive + n_best;
+        weights[k] /= positive;
 }
 
 static Rates rates_of(guint n_axes, const double *weights, guint count)

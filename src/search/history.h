@@ -14,6 +14,11 @@ typedef struct {
     double point[];
 } Sample;
 
+static inline bool sample_is_lesson(const Sample *sample)
+{
+    return sample->number == 0;
+}
+
 typedef struct {
     const Spec *spec;
     const Space *space;

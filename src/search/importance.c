@@ -117,7 +117,7 @@ static bool fill_column(Table *table, const Param *param, guint i, Result *resul
     guint8 *bins = &table->bins[table->n_columns * n_rows];
     for (guint r = 0; r < n_rows; r++)
         bins[r] = by_index ? results[r].key : values[r] * BOOST_BINS;
-    table->ordered[table->n_columns++] = param_is_range(param) || param->ordered;
+    table->ordered[table->n_columns++] = param_is_ordered(param);
     return true;
 }
 

@@ -6,10 +6,9 @@
  * Every such round's winners are kept, so a late result repeats only the rounds from its own on. */
 #include "search/pareto.h"
 
-#include "base/number.h"
+#include "search/loss.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { BLOCK_SAMPLES = 32, POOL_MAX = PARETO_LEADERS_MAX + BLOCK_SAMPLES, RAYS = 64 };
 
@@ -81,11 +80,7 @@ static void measure_depths(const Pool *pool, guint objective, float *depths)
     double sorted[POOL_MAX];
     for (guint k = 0; k < pool->count; k++)
         sorted[k] = pool->samples[k]->losses[objective] / 2; /* so that differences are finite */
-    number_sort(sorted, pool->count);
-    guint n_best = 1;
-    while (n_best + 1 < pool->count && sorted[n_best] == sorted[0])
-        n_best++;
-    double median = sorted[(n_best + pool->count - 1) / 2];
+    double median = loss_typical(sorted, pool->count);
     double span =
         fmin(sorted[pool->count - 1] - sorted[0], SPAN_MEDIANS_MAX * (median - sorted[0]));
     for (guint k = 0; k < pool->count; k++) {

@@ -1,5 +1,6 @@
 #include "search/pbt.h"
 
+#include "search/loss.h"
 #include "search/rng.h"
 #include "spec/conditions.h"
 
@@ -13,6 +14,7 @@ static const double NUDGE_MIN = 0.05, NUDGE_MAX = 0.2;
 
 typedef struct {
     Member member;
+    double losses[OBJECTIVES_MAX];
     guint n_better; /* members that beat it; G_MAXUINT when it has no score */
 } Ranked;
 
@@ -21,46 +23,27 @@ static Rng rng_for(const Spec *spec, guint64 generation, guint trial)
     return rng_stream(rng_mix(~spec->seed) + generation, trial);
 }
 
-static double loss_of(const Spec *spec, const Member *member, guint objective)
+/* An objective that no member has printed yet counts as a tie. */
+static void fill_losses(const Spec *spec, guint objective, Ranked *ranked, guint count)
 {
-    return spec->objectives[objective].maximize ? -member->scores[objective]
-                                                : member->scores[objective];
-}
-
-/* An objective that no member has printed yet is left out. */
-typedef struct {
-    guint indices[OBJECTIVES_MAX];
-    guint count;
-} Known;
-
-static Known find_known(const Spec *spec, const Member *members, guint count)
-{
-    Known known = {0};
-    for (guint i = 0; i < spec->n_objectives; i++) {
-        guint member = 0;
-        while (member < count && isnan(members[member].scores[i]))
-            member++;
-        if (member < count)
-            known.indices[known.count++] = i;
+    bool is_known = false;
+    for (guint i = 0; i < count; i++)
+        is_known |= !isnan(ranked[i].member.scores[objective]);
+    for (Ranked *at = ranked; is_known && at < ranked + count; at++) {
+        at->losses[objective] = loss_of(spec, objective, at->member.scores[objective]);
+        if (isnan(at->losses[objective]))
+            at->n_better = G_MAXUINT;
     }
-    return known;
 }
 
-static bool is_scored(const Known *known, const Member *member)
-{
-    for (guint i = 0; i < known->count; i++)
-        if (isnan(member->scores[known->indices[i]]))
-            return false;
-    return true;
-}
-
-static bool beats(const Spec *spec, const Known *known, const Member *a, const Member *b)
+/* Never, if either lacks a score. */
+static bool beats(const Spec *spec, const Ranked *a, const Ranked *b)
 {
     bool is_better = false;
-    for (const guint *at = known->indices; at < known->indices + known->count; at++) {
-        if (!(loss_of(spec, a, *at) <= loss_of(spec, b, *at)))
+    for (guint o = 0; o < spec->n_objectives; o++) {
+        if (!(a->losses[o] <= b->losses[o]))
             return false;
-        is_better |= loss_of(spec, a, *at) < loss_of(spec, b, *at);
+        is_better |= a->losses[o] < b->losses[o];
     }
     return is_better;
 }
@@ -75,13 +58,14 @@ static int compare_ranks(const void *left, const void *right)
 
 void pbt_select(const Spec *spec, guint64 generation, Member *members, guint count)
 {
-    Known known = find_known(spec, members, count);
     g_autofree Ranked *ranked = g_new0(Ranked, count);
-    for (guint i = 0; i < count; i++) {
-        ranked[i] = (Ranked){members[i], is_scored(&known, &members[i]) ? 0 : G_MAXUINT};
+    for (guint i = 0; i < count; i++)
+        ranked[i].member = members[i];
+    for (guint o = 0; o < spec->n_objectives; o++)
+        fill_losses(spec, o, ranked, count);
+    for (guint i = 0; i < count; i++)
         for (guint j = 0; j < count; j++)
-            ranked[i].n_better += beats(spec, &known, &members[j], &members[i]);
-    }
+            ranked[i].n_better += beats(spec, &ranked[j], &ranked[i]);
     qsort(ranked, count, sizeof *ranked, compare_ranks);
 
     guint quarter = MAX(count / REPLACED_ONE_IN, 1), n_donors = 0;
@@ -103,22 +87,14 @@ void pbt_select(const Spec *spec, guint64 generation, Member *members, guint cou
 static double nudge(const Param *param, double value, Rng *rng)
 {
     double sign = rng_unit(rng) < 0.5 ? -1 : 1;
-    double unit = param_to_unit(param, value);
-    unit += sign * (NUDGE_MIN + (NUDGE_MAX - NUDGE_MIN) * rng_unit(rng));
-    double moved = param_from_unit(param, CLAMP(unit, 0, 1));
-    double count = param_count(param);
-    if (moved != value || isinf(count))
-        return moved;
-    double neighbour = param_index_of(param, value) + sign;
-    return param_value_at(param, CLAMP(neighbour, 0, count - 1));
+    return param_moved(param, value, sign * (NUDGE_MIN + (NUDGE_MAX - NUDGE_MIN) * rng_unit(rng)));
 }
 
 static double vary(const Param *param, double value, Rng *rng)
 {
     if (isnan(value) || (!param->fixed && rng_unit(rng) < REDRAW_ODDS))
         return param_from_unit(param, rng_unit(rng));
-    bool has_order = param_is_range(param) || param->ordered;
-    return has_order && !param->fixed ? nudge(param, value, rng) : value;
+    return param_is_ordered(param) && !param->fixed ? nudge(param, value, rng) : value;
 }
 
 /* A `when` may switch a fixed parameter on or off, which changes it too. */

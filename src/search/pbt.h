@@ -12,7 +12,7 @@ typedef struct {
     guint donor;          /* the trial that it is to be a copy of, or 0 */
 } Member;
 
-/* Sorts the members, best first, and sets their donors. No donor has one itself. */
+/* Sorts one or more members, best first, and sets their donors. No donor has one itself. */
 void pbt_select(const Spec *spec, guint64 generation, Member *members, guint count);
 
 /* Changes `point`, the donor's, into that of its copy `trial`. It stays as it is when no change

@@ -2,6 +2,7 @@
  * with the grid, which finds an untried point if there is one. */
 #include "search/searcher.h"
 
+#include "search/loss.h"
 #include "search/strategy.h"
 #include "spec/conditions.h"
 
@@ -53,7 +54,7 @@ static Plan plan_for(const Spec *spec)
     guint n_axes = 0, n_conditionals = 0, n_numeric = 0;
     for (guint i = 0; i < spec->space.n_params; i++) {
         const Param *param = &spec->space.params[i];
-        n_axes += param_count(param) > 1;
+        n_axes += param_varies(param);
         n_conditionals += param->conditional;
         n_numeric += param_is_range(param) && param_count(param) >= NUMERIC_VALUES_MIN;
     }
@@ -215,7 +216,7 @@ static void record_result(Searcher *searcher, Sample *sample, const double *scor
     g_free(sample->losses);
     sample->losses = scores ? g_new(double, spec->n_objectives) : NULL;
     for (guint i = 0; scores && i < spec->n_objectives; i++)
-        sample->losses[i] = spec->objectives[i].maximize ? -scores[i] : scores[i];
+        sample->losses[i] = loss_of(spec, i, scores[i]);
     sample->loss = scores ? sample->losses[0] : INFINITY;
     tell_strategies(searcher, sample);
 }

@@ -148,7 +148,7 @@ static void *sobol_create(const Spec *spec)
     sobol->scramble = rng_stream(spec->seed, 0).counter; /* no trial has that stream */
     guint32 polynomial = 1;
     for (guint i = 0, dimension = 0; i < space->n_params; i++) {
-        if (param_count(&space->params[i]) == 1)
+        if (!param_varies(&space->params[i]))
             continue;
         sobol->matrices[dimension] = matrix_choose(polynomial, sobol->matrices, dimension);
         polynomial = next_primitive(polynomial);
@@ -174,8 +174,7 @@ static bool sobol_propose(void *state, Request *request, double *point)
     const Space *space = request->history->space;
     for (guint i = 0, dimension = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
-        bool varies = param_count(param) > 1;
-        double unit = varies ? coordinate(state, dimension++, request->turn - 1) : 0;
+        double unit = param_varies(param) ? coordinate(state, dimension++, request->turn - 1) : 0;
         point[i] = param_draw(param, unit);
     }
     return history_choose(request->history, point) == VERDICT_LAWFUL;

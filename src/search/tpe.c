@@ -82,10 +82,10 @@ static void *tpe_create(const Spec *spec)
     tpe->bad.axes = g_new(ParzenAxis, space->n_params);
     for (guint i = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
-        ParzenAxis axis = {.count = param_count(param)};
-        axis.ordered = axis.count > 2 && (param->kind != PARAM_CHOICE || param->ordered);
-        if (axis.count == 1)
+        if (!param_varies(param))
             continue;
+        ParzenAxis axis = {.count = param_count(param)};
+        axis.ordered = axis.count > 2 && param_is_ordered(param);
         tpe->good.axes[tpe->n_axes] = tpe->bad.axes[tpe->n_axes] = axis;
         tpe->param_of_axis[tpe->n_axes++] = i;
     }
@@ -131,15 +131,14 @@ static void rank_result(Tpe *tpe, const Sample *finished)
         tpe->n_worst = 0;
     }
     tpe->n_worst += finished->loss == tpe->worst_loss;
-    admit(finished->number == 0 ? &tpe->lessons : &tpe->trials, finished);
+    admit(sample_is_lesson(finished) ? &tpe->lessons : &tpe->trials, finished);
 }
 
 static void tpe_observe(void *state, const Sample *finished)
 {
     Tpe *tpe = state;
-    bool is_lesson = finished->number == 0;
-    tpe->n_lessons += is_lesson;
-    tpe->n_finished += !is_lesson;
+    tpe->n_lessons += sample_is_lesson(finished);
+    tpe->n_finished += !sample_is_lesson(finished);
     if (tpe->pareto)
         pareto_observe(tpe->pareto, finished);
     else

@@ -55,6 +55,16 @@ double param_count(const Param *param)
     return floor((param->high - param->low + noise(param) / 100) / param->step) + 1;
 }
 
+bool param_varies(const Param *param)
+{
+    return param_count(param) > 1;
+}
+
+bool param_is_ordered(const Param *param)
+{
+    return param_is_range(param) || param->ordered;
+}
+
 double param_value_at(const Param *param, double index)
 {
     if (!param_is_range(param))
@@ -133,6 +143,15 @@ double param_to_unit(const Param *param, double value)
     double margin = param->step / 2;
     double scaled = param->log ? (log(value - margin) + log(value + margin)) / 2 : value;
     return (scaled - from) / (to - from);
+}
+
+double param_moved(const Param *param, double value, double move)
+{
+    double moved = param_from_unit(param, param_to_unit(param, value) + move);
+    if (moved != value || is_continuous(param))
+        return moved;
+    double index = param_index_of(param, value) + copysign(1, move);
+    return param_value_at(param, CLAMP(index, 0, param_count(param) - 1));
 }
 
 double space_size(const Space *space)

@@ -82,6 +82,10 @@ typedef struct {
 bool param_is_range(const Param *param);
 /* How many values the parameter has; INFINITY for a float with no step. */
 double param_count(const Param *param);
+/* Whether it has more than one. */
+bool param_varies(const Param *param);
+/* Whether it is a range, or choices that are all numbers. */
+bool param_is_ordered(const Param *param);
 /* The value at `index`, counted from 0, of a parameter whose count is finite. */
 double param_value_at(const Param *param, double index);
 /* Whether a range holds `value`. */
@@ -97,6 +101,9 @@ double param_from_unit(const Param *param, double unit);
 double param_draw(const Param *param, double unit);
 /* Where `value` lies from 0 to 1; for a discrete value, the middle of its share. */
 double param_to_unit(const Param *param, double value);
+/* The value that lies `move` further from 0 to 1, which may be negative. A discrete one goes at
+ * least to its neighbour, if it has one on that side. */
+double param_moved(const Param *param, double value, double move);
 
 /* Where the key ends that starts `from` bytes into a parameter's name: at a dot, or at its end. */
 size_t space_key_end(const Space *space, const char *name, size_t from);

@@ -1,6 +1,7 @@
 #include "view/shares.h"
 
 #include "base/json.h"
+#include "search/loss.h"
 
 Importance shares_of(const Spec *spec, const Results *results, guint objective, guint most)
 {
@@ -8,7 +9,7 @@ Importance shares_of(const Spec *spec, const Results *results, guint objective, 
     g_autofree double *losses = g_new(double, count);
     for (guint i = 0; i < count; i++) {
         double score = g_array_index(results->scored, PointResult, i).scores[objective];
-        losses[i] = spec->objectives[objective].maximize ? -score : score;
+        losses[i] = loss_of(spec, objective, score);
     }
     return importance_of(&spec->space, (double *)results->points->data, losses, count, most);
 }
@@ -24,7 +25,7 @@ GArray *shares_rank(const Space *space, double *shares)
 {
     GArray *order = g_array_new(FALSE, FALSE, sizeof(guint));
     for (guint i = 0; i < space->n_params; i++)
-        if (param_count(&space->params[i]) > 1)
+        if (param_varies(&space->params[i]))
             g_array_append_val(order, i);
     g_array_sort_with_data(order, compare_shares, shares);
     return order;

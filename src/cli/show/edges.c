@@ -21,7 +21,7 @@ static bool is_natural_end(const Param *param, int edge)
 static int edge_of(const Param *param, double value)
 {
     double count = param_count(param);
-    if (isnan(value) || count < EDGE_VALUES_MIN || !(param_is_range(param) || param->ordered))
+    if (isnan(value) || count < EDGE_VALUES_MIN || !param_is_ordered(param))
         return 0;
     double unit = param_to_unit(param, value);
     double index = isfinite(count) ? param_index_of(param, value) : NAN;

@@ -29,22 +29,12 @@ typedef struct {
     double *places; /* of the batch */
 } Climber;
 
-static bool varies(const Param *param)
-{
-    return param_count(param) > 1;
-}
-
-static bool is_ordered(const Param *param)
-{
-    return param_is_range(param) || param->ordered;
-}
-
 guint place_find_axes(const Space *space, bool *is_unordered)
 {
     guint count = 0;
     for (guint i = 0; i < space->n_params; i++)
-        if (varies(&space->params[i]))
-            is_unordered[count++] = !is_ordered(&space->params[i]);
+        if (param_varies(&space->params[i]))
+            is_unordered[count++] = !param_is_ordered(&space->params[i]);
     return count;
 }
 
@@ -53,26 +43,19 @@ void place_of(const Space *space, const double *point, double *place)
 {
     for (guint i = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
-        if (!varies(param))
+        if (!param_varies(param))
             continue;
-        if (is_ordered(param))
+        if (param_is_ordered(param))
             *place++ = isnan(point[i]) ? 0.5 : param_to_unit(param, point[i]);
         else
             *place++ = isnan(point[i]) ? -1 : point[i];
     }
 }
 
-/* A discrete value moves at least to its neighbour. */
 static double step_from(const Param *param, double value, double step, Rng *rng)
 {
-    if (!is_ordered(param))
-        return param_from_unit(param, rng_unit(rng));
-    double move = step * rng_bell(rng), count = param_count(param);
-    double moved = param_from_unit(param, param_to_unit(param, value) + move);
-    if (moved != value || isinf(count))
-        return moved;
-    double index = param_index_of(param, value) + copysign(1, move);
-    return param_value_at(param, CLAMP(index, 0, count - 1));
+    return param_is_ordered(param) ? param_moved(param, value, step * rng_bell(rng))
+                                   : param_from_unit(param, rng_unit(rng));
 }
 
 /* A discrete value cannot move a little, so with small steps it moves seldom. */
@@ -91,13 +74,13 @@ static void offer(Climber *climber, const double *parent, double step)
     guint sure_axis = rng_bits(rng) % climber->task->n_varying;
     for (guint i = 0, axis = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
-        if (!varies(param) || !parent || isnan(parent[i]))
+        if (!param_varies(param) || !parent || isnan(parent[i]))
             point[i] = param_from_unit(param, rng_unit(rng));
         else if (axis == sure_axis || rng_unit(rng) < share * readiness(param, step))
             point[i] = step_from(param, parent[i], step, rng);
         else
             point[i] = parent[i];
-        axis += varies(param);
+        axis += param_varies(param);
     }
     if (history_judge(climber->history, point) == VERDICT_LAWFUL)
         place_of(space, climber->history->judged->point,
@@ -150,7 +133,7 @@ static void copy_start(const Space *space, const Sample *sample, double *start)
     for (guint i = 0; i < space->n_params; i++) {
         const Param *param = &space->params[i];
         start[i] = sample->point[i];
-        if (sample->number == 0 && !isnan(start[i]) && varies(param))
+        if (sample_is_lesson(sample) && !isnan(start[i]) && param_varies(param))
             start[i] = param_from_unit(param, param_to_unit(param, start[i]));
     }
 }

@@ -3,17 +3,14 @@
 
 #include "search/gp/model.h"
 
-enum { FRONT_MAX = ROWS_MAX };
-
 /* The pairs of warped losses that no other beats in both, by rising first loss, and then a corner
  * beyond which nothing counts. */
 typedef struct {
-    double pairs[FRONT_MAX + 1][2];
+    double pairs[ROWS_MAX + 1][2];
     guint count; /* without the corner */
 } Front;
 
-/* The expected improvement on `best`. It keeps its slope where that underflows (Ament et al. 2023).
- */
+/* The expected improvement on `best`. It keeps its slope far into the tail (Ament et al. 2023). */
 double gain_over_best(Belief belief, double best);
 /* The chance that the value is below `limit`. */
 double gain_chance_below(Belief belief, double limit);

@@ -14,8 +14,7 @@
 enum {
     STARTUP_SAMPLES = 6,
     STARTUP_SCORES = 3,
-    /* The finished trials that are modelled: the best, the latest and an even sample of the rest.
-     */
+    /* The finished trials that are modelled: the best, the latest and a sample of the rest. */
     LEADERS_MAX = 80,
     RECENT_MAX = 88,
     FINISHED_MAX = 200,
@@ -148,19 +147,15 @@ static void find_leaders(Gp *gp, const GPtrArray *samples)
         admit(gp, samples->pdata[i]);
 }
 
-static bool is_lesson(const Sample *sample)
-{
-    return sample->number == 0;
-}
-
 static void place_row(Gp *gp, guint row)
 {
     double *place = &gp->places[row * gp->n_axes];
     place_of(&gp->spec->space, gp->rows[row]->point, place);
     if (gp->n_axes > gp->n_varying)
-        place[gp->n_varying] = is_lesson(gp->rows[row]) ? LESSON_GAP : 0;
+        place[gp->n_varying] = sample_is_lesson(gp->rows[row]) ? LESSON_GAP : 0;
 }
 
+/* Gives a finished sample a row, if there is one to spare and it has none. */
 static void choose(Gp *gp, const Sample *sample)
 {
     if (isnan(sample->loss) || sample->beyond > BEYOND_MAX || gp->n_finished == FINISHED_MAX)
@@ -279,11 +274,11 @@ static void set_bar(Gp *gp, guint n_rows, Rng *rng)
 {
     bool has_own_score = false;
     for (guint i = 0; i < gp->n_scored; i++)
-        has_own_score |= !is_lesson(gp->rows[i]);
+        has_own_score |= !sample_is_lesson(gp->rows[i]);
     gp->best = INFINITY;
     gp->front.count = 0;
     for (guint i = 0; i < n_rows; i++) {
-        if (isinf(gp->rows[i]->loss) || (has_own_score && is_lesson(gp->rows[i])))
+        if (isinf(gp->rows[i]->loss) || (has_own_score && sample_is_lesson(gp->rows[i])))
             continue;
         double *pair = gp->front.pairs[gp->front.count++];
         for (guint m = 0; m < gp->n_models; m++)
@@ -294,15 +289,14 @@ static void set_bar(Gp *gp, guint n_rows, Rng *rng)
         settle_front(gp, rng);
 }
 
-/* The scored trials that at most a few of their kind beat in every model, the least beaten first.
- */
+/* The scored trials that few of their kind beat in every model, the least beaten first. */
 static guint find_starts(const Gp *gp, const Sample **starts)
 {
     guint beaten[ROWS_MAX] = {0}, count = 0;
     const Model *first = gp->models[0], *last = gp->models[gp->n_models - 1];
     for (guint i = 0; i < gp->n_scored; i++)
         for (guint j = 0; j < gp->n_scored && beaten[i] < STARTS_MAX; j++)
-            beaten[i] += is_lesson(gp->rows[j]) == is_lesson(gp->rows[i]) &&
+            beaten[i] += sample_is_lesson(gp->rows[j]) == sample_is_lesson(gp->rows[i]) &&
                          model_mean_at(first, j) < model_mean_at(first, i) &&
                          model_mean_at(last, j) < model_mean_at(last, i);
     for (guint times = 0; times < STARTS_MAX; times++)

@@ -4,14 +4,13 @@
  * Matrices are lower triangles by rows, which LAPACK sees as upper triangles by columns. */
 #include "search/gp/model.h"
 
-#include "base/number.h"
+#include "search/loss.h"
 
 #include <cblas.h>
 #include <f77blas.h>
 #include <float.h>
 #include <math.h>
 #include <nlopt.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -76,7 +75,7 @@ static Belief prior_of(const Model *model, guint setting)
     case JOINT:
         return (Belief){-0.5, 1};
     case ADDITIVE:
-        return (Belief){0 - log(n_axes), 1};
+        return (Belief){-log(n_axes), 1};
     case SHARPNESS:
         return (Belief){log(0.7 * n_axes), 0.7};
     case NOISE:
@@ -115,14 +114,9 @@ static bool choose_unit(Model *model, const double *losses, guint n)
 {
     Column sorted;
     memcpy(sorted, losses, n * sizeof *losses);
-    number_sort(sorted, n);
-    guint n_least = 1;
-    while (n_least < n && sorted[n_least] == sorted[0])
-        n_least++;
-    if (n_least >= n)
-        return false;
+    double typical = loss_typical(sorted, n);
     model->least = sorted[0] / 2;
-    model->unit = sorted[(n_least + n - 1) / 2] / 2 - model->least;
+    model->unit = typical / 2 - model->least;
     return model->unit > 0;
 }
 

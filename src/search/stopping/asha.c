@@ -21,12 +21,7 @@ static guint asha_places(const Ladder *ladder, guint level)
 
 static bool asha_spares(const Ladder *ladder, const Track *track, guint level)
 {
-    const Mark *mark = track_mark(track, level);
-    guint places = asha_places(ladder, level);
-    for (guint o = 0; o < ladder->spec->n_objectives; o++)
-        if (rung_has_place(ladder->rungs->pdata[level], o, mark->by[o].loss, places))
-            return true;
-    return false;
+    return ladder_has_place(ladder, track, level, asha_places(ladder, level), false);
 }
 
 static char *asha_describe(const Spec *spec)

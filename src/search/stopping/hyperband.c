@@ -3,8 +3,6 @@
 #include "base/number.h"
 #include "search/stopping/rule.h"
 
-#include <math.h>
-
 enum { RUNGS_SHOWN_MAX = 5 };
 
 static double hyperband_spacing(const Spec *spec)
@@ -17,13 +15,7 @@ static bool hyperband_spares(const Ladder *ladder, const Track *track, guint lev
     const Stopping *stopping = &ladder->spec->stopping;
     const Rung *rung = ladder->rungs->pdata[level];
     guint places = (guint)(1 / stopping->eta * rung_count(rung)) + 1;
-    for (guint o = 0; o < ladder->spec->n_objectives; o++) {
-        double loss = stopping->is_lenient ? fmin(track->by[o].best_before, track->by[o].loss)
-                                           : track_mark(track, level)->by[o].loss;
-        if (rung_has_place(rung, o, loss, places))
-            return true;
-    }
-    return false;
+    return ladder_has_place(ladder, track, level, places, stopping->is_lenient);
 }
 
 static char *hyperband_describe(const Spec *spec)

@@ -151,6 +151,18 @@ double ladder_best_loss(const Ladder *ladder, guint level, guint objective)
     return rung_best(ladder->rungs->pdata[level], objective)->by[objective].loss;
 }
 
+bool ladder_has_place(const Ladder *ladder, const Track *track, guint level, guint places,
+                      bool by_best)
+{
+    for (guint o = 0; o < ladder->spec->n_objectives; o++) {
+        double loss = by_best ? fmin(track->by[o].best_before, track->by[o].loss)
+                              : track_mark(track, level)->by[o].loss;
+        if (rung_has_place(ladder->rungs->pdata[level], o, loss, places))
+            return true;
+    }
+    return false;
+}
+
 const Track *ladder_best_finisher(const Ladder *ladder, guint objective)
 {
     const Track *best = NULL;

@@ -58,6 +58,10 @@ void ladder_forget(Ladder *ladder, Track *track);
 
 /* Some trial must have a mark at that rung. */
 double ladder_best_loss(const Ladder *ladder, guint level, guint objective);
+/* Whether by any objective the track takes one of the best `places` at a rung where it has a mark:
+ * by its loss there or, `by_best`, by its best so far. */
+bool ladder_has_place(const Ladder *ladder, const Track *track, guint level, guint places,
+                      bool by_best);
 /* NULL before there is one. */
 const Track *ladder_best_finisher(const Ladder *ladder, guint objective);
 /* Whether every objective has had a finite value. */

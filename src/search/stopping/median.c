@@ -3,8 +3,6 @@
 #include "base/number.h"
 #include "search/stopping/rule.h"
 
-#include <math.h>
-
 enum { OTHERS_MIN = 3 };
 
 #define EARLY_SHARE 0.01
@@ -18,14 +16,8 @@ static bool median_spares(const Ladder *ladder, const Track *track, guint level)
 {
     const Rung *rung = ladder->rungs->pdata[level];
     guint n_others = rung_count(rung) - 1;
-    if (n_others < OTHERS_MIN || ladder_is_early(ladder, rung_step(rung), EARLY_SHARE))
-        return true;
-    for (guint o = 0; o < ladder->spec->n_objectives; o++) {
-        double best = fmin(track->by[o].best_before, track->by[o].loss);
-        if (rung_has_place(rung, o, best, n_others / 2 + 1))
-            return true;
-    }
-    return false;
+    return n_others < OTHERS_MIN || ladder_is_early(ladder, rung_step(rung), EARLY_SHARE) ||
+           ladder_has_place(ladder, track, level, n_others / 2 + 1, true);
 }
 
 static char *median_describe(const Spec *spec)

@@ -1,14 +1,14 @@
 /* What every rule shares: divergence, when a rule is asked, pausing, and the queue of lessons. */
 #include "search/stopper.h"
 
+#include "search/loss.h"
 #include "search/stopping/forecast.h"
 #include "search/stopping/rule.h"
 
 #include <math.h>
 
 enum {
-    /* Lessons are revised after each finish at first, and then as the finishes grow by this part.
-     */
+    /* Lessons are revised after each finish at first, then as the finishes grow by this part. */
     REVISION_PARTS = 32,
     REVISED_MAX = 256, /* the latest, which is about as far back as a searcher looks closely */
 };
@@ -138,7 +138,7 @@ static bool take_point(Stopper *stopper, Track *track, double step, const double
 
     double losses[OBJECTIVES_MAX] = {0};
     for (guint o = 0; o < spec->n_objectives; o++)
-        losses[o] = spec->objectives[o].maximize ? -values[o] : values[o];
+        losses[o] = loss_of(spec, o, values[o]);
     guint n_steps = track->n_steps;
     double loss = track->by[0].loss;
     ladder_record(&stopper->ladder, track, step, losses);
@@ -225,7 +225,7 @@ static bool make_lesson(const Stopper *stopper, Track *track, double *scores)
         double loss = forecast_loss(&stopper->ladder, track, o);
         is_news |= loss != track->by[o].taught;
         track->by[o].taught = loss;
-        scores[o] = spec->objectives[o].maximize ? -loss : loss;
+        scores[o] = loss_of(spec, o, loss);
     }
     return is_news;
 }

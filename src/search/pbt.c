@@ -93,7 +93,7 @@ static double nudge(const Param *param, double value, Rng *rng)
 static double vary(const Param *param, double value, Rng *rng)
 {
     if (isnan(value) || (!param->fixed && rng_unit(rng) < REDRAW_ODDS))
-        return param_from_unit(param, rng_unit(rng));
+        return param_draw(param, rng_unit(rng));
     return param_is_ordered(param) && !param->fixed ? nudge(param, value, rng) : value;
 }
 

@@ -129,7 +129,7 @@ Sample *history_add_lesson(History *history, const double *point, bool is_tried)
         if (!param_is_range(param) || !(point[i] < param->low || point[i] > param->high))
             continue;
         sample->point[i] = param_from_unit(param, point[i] > param->high);
-        double gap = param_to_unit(param, point[i]) - param_to_unit(param, sample->point[i]);
+        double gap = param_gap(param, sample->point[i], point[i]);
         /* A log scale has no place for 0 or less. */
         sample->beyond = hypot(sample->beyond, isfinite(gap) ? gap : 1);
     }

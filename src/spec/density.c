@@ -52,6 +52,11 @@ static bool is_logarithmic(const Density *density)
     return density->kind == DENSITY_LOG_UNIFORM || density->kind == DENSITY_LOG_NORMAL;
 }
 
+static bool is_normal(const Density *density)
+{
+    return density->kind == DENSITY_NORMAL || density->kind == DENSITY_LOG_NORMAL;
+}
+
 double density_share_below(const Density *density, double value)
 {
     if (is_logarithmic(density) && value <= 0)
@@ -59,7 +64,7 @@ double density_share_below(const Density *density, double value)
     double scaled = is_logarithmic(density) ? log(value) : value, share;
     if (density->kind == DENSITY_BETA) {
         share = beta_below(density->a, density->b, value);
-    } else if (density->kind == DENSITY_NORMAL || density->kind == DENSITY_LOG_NORMAL) {
+    } else if (is_normal(density)) {
         double tail = normal_below(-density->reach);
         share = (normal_below((scaled - density->a) / density->b) - tail) / (1 - 2 * tail);
     } else {
@@ -73,7 +78,7 @@ static double value_along(const Density *density, double position)
 {
     if (density->kind == DENSITY_BETA)
         return 1 / (1 + exp(-LOG_ODDS_MIN - position * (LOG_ODDS_MAX - LOG_ODDS_MIN)));
-    double scaled = density->kind == DENSITY_NORMAL || density->kind == DENSITY_LOG_NORMAL
+    double scaled = is_normal(density)
                         ? density->a + density->b * density->reach * (2 * position - 1)
                         : density->a + position * (density->b - density->a);
     return is_logarithmic(density) ? exp(scaled) : scaled;
@@ -90,6 +95,14 @@ double density_quantile(const Density *density, double unit)
         *(density_share_below(density, value_along(density, middle)) < unit ? &from : &to) = middle;
     }
     return value_along(density, to);
+}
+
+double density_gap(const Density *density, double from, double to)
+{
+    double width = density->kind == DENSITY_BETA ? 1
+                   : is_normal(density)          ? 2 * density->reach * density->b
+                                                 : density->b - density->a;
+    return (is_logarithmic(density) ? log(to / from) : to - from) / width;
 }
 
 double density_quantum(const Density *density, double value, double share)

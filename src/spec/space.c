@@ -145,6 +145,12 @@ double param_to_unit(const Param *param, double value)
     return (scaled - from) / (to - from);
 }
 
+double param_gap(const Param *param, double from, double to)
+{
+    return param->density.kind ? density_gap(&param->density, from, to)
+                               : param_to_unit(param, to) - param_to_unit(param, from);
+}
+
 double param_moved(const Param *param, double value, double move)
 {
     double moved = param_from_unit(param, param_to_unit(param, value) + move);

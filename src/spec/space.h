@@ -101,6 +101,8 @@ double param_from_unit(const Param *param, double unit);
 double param_draw(const Param *param, double unit);
 /* Where `value` lies from 0 to 1; for a discrete value, the middle of its share. */
 double param_to_unit(const Param *param, double value);
+/* From one value to another, in widths of the range on its own scale. They may lie outside it. */
+double param_gap(const Param *param, double from, double to);
 /* The value that lies `move` further from 0 to 1, which may be negative. A discrete one goes at
  * least to its neighbour, if it has one on that side. */
 double param_moved(const Param *param, double value, double move);

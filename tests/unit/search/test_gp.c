@@ -126,6 +126,41 @@ static void test_starts_from_lessons(void)
     g_assert_cmpfloat(outcome_of(over(FOUR_UNITS), task).best, <, 0.015);
 }
 
+static double proposal_after(const Spec *spec, double outside, double score)
+{
+    g_autoptr(Searcher) searcher = searcher_new(spec);
+    for (guint i = 0; i < 6; i++) {
+        double unit = 0.2 + 0.1 * i, value = param_from_unit(spec->space.params, unit);
+        searcher_teach(searcher, &value, &(double){pow(unit - 0.45, 2)}, false);
+    }
+    searcher_teach(searcher, &outside, &score, false);
+    double point;
+    g_assert_true(searcher_suggest(searcher, 1, &point));
+    return point;
+}
+
+static void test_far_lessons_are_left_out(void)
+{
+    const struct {
+        const char *parameter;
+        double near, far;
+    } cases[] = {
+        {"x: 0.0..1.0", 1.2, 1.3},
+        {"x: {range: 0.0..1.0, round: 0.01}", -0.2, -0.3},
+        {"x: {range: log:0.01..100.0, round: 0.001}", 0.002, 0.0005},
+        {"x: {normal: [0, 1]}", 4, 5},
+        {"x: {log_normal: [0, 1]}", exp(-4), exp(-5)},
+        {"x: {beta: [2, 2]}", 1.2, 1.3},
+    };
+    for (guint i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("%s", cases[i].parameter);
+        g_autoptr(Spec) spec = spec_with_rules(SEARCH_GP, cases[i].parameter, "");
+        double near = cases[i].near, far = cases[i].far;
+        g_assert_cmpfloat(proposal_after(spec, near, -9), !=, proposal_after(spec, near, 9));
+        g_assert_cmpfloat(proposal_after(spec, far, -9), ==, proposal_after(spec, far, 9));
+    }
+}
+
 /* A high learning rate diverges. */
 static bool training(const double *x, double *losses)
 {
@@ -227,6 +262,7 @@ int main(int argc, char **argv)
     g_test_add_func("/search/gp/spreads-running-trials", test_spreads_running_trials);
     g_test_add_func("/search/gp/sees-through-noise", test_sees_through_noise);
     g_test_add_func("/search/gp/starts-from-lessons", test_starts_from_lessons);
+    g_test_add_func("/search/gp/far-lessons-are-left-out", test_far_lessons_are_left_out);
     g_test_add_func("/search/gp/mixed-kinds-that-diverge", test_mixed_kinds_that_diverge);
     g_test_add_func("/search/gp/conditions", test_conditions);
     g_test_add_func("/search/gp/optimum-beside-failures", test_optimum_beside_failures);

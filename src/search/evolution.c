@@ -24,6 +24,7 @@ enum {
 #define DEVIATION_MIN 1e-7 /* the resolution of a float */
 #define DEVIATION_MAX 0.5
 #define PLATEAU_WIDENING 1.4
+#define CORNER_NARROWING 0.5
 #define BOUND_PULL 0.2 /* beyond a bound all is level, and the mean could stray there for good */
 #define LAG_PULL 0.3   /* ties the mean to where the trials are, whoever chose them */
 /* Squared, in standard errors of a generation's centre. Points chosen by others come to 2. */
@@ -354,6 +355,16 @@ static bool learn(Evolution *evolution, History *history, const Sample *const *r
     return gaussian_adapt(evolution->gaussian, steps, weights, count);
 }
 
+/* Beyond a corner most draws are one point, which is tried once. All other trials are far-flung
+ * draws, which would keep sigma large, and an optimum just inside the corner out of reach. */
+static bool is_cornered(const Gaussian *gaussian)
+{
+    for (guint a = 0; a < gaussian->n_axes; a++)
+        if (gaussian->mean[a] >= 0 && gaussian->mean[a] <= 1)
+            return false;
+    return true;
+}
+
 void evolution_advance(Evolution *evolution, History *history, const Sample *const *ranked,
                        guint count)
 {
@@ -363,6 +374,8 @@ void evolution_advance(Evolution *evolution, History *history, const Sample *con
         gaussian->sigma *= PLATEAU_WIDENING;
     else
         is_sound = learn(evolution, history, ranked, count);
+    if (is_cornered(gaussian))
+        gaussian->sigma *= CORNER_NARROWING;
     evolution->n_idle = ranked[0]->loss < evolution->best_loss ? 0 : evolution->n_idle + 1;
     evolution->best_loss = MIN(evolution->best_loss, ranked[0]->loss);
 

@@ -96,6 +96,13 @@ static void test_optimum_at_bounds(void)
     assert_reaches(over(space), (Task){sphere, .n_trials = 800}, 1 + 1e-6);
 }
 
+/* The corner itself scores 0.0144. */
+static void test_optimum_just_inside_a_corner(void)
+{
+    const Param low = FLOATS(1.94, 4), high = FLOATS(0, 2.06);
+    assert_reaches(over(SPACE(low, high, low, high)), (Task){sphere, .n_trials = 1200}, 1e-6);
+}
+
 static void test_rules(void)
 {
     g_autoptr(Spec) spec = spec_with_rules(
@@ -159,6 +166,7 @@ int main(int argc, char **argv)
     g_test_add_func("/cmaes/late-results-count", test_late_results_count);
     g_test_add_func("/cmaes/mixed-kinds", test_mixed_kinds);
     g_test_add_func("/cmaes/optimum-at-bounds", test_optimum_at_bounds);
+    g_test_add_func("/cmaes/optimum-just-inside-a-corner", test_optimum_just_inside_a_corner);
     g_test_add_func("/cmaes/rules", test_rules);
     g_test_add_func("/cmaes/failures-and-noise", test_failures_and_noise);
     g_test_add_func("/cmaes/restarts-leave-local-optima", test_restarts_leave_local_optima);

@@ -78,11 +78,9 @@ char *shell_caution(const Spec *spec)
     return NULL;
 }
 
-/* Whoever gives a $0 knows where the other words go, and gets only the caution. */
 bool shell_check(const Spec *spec, GError **error)
 {
     g_autofree char *caution = shell_caution(spec);
-    const char *script = shell_find_script(spec->command);
-    return !caution || !is_last_word(spec, script) || !starts_a_program(script) ||
+    return !caution || !starts_a_program(shell_find_script(spec->command)) ||
            fail_at(error, node_get(spec->document, "command"), "%s", caution);
 }

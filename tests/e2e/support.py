@@ -31,7 +31,8 @@ FOREVER = "sleep 1000"
 
 
 def sh(script):
-    return ["sh", "-c", script, "sh"]
+    """Many ignore a parameter on purpose, which is refused unless they name BESOM_PARAMS."""
+    return ["sh", "-c", f"{script} # BESOM_PARAMS", "sh"]
 
 
 def python(source):

@@ -189,6 +189,11 @@ static json_t *exchange(int fd, const Driver *driver, const json_t *request, GEr
 {
     g_autofree char *text = json_dumps(request, 0);
     g_autofree char *line = g_strconcat(text ? text : "", "\n", NULL);
+    if (strlen(line) > REQUEST_BYTES_MAX) {
+        error_set(error, ERROR_MISTAKE, "a request to a tuner may have %d kB; give shorter values",
+                  REQUEST_BYTES_MAX / 1000);
+        return NULL;
+    }
     g_autoptr(GString) answer = g_string_new(NULL);
     char bytes[4096];
     ssize_t size = send(fd, line, strlen(line), MSG_NOSIGNAL);

@@ -150,6 +150,7 @@ def test_a_queued_point_is_checked_and_gets_its_repeats(besom):
         "xx=1": "'xx'",
         "x=10": "not a value of 'x'",
         "x=1 x=2": "twice",
+        "x=" + "1" * 100_000: "may have 65 kB",
         "x=8 y=8": "breaks a constraint",
         "x=9": "can never run",
         " ".join(f"{k}={v}" for k, v in besom.trials()[0]["params"].items()): "trial 1 has these",

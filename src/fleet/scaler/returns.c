@@ -2,7 +2,7 @@
 #include "fleet/scaler/state.h"
 
 #include "base/text.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 #include <event2/buffer.h>
 #include <event2/keyvalq_struct.h>
@@ -61,11 +61,11 @@ void returns_take(Scaler *scaler, struct evhttp_request *request)
     const Tenant *tenant = find_owner(scaler, evhttp_find_header(&query, "key"));
     g_autofree char *path = tenant ? find_place(tenant, &query) : NULL;
     const char *at = evhttp_find_header(&query, "at");
+    gint64 offset = 0;
     g_autoptr(GError) error = NULL;
-    if (!path || !at)
+    if (!path || !at || !g_ascii_string_to_signed(at, 10, 0, G_MAXINT64, &offset, NULL))
         service_reply(request, HTTP_NOTFOUND, "no experiment on the head has such a trial");
-    else if (write_piece(path, g_ascii_strtoll(at, NULL, 10),
-                         evhttp_request_get_input_buffer(request), &error))
+    else if (write_piece(path, offset, evhttp_request_get_input_buffer(request), &error))
         service_reply(request, HTTP_OK, "");
     else
         service_reply(request, HTTP_INTERNAL, error->message);

@@ -55,6 +55,13 @@ char *text_did_you_mean(const char *word, const char *const *known)
     return nearest ? g_strdup_printf("; did you mean '%s'?", nearest) : g_strdup("");
 }
 
+char *text_advice(const char *word, const char *const *known)
+{
+    g_autofree char *nearest = text_did_you_mean(word, known);
+    g_autofree char *all = g_strjoinv(", ", (char **)known);
+    return *nearest ? g_steal_pointer(&nearest) : g_strconcat("; use one of: ", all, NULL);
+}
+
 char *text_printable(const char *text)
 {
     const char *plain_end = text;

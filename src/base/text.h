@@ -10,6 +10,8 @@ const char *text_nearest(const char *word, const char *const *known);
 
 /* "; did you mean 'lr'?", or "" when nothing is near. The caller frees it. */
 char *text_did_you_mean(const char *word, const char *const *known);
+/* The same, but "; use one of: ..." when nothing is near. */
+char *text_advice(const char *word, const char *const *known);
 
 /* `text` as valid UTF-8 with control characters spelt out, so that it cannot drive a terminal.
  * The caller frees it. */

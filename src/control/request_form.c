@@ -87,12 +87,8 @@ static bool check_changeable(const char *key, GError **error)
     g_autofree char *flag = flag_of(key);
     if (g_strv_contains(spec_changeable_flags(), flag))
         return true;
-    g_autofree char *hint = text_did_you_mean(flag, spec_changeable_flags());
-    g_autofree char *all = g_strjoinv(", ", (char **)spec_changeable_flags());
-    g_strdelimit(all, "-", '_');
-    g_strdelimit(hint, "-", '_');
-    return fail(error, ERROR_MISTAKE, "'%s' cannot be set during a run%s%s", key,
-                *hint ? hint : "; these can: ", *hint ? "" : all);
+    g_autofree char *advice = g_strdelimit(text_advice(flag, spec_changeable_flags()), "-", '_');
+    return fail(error, ERROR_MISTAKE, "'%s' cannot be set during a run%s", key, advice);
 }
 
 RequestKind request_kind(const json_t *request)

@@ -173,7 +173,7 @@ static const Node *find_head(const Node *root, const Node *types, GError **error
     g_autofree const char **known = g_new0(const char *, node_count(types) + 1);
     for (guint i = 0; i < node_count(types); i++)
         known[i] = node_at(types, i)->key->text;
-    g_autofree char *advice = *known ? value_advice(name ? name->text : "", known) : NULL;
+    g_autofree char *advice = *known ? text_advice(name ? name->text : "", known) : NULL;
     if (!advice)
         place_error(error, types->place, "`available_node_types` is empty; add the head's type");
     else if (name)

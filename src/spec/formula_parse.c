@@ -247,7 +247,7 @@ static Term *parse_call(Parser *parser, const char *name, const char *at)
             function = &functions[i];
     }
     if (!function) {
-        g_autofree char *advice = value_advice(name, names);
+        g_autofree char *advice = text_advice(name, names);
         return refuse(parser, at, "unknown function '%.60s'%s", name, advice);
     }
     const Term *list = parse_list(parser, ")", false);

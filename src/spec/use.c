@@ -125,7 +125,7 @@ static bool fail_missing(const Node *use, const char *path, GError **error)
     g_ptr_array_add(names, NULL);
     if (strchr(use->text, '.') && !text_nearest(use->text, (const char *const *)names->pdata))
         return fail_at(error, use, "there is no file '%.200s' to use; correct the path", path);
-    g_autofree char *advice = value_advice(use->text, (const char *const *)names->pdata);
+    g_autofree char *advice = text_advice(use->text, (const char *const *)names->pdata);
     return fail_at(error, use, "'%.60s' is neither a file nor rules that come with besom%s",
                    use->text, advice);
 }

@@ -127,17 +127,10 @@ bool value_name(const Node *node, GError **error)
     return true;
 }
 
-char *value_advice(const char *word, const char *const *known)
-{
-    g_autofree char *nearest = text_did_you_mean(word, known);
-    g_autofree char *all = g_strjoinv(", ", (char **)known);
-    return *nearest ? g_steal_pointer(&nearest) : g_strconcat("; use one of: ", all, NULL);
-}
-
 static void error_unknown(GError **error, const Node *node, const char *noun,
                           const char *const *known)
 {
-    g_autofree char *advice = value_advice(node->text, known);
+    g_autofree char *advice = text_advice(node->text, known);
     place_error(error, node->place, "unknown %s '%.60s'%s", noun, node->text, advice);
 }
 

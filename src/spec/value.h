@@ -27,9 +27,6 @@ bool value_name(const Node *node, GError **error);
 /* The index of the node's word in `known`, which ends with NULL; or -1. */
 int value_keyword(const Node *node, const char *const *known, GError **error);
 
-/* "; did you mean 'lr'?", or else "; use one of: ...". The caller frees it. */
-char *value_advice(const char *word, const char *const *known);
-
 /* "unknown key", with the nearest of `known`, or else all of them. */
 #define fail_unknown_key(error, key, known) (value_error_unknown_key(error, key, known), false)
 void value_error_unknown_key(GError **error, const Node *key, const char *const *known);

@@ -132,21 +132,15 @@ TrialState trial_state_named(const char *name)
     return state;
 }
 
-static bool fail_unknown_state(const char *word, const char *place, GError **error)
-{
-    g_autofree char *hint = text_did_you_mean(word, state_names);
-    g_autofree char *all = g_strjoinv(", ", (char **)state_names);
-    return fail(error, ERROR_MISTAKE, "%s: unknown state '%s'%s%s", place, word,
-                *hint ? hint : "; the states are ", *hint ? "" : all);
-}
-
 bool trial_states_read(const char *list, const char *place, guint *mask, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(list, ",", -1);
     for (char **word = words; *word; word++) {
         TrialState state = trial_state_named(*word);
-        if (state == TRIAL_STATE_COUNT)
-            return fail_unknown_state(*word, place, error);
+        if (state == TRIAL_STATE_COUNT) {
+            g_autofree char *advice = text_advice(*word, state_names);
+            return fail(error, ERROR_MISTAKE, "%s: unknown state '%s'%s", place, *word, advice);
+        }
         *mask |= 1U << state;
     }
     return true;

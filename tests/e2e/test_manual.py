@@ -116,7 +116,7 @@ def test_the_help_names_every_keyword_of_a_flag(besom):
 
 
 def test_the_help_of_set_names_every_key(besom):
-    keys = besom("set nothing=1", status=2).err.partition("these can: ")[2]
+    keys = besom("set nothing=1", status=2).err.partition("use one of: ")[2]
     assert keys and set(re.findall(r"\w+", keys)) <= set(re.findall(r"\w+", help_of("set")))
 
 

@@ -2,6 +2,7 @@
 #include "spec/conventions/sweep.h"
 
 #include "base/number.h"
+#include "base/text.h"
 #include "spec/literal.h"
 #include "spec/params.h"
 #include "spec/value.h"
@@ -238,7 +239,7 @@ static const Distribution *find_distribution(const Node *given, GError **error)
         const Node *item = node_at(given, i);
         if (item == named || g_strv_contains(distributions[index].keys, item->key->text))
             continue;
-        g_autofree char *advice = value_advice(item->key->text, distributions[index].keys);
+        g_autofree char *advice = text_advice(item->key->text, distributions[index].keys);
         place_error(error, item->key->place, "the distribution %s has no '%.60s'%s", names[index],
                     item->key->text, advice);
         return NULL;

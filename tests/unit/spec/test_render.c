@@ -169,7 +169,7 @@ static void test_a_shell_that_loses_parameters(void)
         {"sh -c 'echo loss=1'", both, false},
         {"sh -c \"echo 'a; b' >&2; i=$((i + 1)); echo loss=$((i * 2)) # c; d\"", both, false},
         {"sh -c '[ $BESOM_TRIAL = 1 ] || until [ -e go ]; do sleep 1; done'", both, false},
-        {"sh -c train sh", both, false},
+        {"sh -c train sh", both, true},
         {"sh -c 'train {x} {y}'", NULL, false},
         {"sh -c 'train \"$@\"' sh", NULL, false},
         {"sh -c 'train $0 ${1}'", NULL, false},

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "trial/files.h"
+#include "trial/layout.h"
 #include "trial/log.h"
 
 #include <errno.h>

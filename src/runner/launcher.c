@@ -4,7 +4,7 @@
 #include "runner/environment.h"
 #include "runner/workers.h"
 #include "spec/conventions/hooks.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 typedef enum {
     PHASE_CLEARING, /* idle workers are leaving its GPUs */

@@ -1,6 +1,7 @@
 #include "runner/recovery.h"
 
 #include "backends/output.h"
+#include "trial/layout.h"
 #include "trial/log.h"
 
 static MetricReader *read_metrics(const Spec *spec, GBytes *text)

@@ -4,7 +4,7 @@
 #include "backends/remote/remote.h"
 #include "backends/sagemaker/sagemaker.h"
 #include "runner/environment.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 static void placed_cb(void *runner, guint trial, const char *host)
 {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "store/away.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "store/database.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>

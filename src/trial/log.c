@@ -1,9 +1,9 @@
 #include "trial/log.h"
 
 #include "base/text.h"
+#include "trial/layout.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,28 +18,6 @@ enum {
     TAIL_OFFSET = LOG_HEAD_BYTES + GAP_BYTES,
     LAST_LINES_BYTES = 16384,
 };
-
-double folder_created_unix_s(const char *folder)
-{
-    g_autofree char *path = g_build_filename(folder, CREATED_NAME, NULL);
-    g_autofree char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtod(text, NULL) : NAN;
-}
-
-char *trial_folder_path(const char *folder, guint trial)
-{
-    return g_strdup_printf("%s/" TRIALS_NAME "/%u", folder, trial);
-}
-
-char *trial_log_path(const char *trial_folder)
-{
-    return g_strconcat(trial_folder, "/output.log", NULL);
-}
-
-char *trial_checkpoint_path(const char *trial_folder)
-{
-    return g_strconcat(trial_folder, "/checkpoint", NULL);
-}
 
 /* Gives `if_short` for a file that ends before the line would, as it does in the midst of a cut. */
 static gint64 read_left_out(int fd, gint64 if_short)

@@ -14,18 +14,6 @@ typedef struct {
     gint64 size;
 } TrialLog;
 
-/* In an experiment's folder. It holds the time of creation, which is so known without the store. */
-#define CREATED_NAME "created"
-/* NAN when the folder is no experiment. */
-double folder_created_unix_s(const char *folder);
-
-#define TRIALS_NAME "trials"
-/* Within an experiment's folder. The caller frees it. */
-char *trial_folder_path(const char *folder, guint trial);
-/* Within a trial's folder. The caller frees each. */
-char *trial_log_path(const char *trial_folder);
-char *trial_checkpoint_path(const char *trial_folder);
-
 /* Opens it for appending. False with errno set. */
 bool trial_log_open(TrialLog *log, const char *path);
 /* What cannot be written is dropped: a trial's result matters more than its log. */

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 #include "trial/standings.h"
 
 GPtrArray *rerun_choose(const Spec *spec, const GPtrArray *lapsed, guint named)

@@ -5,7 +5,7 @@
 #include "spec/envvar.h"
 #include "spec/render.h"
 #include "trial/files.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 #include <jansson.h>
 #include <string.h>

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "outpost/outpost.h"
+#include "trial/layout.h"
 #include "trial/log.h"
 
 #include <errno.h>

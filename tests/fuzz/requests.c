@@ -10,7 +10,7 @@
 #include "sandbox.h"
 #include "store/home.h"
 #include "store/writer.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 #include "web/guard.h"
 #include "web/router.h"
 

@@ -3,6 +3,7 @@
 #include "backends/container/verdict.h"
 
 #include "backends/container/order.h"
+#include "trial/layout.h"
 #include "trial/log.h"
 
 #include <jansson.h>

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "keeper/family.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 #include <math.h>
 #include <time.h>

@@ -6,7 +6,6 @@
 #include "backends/slurm/slurm.h"
 #include "base/text.h"
 #include "trial/files.h"
-#include "trial/log.h"
 
 Engine *engine_new(const EngineSetup *setup, GError **error)
 {

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/timer.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 #include <math.h>
 

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/count.h"
 #include "base/fields.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 #include <math.h>
 

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "outpost/outpost.h"
 #include "store/home.h"
+#include "trial/layout.h"
 #include "trial/log.h"
 
 #include <errno.h>

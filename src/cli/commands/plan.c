@@ -13,7 +13,7 @@
 #include "outpost/outpost.h"
 #include "spec/render.h"
 #include "store/home.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 #include "view/json_view.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/show/describe.h"
 #include "cli/show/results.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 #include "view/json_view.h"
 
 #include <math.h>

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/show/describe.h"
+#include "trial/layout.h"
 #include "trial/log.h"
 
 #include <jansson.h>

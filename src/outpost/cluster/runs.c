@@ -11,6 +11,7 @@
 #include "outpost/kind.h"
 #include "runner/result.h"
 #include "store/home.h"
+#include "trial/layout.h"
 #include "trial/log.h"
 #include "trial/statement.h"
 

@@ -20,7 +20,7 @@
 #include "outpost/kind.h"
 #include "runner/result.h"
 #include "store/home.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 #include "trial/statement.h"
 
 #include <fcntl.h>

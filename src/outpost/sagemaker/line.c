@@ -5,7 +5,7 @@
 #include "base/fields.h"
 #include "base/text.h"
 #include "store/home.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 #include <signal.h>
 #include <string.h>

@@ -12,7 +12,6 @@
 #include "base/text.h"
 #include "outpost/sagemaker/start.h"
 #include "store/home.h"
-#include "trial/log.h"
 #include "trial/statement.h"
 
 #include <unistd.h>

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "outpost/outpost.h"
 #include "store/home.h"
-#include "trial/log.h"
+#include "trial/layout.h"
 
 #include <math.h>
 #include <unistd.h>

@@ -77,7 +77,8 @@ def test_stopping_is_off_unless_asked_for_and_the_summary_says_what_it_would_sav
     assert set(column(besom.trials(), "state")) == {"done"}
     assert "`--stopping auto` would have saved about" in run.out
     assert "kept the best trial" in run.out
-    assert "--stopping" not in besom.run("-p x=1..30 --search grid", sh("echo loss={x}")).out
+    curveless = besom.run("-p x=1..30 --search grid", sh("echo loss={x}"))
+    assert "stopping" not in curveless.out.replace(str(besom.root), "")  # named after this test
 
 
 def test_a_script_that_reports_only_at_its_end_is_told_so(besom):

@@ -408,11 +408,15 @@ def test_a_job_on_a_cluster_that_does_not_answer_is_not_run_again(besom):
     assert outcomes(besom) == [("done", 1)]
 
 
-def test_resume_adopts_a_job_on_a_cluster_that_does_not_answer(besom):
-    tuner = besom.start_run("", sh(f"echo loss=5; {hold('go')}; echo loss=1"))
+def leave_a_job_out_of_sight(besom, rest):
+    tuner = besom.start_run("", sh(f"echo loss=5; {rest}"))
     await_reports(besom, 1)
     lose_machine(besom, tuner)
     hide_cluster(besom)
+
+
+def test_resume_adopts_a_job_on_a_cluster_that_does_not_answer(besom):
+    leave_a_job_out_of_sight(besom, f"{hold('go')}; echo loss=1")
     tuner = besom.start("resume")
     time.sleep(PAST_SETTLING_S)
     besom.touch("go")
@@ -421,10 +425,7 @@ def test_resume_adopts_a_job_on_a_cluster_that_does_not_answer(besom):
 
 
 def test_clean_waits_for_a_cluster_that_does_not_answer(besom, slurm):
-    tuner = besom.start_run("", sh(f"echo loss=5; {FOREVER}"))
-    await_reports(besom, 1)
-    lose_machine(besom, tuner)
-    hide_cluster(besom)
+    leave_a_job_out_of_sight(besom, FOREVER)
     cleaner = besom.start("clean")
     time.sleep(PAST_SETTLING_S)
     besom.touch("answers")

@@ -18,7 +18,7 @@ mkdir -p "$TMPDIR" "$build/found"
 # What a parser looks for is among its own short strings.
 write_words() {
     local -A folders=([metrics]=metrics [events]=metrics [requests]='web control runner view'
-        [replies]='backends net fleet outpost' [host]='cli devices runner fleet/scaler')
+        [replies]='backends net fleet outpost' [host]='cli devices lessons fleet/scaler')
     # shellcheck disable=SC2086
     (cd "$tests/../../src" && LC_ALL=C grep -rhoE --include='*.c' '"[] !#-[^-~]{2,32}"' ${folders[$1]:-spec}) |
         grep -v '\.h"\|%' | sort -u >"$build/words"

@@ -1,5 +1,7 @@
 #include "base/tree.h"
 
+#include "base/descriptors.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -52,9 +54,7 @@ static bool seal(int fd, const struct stat *like)
     bool is_sealed = fd >= 0 &&
                      futimens(fd, (struct timespec[]){like->st_atim, like->st_mtim}) == 0 &&
                      (fsync(fd) == 0 || errno == EINVAL);
-    int cause = errno;
-    close(fd);
-    errno = cause;
+    descriptors_close(&fd);
     return is_sealed;
 }
 

@@ -1,5 +1,6 @@
 #include "devices/lock.h"
 
+#include "base/descriptors.h"
 #include "devices/procfs.h"
 
 #include <errno.h>
@@ -33,9 +34,7 @@ int lock_take(const char *uuid)
     if (end.fd < 0 || (bind(end.fd, (struct sockaddr *)&end.address, end.size) == 0 &&
                        listen(end.fd, PROBES_MAX) == 0))
         return end.fd;
-    int cause = errno;
-    close(end.fd);
-    errno = cause;
+    descriptors_close(&end.fd);
     return -1;
 }
 

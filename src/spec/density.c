@@ -1,5 +1,7 @@
 #include "spec/density.h"
 
+#include "base/normal.h"
+
 #include <math.h>
 
 enum { HALVINGS = 48, FRACTION_TERMS_MAX = 2000 };
@@ -7,11 +9,6 @@ enum { HALVINGS = 48, FRACTION_TERMS_MAX = 2000 };
 /* The log odds between which a double can tell a beta's value from 0 and from 1. */
 #define LOG_ODDS_MIN (-230.0)
 #define LOG_ODDS_MAX 36.0
-
-static double normal_below(double z)
-{
-    return erfc(-z / G_SQRT2) / 2;
-}
 
 static double log_gamma(double x)
 {

@@ -1,5 +1,7 @@
 #include "store/database.h"
 
+#include "base/descriptors.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -161,9 +163,7 @@ static bool sync_path(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     bool is_synced = fd >= 0 && fsync(fd) == 0;
-    int cause = errno;
-    close(fd);
-    errno = cause;
+    descriptors_close(&fd);
     return is_synced;
 }
 

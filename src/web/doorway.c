@@ -1,5 +1,7 @@
 #include "web/doorway.h"
 
+#include "base/descriptors.h"
+
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -44,9 +46,7 @@ static int listen_at(Address *address, int port)
     if (fd < 0 || (bind(fd, &address->any, sizeof *address) == 0 && listen(fd, SOMAXCONN) == 0 &&
                    getsockname(fd, &address->any, &(socklen_t){sizeof *address}) == 0))
         return fd;
-    int cause = errno;
-    close(fd);
-    errno = cause;
+    descriptors_close(&fd);
     return -1;
 }
 

@@ -1,5 +1,7 @@
 #include "search/gp/gain.h"
 
+#include "base/normal.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,11 +10,6 @@
 #define TAIL_START 25.0
 /* So many deviations out, an outcome is taken as sure. */
 #define SURE 7.0
-
-static double normal_below(double z)
-{
-    return erfc(-z / G_SQRT2) / 2;
-}
 
 static double log_normal_density(double z)
 {

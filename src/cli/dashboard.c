@@ -16,14 +16,16 @@ char *dashboard_link(const Doorway *doorway)
  * that it sees a run to its end after Ctrl-C, and holds no pipe of the caller's open. */
 static G_NORETURN void serve_aside(const Doorway *doorway, int lifeline_fd)
 {
-    pid_t server = fork();
-    if (server != 0)
-        _exit(server < 0);
+    pid_t grandchild = fork();
+    if (grandchild != 0)
+        _exit(grandchild < 0);
     setsid();
     int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(nowhere, fd);
-    server_run(doorway, lifeline_fd, NULL);
+    Server *server = server_open(doorway, NULL);
+    if (server)
+        server_run(server, lifeline_fd);
     _exit(0);
 }
 

@@ -21,13 +21,13 @@ enum { UNREAD_BYTES_MAX = 2 * (HEADER_BYTES_MAX + BODY_BYTES_MAX) };
 static const struct timeval FAREWELL = {.tv_sec = 1, .tv_usec = 500000};
 static const struct timeval ACCEPT_PAUSE = {.tv_usec = 100000};
 
-typedef struct {
+struct Server {
     const Doorway *doorway;
     struct event_base *loop;
     struct evhttp *http;
     Router *router;
     GBytes *document;
-} Server;
+};
 
 /* The page and the API's description hold no secret, and a browser cannot send a token for them. */
 static bool send_file(const Server *server, struct evhttp_request *request)
@@ -133,21 +133,26 @@ static bool start_http(Server *server, GError **error)
     return bound || fail_errno(error, "cannot serve %s", server->doorway->url);
 }
 
-int server_run(const Doorway *doorway, int lifeline_fd, GError **error)
+Server *server_open(const Doorway *doorway, GError **error)
 {
-    static Server server; /* threads may still be at work for it when this returns */
-    signal(SIGPIPE, SIG_IGN);
+    static Server server; /* threads may be at work for it until the process ends */
     /* An idle client costs just a descriptor, so with all of them few can crowd out others. */
     descriptors_allow(G_MAXUINT);
     server = (Server){doorway, event_base_new(), .document = document_make(NULL)};
     if (!(server.router = router_new(server.loop, error)) || !start_http(&server, error))
-        return 0;
+        return NULL;
     signal_fd = eventfd(0, EFD_CLOEXEC);
     event_base_once(server.loop, signal_fd, EV_READ, signalled_cb, server.loop, NULL);
     signal(SIGINT, on_signal);
     signal(SIGTERM, on_signal);
+    return &server;
+}
+
+int server_run(Server *server, int lifeline_fd)
+{
+    signal(SIGPIPE, SIG_IGN);
     if (lifeline_fd >= 0)
-        event_base_once(server.loop, lifeline_fd, EV_READ, bereft_cb, server.loop, NULL);
-    event_base_dispatch(server.loop);
+        event_base_once(server->loop, lifeline_fd, EV_READ, bereft_cb, server->loop, NULL);
+    event_base_dispatch(server->loop);
     return last_signal;
 }

@@ -1,6 +1,9 @@
 """The server on a machine that has other users, and in a browser that has other sites open."""
 
 import contextlib
+import fcntl
+import os
+import signal
 import socket
 
 import pytest
@@ -17,6 +20,19 @@ def test_it_listens_on_loopback_with_a_token_of_its_own(besom, api):
     assert len(api.token) >= 32 and api.token != other.token
     seen = proc_file(api.process.pid, "cmdline") + proc_file(api.process.pid, "environ")
     assert api.token.encode() not in seen
+
+
+def test_a_signal_is_heeded_as_soon_as_the_link_is_given(besom):
+    """A full pipe holds it at the very moment of printing the link."""
+    reading, writing = os.pipe()
+    with open(reading, "rb") as link:
+        os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+        server = besom.start("ui --port 0", stdout=writing)
+        os.close(writing)
+        server.await_err("serving")
+        server.popen.terminate()
+        assert b"token=" in link.read()
+    server.wait(128 + signal.SIGTERM)
 
 
 def test_nothing_is_told_without_the_token(besom, api):

@@ -44,8 +44,11 @@ static int ui(const Call *call, GError **error)
         doorway_open(call_flag(call, "host"), (int)port, call_flag(call, "allow-host"), error);
     if (!doorway)
         return ERROR_MISTAKE;
+    Server *server = server_open(doorway, error);
+    if (!server)
+        return ERROR_FAILED;
     announce(call, doorway);
-    return 128 + server_run(doorway, -1, error);
+    return 128 + server_run(server, -1);
 }
 
 const Command command_ui = {

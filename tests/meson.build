@@ -1,5 +1,6 @@
 subdir('nvml')
 subdir('unit/base')
+subdir('unit/keeper')
 subdir('unit/spec')
 subdir('unit/search')
 subdir('unit/metrics')

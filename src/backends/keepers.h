@@ -6,7 +6,9 @@
 
 #include <sys/types.h>
 
-enum { KEEPER_WIRE_FD = 3, KEEPER_PRESENCE_FD = 4 };
+enum { KEEPER_WIRE_FD = 3, KEEPER_PRESENCE_FD = 4, KEEPER_BOOK_FD = 5 };
 
-/* Returns the tuner's end of the wire, or -1. `arguments` ends with NULL. */
-int keepers_spawn(const char *const *arguments, int presence_fd, pid_t *pid, GError **error);
+/* Returns the tuner's end of the wire, or -1. `arguments` ends with NULL. `book_fd` is from
+ * roll_new_book, or -1. */
+int keepers_spawn(const char *const *arguments, int presence_fd, int book_fd, pid_t *pid,
+                  GError **error);

@@ -96,7 +96,7 @@ GArray *memory_of_trials(GHashTable *roots)
 
     g_autoptr(GArray) relatives = family_below(0);
     for (guint i = 0; i < relatives->len; i++) {
-        const Relative *relative = &g_array_index(relatives, Relative, i);
+        const Process *relative = &g_array_index(relatives, Process, i);
         GArray *pids = g_hash_table_lookup(families, GINT_TO_POINTER(relative->parent));
         if (!pids)
             continue;

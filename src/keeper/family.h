@@ -1,29 +1,13 @@
-/* Finds a process's descendants, wherever they went. It reads /proc, the one way that every
- * kernel offers, so it is kept off the path of trials that end by themselves. */
+/* Finds a process's descendants, wherever they went. That takes a roll of all processes, so it is
+ * kept off the path of trials that end by themselves. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <sys/types.h>
-
-typedef struct {
-    pid_t pid, parent, group, session;
-    char state;   /* as ps shows it */
-    guint64 born; /* in clock ticks since boot; tells it from others that have had its id */
-} Relative;
-
-/* False when there is no such process. */
-bool family_look_up(pid_t pid, Relative *process);
-/* What follows `prefix` in the first word with it of the process's `list`, "cmdline" or "environ";
- * or NULL. The caller frees it. */
-char *family_find_word(pid_t pid, const char *list, const char *prefix);
-/* Whether that very process is still running. Only its `pid` and `born` count. */
-bool family_is_alive(const Relative *process);
+#include "keeper/process.h"
 
 /* Whether to leave out a child, and all below it. */
-typedef bool FamilyFilter(const Relative *child, void *data);
+typedef bool FamilyFilter(const Process *child, void *data);
 
-/* This process's descendants: an array of Relative, parents first. `leave_out` may be NULL. */
+/* This process's descendants: an array of Process, parents first. `leave_out` may be NULL. */
 GArray *family_list(FamilyFilter *leave_out, void *data);
 /* The same for another process. Those of 0 are all that there are. */
 GArray *family_below(pid_t root);

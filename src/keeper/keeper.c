@@ -127,7 +127,7 @@ void keeper_evict(Keeper *keeper)
     keeper->resident = 0;
 }
 
-static bool is_resident(const Relative *child, void *keeper)
+static bool is_resident(const Process *child, void *keeper)
 {
     return child->pid == ((const Keeper *)keeper)->resident;
 }
@@ -151,7 +151,7 @@ static void signal_all(Keeper *keeper, int signal)
     bool reached_group = keeper->leader && kill(-keeper->group, signal) == 0;
     g_autoptr(GArray) family = family_list(is_resident, keeper);
     for (guint i = 0; i < family->len; i++) {
-        const Relative *relative = &g_array_index(family, Relative, i);
+        const Process *relative = &g_array_index(family, Process, i);
         if (!reached_group || relative->group != keeper->group)
             kill(relative->pid, signal);
     }
@@ -204,7 +204,7 @@ void keeper_tend(Keeper *keeper)
     reap(keeper);
     double now_s = clock_steady_s();
     if (keeper->is_busy && now_s >= keeper->kill_at_s) {
-        /* One call ends most commands, which spares a search of /proc by every keeper at once. */
+        /* One call ends most commands, which spares a search of /proc. */
         if (keeper->leader && !keeper->has_killed_group && !keeper->relay)
             kill(-keeper->group, SIGKILL);
         else

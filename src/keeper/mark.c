@@ -13,14 +13,14 @@ static const double DYING_S = 20;
 
 char *mark_new(const char *uid)
 {
-    Relative self = {0};
-    family_look_up(getpid(), &self);
+    Process self = {0};
+    process_look_up(getpid(), &self);
     return g_strdup_printf("besom-%s-%d.%" G_GUINT64_FORMAT, uid, self.pid, self.born);
 }
 
 char *mark_of(pid_t pid)
 {
-    return family_find_word(pid, "environ", MARK_VARIABLE "=");
+    return process_find_word(pid, "environ", MARK_VARIABLE "=");
 }
 
 bool mark_is_orphaned(const char *text, const char *uid)
@@ -29,11 +29,11 @@ bool mark_is_orphaned(const char *text, const char *uid)
     if (!text || !g_str_has_prefix(text, prefix))
         return false;
     char *end;
-    Relative keeper = {.pid = (pid_t)g_ascii_strtoll(text + strlen(prefix), &end, 10)};
+    Process keeper = {.pid = (pid_t)g_ascii_strtoll(text + strlen(prefix), &end, 10)};
     if (*end != '.')
         return false;
     keeper.born = g_ascii_strtoull(end + 1, NULL, 10);
-    return !family_is_alive(&keeper);
+    return !process_is_alive(&keeper);
 }
 
 static bool is_own(pid_t pid)
@@ -43,14 +43,14 @@ static bool is_own(pid_t pid)
     return stat(path, &status) == 0 && status.st_uid == geteuid();
 }
 
-/* `known` maps the id of each orphan to its Relative. */
-static bool is_known(GHashTable *known, const Relative *process)
+/* `known` maps the id of each orphan to its Process. */
+static bool is_known(GHashTable *known, const Process *process)
 {
-    const Relative *earlier = g_hash_table_lookup(known, GINT_TO_POINTER(process->pid));
+    const Process *earlier = g_hash_table_lookup(known, GINT_TO_POINTER(process->pid));
     return earlier && earlier->born == process->born;
 }
 
-static bool is_orphan(const Relative *process, const char *uid, GHashTable *found)
+static bool is_orphan(const Process *process, const char *uid, GHashTable *found)
 {
     if (process->pid == getpid() || !is_own(process->pid))
         return false;
@@ -68,9 +68,9 @@ static pid_t signal_orphans(const char *uid, GHashTable *known, int signal)
     g_autoptr(GArray) all = family_below(0);
     pid_t some = 0;
     for (guint i = 0; i < all->len; i++) {
-        const Relative *process = &g_array_index(all, Relative, i);
+        const Process *process = &g_array_index(all, Process, i);
         if (!(is_known(known, process) || is_orphan(process, uid, found)) ||
-            !family_is_alive(process))
+            !process_is_alive(process))
             continue;
         some = process->pid;
         g_hash_table_add(found, GINT_TO_POINTER(some));

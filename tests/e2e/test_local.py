@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from namespaces import mounted
-from support import FOREVER, assert_quick, column, hold, require, sh
+from support import FOREVER, assert_quick, column, hold, keepers, proc_file, require, sh
 
 CLASH = "rewriting the same file"
 # Trial 1 starts three children that hold its output and a lock, and that outlast SIGTERM.
@@ -47,6 +47,21 @@ def test_a_stopped_trial_is_over_only_when_its_descendants_are(besom):
     tuner.wait()
     assert not besom.processes()
     assert column(besom.trials(), "state") == ["cancelled", "done"]
+
+
+@pytest.mark.parametrize("flags", ["", "--checkpoints"])
+def test_keepers_that_share_a_search_each_find_what_left_their_trial(besom, flags):
+    child = f"trap 'echo $BESOM_TRIAL >>told; exit' TERM; {FOREVER} & echo >>up; wait"
+    besom.write("child.sh", child)
+    flags += " --grace 1h -p x=1..20 -j 20"
+    tuner = besom.start_run(flags, sh("setsid sh child.sh & wait"))
+    besom.await_lines("up", 20)
+    maps = [proc_file(pid, "maps").decode().splitlines() for pid in keepers(besom)]
+    books = [line.split()[4] for lines in maps for line in lines if "memfd:roll" in line]
+    assert books == books[:1] * 20 and books
+    besom("stop", status=None)
+    tuner.wait(None)
+    assert sorted(map(int, besom.lines("told"))) == list(range(1, 21))
 
 
 def test_an_interrupted_run_ends_only_when_every_descendant_has(besom):

@@ -16,8 +16,8 @@ static void try_process_name(const char *input, size_t size)
         "7 (%.64s) S 2 3 4 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 555 4096 1 18446744073709551615\n",
         input);
     fuzz_write("stat", line, strlen(line));
-    Relative got = {0};
-    require(family_look_up(7, &got) && got.pid == 7 && got.state == 'S' && got.parent == 2 &&
+    Process got = {0};
+    require(process_look_up(7, &got) && got.pid == 7 && got.state == 'S' && got.parent == 2 &&
                 got.group == 3 && got.session == 4 && got.born == 555,
             "%s", line);
     require(!mark_is_orphaned("besom-x-7.555", "x") && mark_is_orphaned("besom-x-7.554", "x"), "%s",

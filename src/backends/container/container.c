@@ -43,7 +43,7 @@ struct Container {
     int reader_fd; /* stands in for the worker, whose feed would else seem closed; or -1 */
     bool has_new_folder, has_run;
 
-    Relative root; /* its pid is 0 until it is found */
+    Process root; /* its pid is 0 until it is found */
     double began_s, look_at_s;
     int signal; /* that is still to be sent; or 0 */
     double ask_at_s, detach_at_s;
@@ -153,7 +153,7 @@ const Launch *container_create(Container *container, const Launch *launch, Outco
     container->folder = g_strdup(launch->folder);
     container->has_new_folder = launch->attempt == 1;
     container->has_run = false;
-    container->root = (Relative){0};
+    container->root = (Process){0};
     container->signal = 0;
     container->detach_at_s = INFINITY;
 
@@ -203,12 +203,12 @@ static bool is_inside(const Container *container, pid_t pid)
 
 static void look_for_root(Container *container)
 {
-    Relative attached;
-    if (!family_look_up(container->keeper->leader, &attached))
+    Process attached;
+    if (!process_look_up(container->keeper->leader, &attached))
         return;
     g_autoptr(GArray) all = family_below(0);
     for (guint i = 0; i < all->len; i++) {
-        const Relative *process = &g_array_index(all, Relative, i);
+        const Process *process = &g_array_index(all, Process, i);
         if (process->born >= attached.born && is_inside(container, process->pid)) {
             container->root = *process;
             tell(container, MESSAGE_MOVED, (Note){.number = process->pid});
@@ -225,12 +225,12 @@ pid_t container_root(const Container *container)
 /* The init is spared SIGTERM, which it would pass on a second time. */
 static bool signal_directly(const Container *container)
 {
-    if (!container_root(container) || !family_is_alive(&container->root))
+    if (!container_root(container) || !process_is_alive(&container->root))
         return false;
     g_autoptr(GArray) family = family_below(container->root.pid);
     bool is_sent = container->signal == SIGKILL && kill(container->root.pid, SIGKILL) == 0;
     for (guint i = 0; i < family->len; i++)
-        is_sent |= kill(g_array_index(family, Relative, i).pid, container->signal) == 0;
+        is_sent |= kill(g_array_index(family, Process, i).pid, container->signal) == 0;
     return is_sent;
 }
 
@@ -303,7 +303,7 @@ void container_remove(Container *container)
     /* Else the next try would set it aside, as the folder of a trial that was never stored. */
     if (container->has_new_folder && !container->has_run)
         tree_remove(container->folder, NULL);
-    container->root = (Relative){0};
+    container->root = (Process){0};
     char **texts[] = {&container->name, &container->id, &container->program, &container->folder,
                       &container->fifos};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)

@@ -45,7 +45,7 @@ bool removal_of_one(const Removal *removal, const char *name, GError **error)
 
 static bool is_making_an_orphan(pid_t pid, const char *uid)
 {
-    g_autofree char *name = family_find_word(pid, "cmdline", "--name=");
+    g_autofree char *name = process_find_word(pid, "cmdline", "--name=");
     return name && mark_is_orphaned(name, uid);
 }
 
@@ -55,7 +55,7 @@ static bool await_making(const Removal *removal, GError **error)
     double until_s = clock_steady_s() + MAKING_S_MAX;
     g_autoptr(GArray) all = family_below(0);
     for (guint i = 0; i < all->len; i++) {
-        pid_t pid = g_array_index(all, Relative, i).pid;
+        pid_t pid = g_array_index(all, Process, i).pid;
         for (; is_making_an_orphan(pid, removal->uid); g_usleep(MAKING_POLL_US))
             if (clock_steady_s() > until_s)
                 return fail(error, ERROR_FAILED, "process %d is still making a container", pid);

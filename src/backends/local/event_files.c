@@ -4,7 +4,7 @@
  * id of one of the attempt's processes, and it was made after the attempt began. */
 #include "backends/local/event_files.h"
 
-#include "base/clock.h"
+#include "base/chore.h"
 #include "keeper/family.h"
 #include "metrics/board.h"
 #include "spec/conventions/hooks.h"
@@ -39,6 +39,7 @@ struct EventFiles {
     GHashTable *writers; /* the ids of the attempt's processes */
     GArray *followed;
     guint n_foreign; /* new files that could not be shown to be its own, at the last search */
+    Chore searching;
     double read_at_s, search_at_s;
 };
 
@@ -114,7 +115,7 @@ static void learn_writers(EventFiles *files)
         add_writer(files, strtol(line, NULL, 10));
     g_autoptr(GArray) family = family_list(NULL, NULL);
     for (guint i = 0; i < family->len; i++)
-        add_writer(files, g_array_index(family, Relative, i).pid);
+        add_writer(files, g_array_index(family, Process, i).pid);
 }
 
 /* events.out.tfevents.TIME.HOST.PID.N. A process that has gone may have left its id to another
@@ -130,11 +131,11 @@ static bool is_own(const EventFiles *files, const char *path)
     pid_t pid = (pid_t)strtol(rest + strlen(host), &end, 10);
     if ((*end && *end != '.') || !g_hash_table_contains(files->writers, GINT_TO_POINTER(pid)))
         return false;
-    Relative process;
-    if (!family_look_up(pid, &process))
+    Process process;
+    if (!process_look_up(pid, &process))
         return true;
     while (process.parent != getpid() && process.parent > 1)
-        if (!family_look_up(process.parent, &process))
+        if (!process_look_up(process.parent, &process))
             return false; /* until the next search */
     return process.parent == getpid();
 }
@@ -164,8 +165,8 @@ static void search(EventFiles *files)
             files->followed,
             &(Followed){.path = path, .scalars = board_add_file(files->board, name)}, 1);
     }
-    double took_s = clock_steady_s() - began_s;
-    files->search_at_s = began_s + fmax(SEARCH_INTERVAL_S, took_s / SEARCH_SHARE_MAX);
+    double rest_s = chore_rest_s(&files->searching, began_s, SEARCH_SHARE_MAX);
+    files->search_at_s = began_s + fmax(SEARCH_INTERVAL_S, rest_s);
 }
 
 /* False if there may be more. */

@@ -5,6 +5,7 @@
 #include "backends/wire.h"
 #include "base/descriptors.h"
 #include "keeper/family.h"
+#include "keeper/roll.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -17,6 +18,7 @@ enum { SWEEP_INTERVAL_US = 20000 };
 typedef struct {
     Backend backend;
     BackendSetup setup;
+    int book_fd; /* that the keepers share; or -1 */
     GPtrArray *slots;
     GQueue idle; /* the slots with no process in them */
     /* Their keeper died, and their processes are not all gone yet. */
@@ -44,7 +46,7 @@ static void slot_free(Slot *slot)
 }
 
 /* A trial never runs in the tuner's session, so a child there came from the shell before exec. */
-static bool is_no_stray(const Relative *child, void *data)
+static bool is_no_stray(const Process *child, void *data)
 {
     const Local *local = data;
     for (guint i = 0; i < local->slots->len; i++)
@@ -87,8 +89,8 @@ static void sweep_cb(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
     Local *local = data;
     g_autoptr(GArray) strays = family_list(is_no_stray, local);
     for (guint i = 0; i < strays->len; i++) {
-        kill(g_array_index(strays, Relative, i).pid, SIGKILL);
-        waitpid(g_array_index(strays, Relative, i).pid, NULL, WNOHANG);
+        kill(g_array_index(strays, Process, i).pid, SIGKILL);
+        waitpid(g_array_index(strays, Process, i).pid, NULL, WNOHANG);
     }
     if (strays->len > 0) {
         event_add(local->sweep, &(struct timeval){.tv_usec = SWEEP_INTERVAL_US});
@@ -174,7 +176,8 @@ static Slot *slot_new(Local *local, GError **error)
     if (!descriptors_keep_spare(error))
         return NULL;
     pid_t pid = 0;
-    int fd = keepers_spawn((const char *[]){NULL}, local->setup.presence_fd, &pid, error);
+    int fd = keepers_spawn((const char *[]){NULL}, local->setup.presence_fd, local->book_fd, &pid,
+                           error);
     if (fd < 0)
         return NULL;
     Slot *slot = g_new(Slot, 1);
@@ -252,6 +255,7 @@ static void local_free(Backend *backend)
     g_array_unref(local->lost_trials);
     g_array_unref(local->lost_workers);
     event_free(local->sweep);
+    descriptors_close(&local->book_fd);
     g_free(local);
 }
 
@@ -262,6 +266,7 @@ Backend *local_backend_new(const BackendSetup *setup)
     *local = (Local){
         .backend = {local_start, local_stop, local_dismiss, .free = local_free},
         .setup = *setup,
+        .book_fd = roll_new_book(),
         .slots = g_ptr_array_new_with_free_func((GDestroyNotify)slot_free),
         .lost_trials = g_array_new(FALSE, FALSE, sizeof(guint)),
         .lost_workers = g_array_new(FALSE, FALSE, sizeof(guint)),

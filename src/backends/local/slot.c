@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "keeper/mark.h"
+#include "keeper/roll.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -392,6 +393,7 @@ int local_slot_main(void)
                  .template = {.keeper = &slot.keeper, .fd = -1, .channel_fd = -1},
                  .feed.fd = -1,
                  .leave_by_s = INFINITY};
+    roll_join_book(KEEPER_BOOK_FD);
     if (fcntl(KEEPER_WIRE_FD, F_SETFD, FD_CLOEXEC) != 0 ||
         fcntl(KEEPER_PRESENCE_FD, F_SETFD, FD_CLOEXEC) != 0 || !keeper_init(&slot.keeper)) {
         g_printerr(KEEPER_NAME ": cannot start: %s\n", g_strerror(errno));

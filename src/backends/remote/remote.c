@@ -96,7 +96,7 @@ static void start_broker(Remote *remote)
     const BackendSetup *setup = &remote->setup;
     const char *arguments[] = {REMOTE_BROKER_ROLE, setup->folder, setup->uid, NULL};
     int fd = remote->n_brokers++ < BROKERS_MAX
-                 ? keepers_spawn(arguments, setup->presence_fd, &remote->pid, NULL)
+                 ? keepers_spawn(arguments, setup->presence_fd, -1, &remote->pid, NULL)
                  : -1;
     if (fd >= 0) {
         remote->channel = channel_open(setup->loop, fd, heard_cb, closed_cb, remote);

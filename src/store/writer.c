@@ -1,6 +1,6 @@
 #include "store/writer.h"
 
-#include "base/clock.h"
+#include "base/chore.h"
 #include "store/batch.h"
 
 #include <math.h>
@@ -84,12 +84,12 @@ static double commit_due_s(const StoreWriter *writer)
 }
 
 /* Returns the earliest time to do it again. A failure only leaves other hosts an older view. */
-static double publish(StoreWriter *writer)
+static double publish(StoreWriter *writer, Chore *publishing)
 {
     double began_s = clock_steady_s();
     database_publish(writer->db, writer->folder, NULL);
-    double now_s = clock_steady_s();
-    return now_s + fmax(PUBLISH_INTERVAL_MIN_S, (now_s - began_s) / PUBLISH_SHARE_MAX);
+    double rest_s = chore_rest_s(publishing, began_s, PUBLISH_SHARE_MAX);
+    return clock_steady_s() + fmax(PUBLISH_INTERVAL_MIN_S, rest_s);
 }
 
 static void *write_until_finished(void *data)
@@ -97,6 +97,7 @@ static void *write_until_finished(void *data)
     StoreWriter *writer = data;
     database_run(writer->db, "PRAGMA synchronous = FULL; PRAGMA wal_checkpoint", NULL);
     double beat_s = 0, publish_s = 0;
+    Chore publishing = {0};
     bool is_published = false;
 
     g_mutex_lock(&writer->mutex);
@@ -108,7 +109,7 @@ static void *write_until_finished(void *data)
             claim_beat(writer->claim, writer->committed_ticket > 0);
             beat_s = now_s + CLAIM_BEAT_S;
             if (!is_published && now_s >= publish_s) {
-                publish_s = publish(writer);
+                publish_s = publish(writer, &publishing);
                 is_published = true;
             }
             g_mutex_lock(&writer->mutex);

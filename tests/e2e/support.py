@@ -11,6 +11,7 @@ Tests wait for conditions, never for a time, so a busy machine makes them slow b
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import os
 import re
@@ -271,6 +272,15 @@ class Besom:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         return leftovers
+
+    def last_words(self):
+        """The ends of a few trials' logs, which often say why a test waited in vain."""
+        logs = itertools.islice(self.folder.glob("besom-runs/*/trials/*/output.log"), 4)
+        return "\n".join(
+            f"{log}:\n{log.read_bytes()[-1000:].decode(errors='replace')}"
+            for log in logs
+            if log.is_file()
+        )
 
     def sanitizer_reports(self):
         """Without the mere warnings of a process that was killed during its leak check."""

@@ -73,6 +73,17 @@ def test_a_file_in_a_shared_folder_that_may_be_anothers_is_not_read(besom, name)
     assert "no event file can be told to be this trial's" in besom("logs 1").out
 
 
+def test_one_stalled_search_does_not_put_off_the_next_for_long(besom):
+    """The keeper reads `writers` when it sees a new file, and here has to wait for its end."""
+    script = f"""writers={{trial_dir}}/.besom-python/writers; mkfifo $writers
+        mkdir runs; cp record runs/events.out.tfevents.1.elsewhere
+        (rm $writers; sleep 1.5) >$writers; cp record runs/{OWN_NAME}; {hold("end")}"""
+    tuner = besom.start_run("--tensorboard runs", sh(script))
+    besom.await_reports(1)
+    besom.touch("end")
+    tuner.wait()
+
+
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
@@ -87,9 +98,16 @@ def test_what_cannot_work_is_refused(besom, flags, reason):
     assert reason in besom.run(flags, ["true"], status=2).err
 
 
-# Each trial waits for the other to have written, and nothing is flushed or closed by the script.
+# Both find the folder missing before either makes it. Each waits for the other to have written,
+# and nothing is flushed or closed by the script.
 TRAINER = """
 import os, sys, time
+def meet(event, arguments):
+    if event == "os.mkdir" and arguments[0] in ("runs", b"runs"):
+        open("met" + sys.argv[1], "w").close()
+        while not (os.path.exists("met1") and os.path.exists("met2")):
+            time.sleep(0.02)
+sys.addaudithook(meet)
 {}
 x = int(sys.argv[1])
 for epoch in range(3):

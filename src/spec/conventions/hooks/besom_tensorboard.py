@@ -50,7 +50,21 @@ def start(after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
 
         module.EventsWriter.__init__ = create_named
 
+    def share_folder(module: Any) -> None:
+        """Else, of two trials that both find their folder missing, the slower would crash."""
+        make = module.directory_check
+
+        def make_unless_made(path: str) -> None:
+            try:
+                make(path)
+            except FileExistsError:
+                if not os.path.isdir(path):
+                    raise
+
+        module.directory_check = make_unless_made
+
     after_import("tensorflow", lambda _: sign_in())
     after_import("tensorboard.summary.writer.record_writer", flush_each_record)
     after_import("tensorboardX.record_writer", flush_each_record)
+    after_import("tensorboardX.record_writer", share_folder)
     after_import("tensorboardX.event_file_writer", put_pid_in_names)

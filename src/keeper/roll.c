@@ -1,5 +1,7 @@
-/* The book has no lock, so a keeper that is killed or stopped cannot hold up the others for long.
- * Its turn goes up by one as a roll is begun and again as it is done, so is odd while one is being
+/* The book has no lock, so a keeper that is killed or stopped as it calls the roll holds up the
+ * others for a second; then each calls its own, unless it comes back.
+ *
+ * The turn goes up by one as a roll is begun and again as it is done, so is odd while one is being
  * called. Rolls go on two pages by turns, so that the last can be read while the next is written.
  */
 #include "keeper/roll.h"

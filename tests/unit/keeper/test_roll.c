@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { KEEPERS = 12, ROUNDS = 10, TRIES_MAX = 10000 };
+enum { KEEPERS = 12, ROUNDS = 10, RIVALS = 4, TRIES_MAX = 1000 };
 
 static pid_t start(void (*work)(void))
 {
@@ -67,14 +67,26 @@ static void test_a_shared_roll_is_never_older_than_the_call(void)
     }
 }
 
+static void call_a_few_times(void)
+{
+    for (int i = 0; i < 3; i++)
+        g_array_unref(family_below(0));
+}
+
+/* Of several that wait for the same roll, only one calls it. */
 static Roll borrow_roll(void)
 {
-    for (int i = 0; i < TRIES_MAX; i++) {
+    for (int try = 0; try < TRIES_MAX; try++) {
+        pid_t rivals[RIVALS];
+        for (int i = 0; i < RIVALS; i++)
+            rivals[i] = start(call_a_few_times);
+        g_usleep(g_test_rand_int_range(0, 2000));
         Roll roll = roll_call();
+        for (int i = 0; i < RIVALS; i++)
+            waitpid(rivals[i], NULL, 0);
         if (!roll.own)
             return roll;
         roll_finish(&roll);
-        g_usleep(1000);
     }
     g_assert_not_reached();
 }
@@ -82,12 +94,9 @@ static Roll borrow_roll(void)
 static void test_a_roll_that_was_overwritten_is_void(void)
 {
     roll_join_book(roll_new_book());
-    pid_t other = start(call_for_ever);
     Roll borrowed = borrow_roll();
-    g_assert_true(is_below(getpid(), other));
-    g_assert_true(is_below(getpid(), other));
+    call_a_few_times();
     g_assert_false(roll_finish(&borrowed));
-    end(other);
 }
 
 /* The other spends nearly all its time in the middle of a roll. */

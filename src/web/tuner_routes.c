@@ -3,6 +3,7 @@
 
 #include "outpost/outpost.h"
 #include "view/capacity_view.h"
+#include "view/command_line.h"
 
 #include <stdlib.h>
 
@@ -25,9 +26,9 @@ void route_capacity(Exchange *exchange, const Experiment *experiment)
 void route_command(Exchange *exchange, const Experiment *experiment)
 {
     if (!experiment->driver.is_alive) {
-        exchange_refuse(exchange, HTTP_CONFLICT,
-                        "%s is not running; `besom resume %s` goes on with it", experiment->name,
-                        experiment->name);
+        g_autofree char *resume = command_line_besom("resume", experiment->name);
+        exchange_refuse(exchange, HTTP_CONFLICT, "%s is not running; `%s` goes on with it",
+                        experiment->name, resume);
         return;
     }
     json_object_set_new(exchange->body, "do", json_string(exchange->route->path + 1));

@@ -162,6 +162,11 @@ def test_it_steers_a_run(besom, api):
     assert "`besom resume a`" in api.post("a/stop", {}, status=409)["error"]
 
 
+def test_the_way_to_go_on_is_quoted_for_a_shell(besom, api):
+    besom.run("--name 'a b'", sh("echo loss=1"))
+    assert "`besom resume 'a b'`" in api.post("a%20b/stop", {}, status=409)["error"]
+
+
 def test_it_drains_and_adds_gpus(besom, api):
     Gpus(besom, 2)
     tuner = besom.start_run("--name a --trials 9 -j 2 --gpus 1 -p x=1..99", sh(FOREVER))

@@ -2,10 +2,11 @@
 #include "backends/remote/remote.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/show/describe.h"
+#include "cli/show/style.h"
 #include "keeper/keeper.h"
 #include "outpost/outpost.h"
 #include "store/home.h"
+#include "view/command_line.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -62,7 +63,7 @@ static bool clean_one(const char *folder, bool is_named, guint *n_cleaned, GErro
     if (!experiment)
         return false;
     const char *name = experiment->name;
-    g_autofree char *stop = describe_call("stop", name);
+    g_autofree char *stop = command_line_besom("stop", name);
     if (experiment->state == RUN_RUNNING)
         return !is_named ||
                fail(error, ERROR_MISTAKE, "%s is running; end it with `%s`", name, stop);

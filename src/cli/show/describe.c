@@ -138,12 +138,6 @@ char *describe_path(const char *path)
     return text_printable(is_below ? path + strlen(here) + 1 : path);
 }
 
-char *describe_call(const char *verb, const char *name)
-{
-    g_autofree char *line = text_shell_line((const char *[]){"besom", verb, name, NULL});
-    return text_printable(line);
-}
-
 char *describe_budget(const Spec *spec)
 {
     GString *out = g_string_new(NULL);

@@ -31,8 +31,6 @@ char *describe_budget(const Spec *spec);
 char *describe_counts(const guint counts[TRIAL_STATE_COUNT]);
 /* `path`, from the current folder if it lies below that. */
 char *describe_path(const char *path);
-/* `besom VERB NAME`, quoted for a shell. Without the name it might reach another experiment. */
-char *describe_call(const char *verb, const char *name);
 
 /* The first lines of a run: what is tuned, for how long, and how many at once. */
 void describe_experiment(FILE *out, const char *name, const Capacity *capacity);

@@ -6,7 +6,9 @@
 
 #include <sys/types.h>
 
-enum { KEEPER_WIRE_FD = 3, KEEPER_PRESENCE_FD = 4, KEEPER_BOOK_FD = 5 };
+/* What the tuner inherited under these numbers does not reach trials. The book's is clear of those
+ * that scripts use. */
+enum { KEEPER_WIRE_FD = 3, KEEPER_PRESENCE_FD = 4, KEEPER_BOOK_FD = 19 };
 
 /* Returns the tuner's end of the wire, or -1. `arguments` ends with NULL. `book_fd` is from
  * roll_new_book, or -1. */

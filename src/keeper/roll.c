@@ -78,6 +78,7 @@ static Page *page_done_at(guint turn)
 
 static Roll call_for_all(const Process *self, guint done_turn)
 {
+    atomic_thread_fence(memory_order_release); /* pairs with that of roll_finish */
     book->caller = *self;
     Roll roll = call_alone();
     Page *page = page_done_at(done_turn);

@@ -6,7 +6,7 @@
 
 typedef struct Server Server;
 
-/* Once in a process. SIGINT and SIGTERM are heeded from here on, so give out the link after it. */
+/* Once in a process. SIGINT and SIGTERM are heeded from here on. */
 Server *server_open(const Doorway *doorway, GError **error);
 /* Serves until SIGINT or SIGTERM, and returns that; or until `lifeline_fd`, unless it is -1, is
  * closed at its other end, and returns 0. Threads may be left, so the process must then exit. */

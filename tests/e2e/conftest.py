@@ -25,9 +25,9 @@ def besom(tmp_path, request):
     failures_before = request.session.testsfailed
     yield besom
     has_failed = request.session.testsfailed > failures_before
+    leftovers = besom.end_processes()
     if has_failed:
         print(besom.last_words())
-    leftovers = besom.end_processes()
     assert not besom.sanitizer_reports(), "\n".join(besom.sanitizer_reports())
     assert has_failed or not leftovers, f"processes were left behind: {leftovers}"
 

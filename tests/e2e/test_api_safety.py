@@ -26,13 +26,14 @@ def test_a_signal_is_heeded_as_soon_as_the_link_is_given(besom):
     """A full pipe holds it at the very moment of printing the link."""
     reading, writing = os.pipe()
     with open(reading, "rb") as link:
-        os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+        size = os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
         server = besom.start("ui --port 0", stdout=writing)
         os.close(writing)
         server.await_err("serving")
         server.popen.terminate()
+        link.read(size)
+        server.wait(128 + signal.SIGTERM)
         assert b"token=" in link.read()
-    server.wait(128 + signal.SIGTERM)
 
 
 def test_nothing_is_told_without_the_token(besom, api):

@@ -51,7 +51,8 @@ def test_a_stopped_trial_is_over_only_when_its_descendants_are(besom):
 
 @pytest.mark.parametrize("flags", ["", "--checkpoints"])
 def test_keepers_that_share_a_search_each_find_what_left_their_trial(besom, flags):
-    child = f"trap 'echo $BESOM_TRIAL >>told; exit' TERM; {FOREVER} & echo >>up; wait"
+    sleeper = f"echo >>up; exec {FOREVER}"
+    child = f"trap 'echo $BESOM_TRIAL >>told; exit' TERM; sh -c '{sleeper}' & wait"
     besom.write("child.sh", child)
     flags += " --grace 1h -p x=1..20 -j 20"
     tuner = besom.start_run(flags, sh("setsid sh child.sh & wait"))

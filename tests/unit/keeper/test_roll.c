@@ -91,11 +91,21 @@ static Roll borrow_roll(void)
     g_assert_not_reached();
 }
 
-static void test_a_roll_that_was_overwritten_is_void(void)
+/* The book's latest, as one that had borrowed it would hold it. */
+static Roll borrow_latest(void)
 {
     roll_join_book(roll_new_book());
-    Roll borrowed = borrow_roll();
-    call_a_few_times();
+    g_array_unref(family_below(0));
+    return (Roll){.turn = 2};
+}
+
+static void test_a_roll_holds_until_its_page_is_used_again(void)
+{
+    Roll borrowed = borrow_latest();
+    g_assert_true(roll_finish(&borrowed));
+    g_array_unref(family_below(0));
+    g_assert_true(roll_finish(&borrowed));
+    g_array_unref(family_below(0));
     g_assert_false(roll_finish(&borrowed));
 }
 
@@ -124,7 +134,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/roll/fresh", test_a_shared_roll_is_never_older_than_the_call);
-    g_test_add_func("/roll/overwritten", test_a_roll_that_was_overwritten_is_void);
+    g_test_add_func("/roll/overwritten", test_a_roll_holds_until_its_page_is_used_again);
     g_test_add_func("/roll/stalled", test_a_stopped_or_killed_caller_holds_up_nobody);
     g_test_add_func("/roll/alone", test_with_no_book_each_calls_its_own);
     return g_test_run();

@@ -105,6 +105,12 @@ char *text_shell_line(const char *const *words)
     return g_string_free(line, FALSE);
 }
 
+char *text_besom_line(const char *verb, const char *name)
+{
+    g_autofree char *line = text_shell_line((const char *[]){"besom", verb, name, NULL});
+    return text_printable(line);
+}
+
 const char *text_plural(double count)
 {
     return count == 1 ? "" : "s";

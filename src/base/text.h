@@ -23,6 +23,9 @@ char *text_as_shown(const char *line);
 
 /* `words` (NULL-terminated) as a line that a shell splits back into them. The caller frees it. */
 char *text_shell_line(const char *const *words);
+/* `besom VERB NAME` as such a line, and printable. Without the name it might reach another
+ * experiment. The caller frees it. */
+char *text_besom_line(const char *verb, const char *name);
 
 /* "s", unless `count` is 1. */
 const char *text_plural(double count);

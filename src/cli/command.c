@@ -4,7 +4,6 @@
 #include "cli/show/style.h"
 #include "outpost/outpost.h"
 #include "store/home.h"
-#include "view/command_line.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -257,7 +256,7 @@ GArray *call_front(const Experiment *experiment, GError **error)
         return NULL;
     if (tally.best.is_scored)
         return experiment_front(experiment, &tally, error);
-    g_autofree char *trials = command_line_besom("trials", experiment->name);
+    g_autofree char *trials = text_besom_line("trials", experiment->name);
     error_set(error, ERROR_FAILED, "no %s of %s has a score%s; `%s` shows why",
               experiment->spec->repeats > 1 ? "point" : "trial", experiment->name,
               experiment->state == RUN_RUNNING ? " yet" : "", trials);

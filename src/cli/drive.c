@@ -14,7 +14,6 @@
 #include "outpost/outpost.h"
 #include "runner/result.h"
 #include "store/home.h"
-#include "view/command_line.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -72,7 +71,7 @@ Capacity *drive_prepare(const Call *call, const Spec *spec, const char *gpu_chan
 
 static void print_next_step(const Experiment *experiment, const RunResult *result)
 {
-    g_autofree char *resume = command_line_besom("resume", experiment->name);
+    g_autofree char *resume = text_besom_line("resume", experiment->name);
     if (result->ending == ENDING_INTERRUPTED || result->ending == ENDING_STOPPED || result->trouble)
         fprintf(stderr, "\nTo go on: %s\n", resume);
     else if (experiment->state == RUN_FAILED && result->last_failed)

@@ -1,11 +1,11 @@
 #include "cli/sending.h"
 
+#include "base/text.h"
 #include "cli/drive.h"
 #include "cli/follow.h"
 #include "cli/show/describe.h"
 #include "outpost/cluster/tuner.h"
 #include "outpost/outpost.h"
-#include "view/command_line.h"
 
 typedef struct {
     Capacity *capacity;
@@ -56,9 +56,9 @@ static int see_off(const Call *call, const char *folder, GError **error)
         g_clear_pointer(&experiment, experiment_free);
         return follow(call, folder, error);
     }
-    g_autofree char *status = command_line_besom("status", experiment->name);
-    g_autofree char *logs = command_line_besom("logs", experiment->name);
-    g_autofree char *stop = command_line_besom("stop", experiment->name);
+    g_autofree char *status = text_besom_line("status", experiment->name);
+    g_autofree char *logs = text_besom_line("logs", experiment->name);
+    g_autofree char *stop = text_besom_line("stop", experiment->name);
     if (!call_flag(call, "quiet"))
         fprintf(stderr,
                 "started %s%s; this machine is no longer needed\n\n"

@@ -1,8 +1,8 @@
 #include "cli/steering.h"
 
+#include "base/text.h"
 #include "outpost/outpost.h"
 #include "store/home.h"
-#include "view/command_line.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -54,7 +54,7 @@ Tuner *tuner_find(const char *name, GError **error)
     tuner->driver = claim_driver(tuner->folder);
     if (tuner->driver.is_alive)
         return g_steal_pointer(&tuner);
-    g_autofree char *resume = command_line_besom("resume", tuner->name);
+    g_autofree char *resume = text_besom_line("resume", tuner->name);
     error_set(error, ERROR_MISTAKE, "%s is not running; `%s` goes on with it", tuner->name, resume);
     return NULL;
 }

@@ -65,9 +65,9 @@ static void remove_entries(const char *folder, const char *except)
 
 static bool fail_taken(const char *folder, GError **error)
 {
+    g_autofree char *resume = text_besom_line("resume", strrchr(folder, '/') + 1);
     return fail(error, ERROR_MISTAKE,
-                "%s already exists; go on with `besom resume %s`, or choose another --name", folder,
-                strrchr(folder, '/') + 1);
+                "%s already exists; go on with `%s`, or choose another --name", folder, resume);
 }
 
 bool home_clear(const char *folder, GError **error)

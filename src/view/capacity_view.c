@@ -1,15 +1,15 @@
 #include "view/capacity_view.h"
 
 #include "base/fields.h"
+#include "base/text.h"
 #include "outpost/outpost.h"
-#include "view/command_line.h"
 
 /* From the store alone: for a run that is over, or is on another host or another user's. */
 static json_t *stored_waits(const Experiment *experiment, const Tally *tally)
 {
     json_t *waits = json_array();
     bool is_running = experiment->state == RUN_RUNNING;
-    g_autofree char *line = command_line_besom("resume", experiment->name);
+    g_autofree char *line = text_besom_line("resume", experiment->name);
     g_autofree char *resume = g_strdup_printf("`%s`", line);
     if (is_running && experiment->note)
         json_array_append_new(waits, json_pack("{sn so sn}", "trial", "reason",

@@ -128,9 +128,3 @@ char *command_line_of(const Experiment *experiment, const TrialRecord *record, b
         g_regex_new("[\\x01-\\x08\\x0b-\\x1f\\x7f]|\\xc2[\\x80-\\x9f]", G_REGEX_RAW, 0, NULL);
     return g_regex_replace_eval(control, line, -1, 0, 0, spell_control_cb, NULL, NULL);
 }
-
-char *command_line_besom(const char *verb, const char *name)
-{
-    g_autofree char *line = text_shell_line((const char *[]){"besom", verb, name, NULL});
-    return text_printable(line);
-}

@@ -1,9 +1,9 @@
 /* The routes that ask a running tuner. It checks each request itself, as it does a command's. */
 #include "web/routes.h"
 
+#include "base/text.h"
 #include "outpost/outpost.h"
 #include "view/capacity_view.h"
-#include "view/command_line.h"
 
 #include <stdlib.h>
 
@@ -26,7 +26,7 @@ void route_capacity(Exchange *exchange, const Experiment *experiment)
 void route_command(Exchange *exchange, const Experiment *experiment)
 {
     if (!experiment->driver.is_alive) {
-        g_autofree char *resume = command_line_besom("resume", experiment->name);
+        g_autofree char *resume = text_besom_line("resume", experiment->name);
         exchange_refuse(exchange, HTTP_CONFLICT, "%s is not running; `%s` goes on with it",
                         experiment->name, resume);
         return;

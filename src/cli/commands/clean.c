@@ -6,7 +6,6 @@
 #include "keeper/keeper.h"
 #include "outpost/outpost.h"
 #include "store/home.h"
-#include "view/command_line.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -63,7 +62,7 @@ static bool clean_one(const char *folder, bool is_named, guint *n_cleaned, GErro
     if (!experiment)
         return false;
     const char *name = experiment->name;
-    g_autofree char *stop = command_line_besom("stop", name);
+    g_autofree char *stop = text_besom_line("stop", name);
     if (experiment->state == RUN_RUNNING)
         return !is_named ||
                fail(error, ERROR_MISTAKE, "%s is running; end it with `%s`", name, stop);

@@ -1,10 +1,10 @@
 #include "backends/remote/remote.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/show/describe.h"
 #include "cli/show/results.h"
 #include "trial/layout.h"
-#include "view/command_line.h"
 #include "view/json_view.h"
 
 #include <math.h>
@@ -41,8 +41,8 @@ static void print_remote_tuner(const Experiment *experiment)
     if (away->stage != AWAY_ENDED)
         return;
 
-    g_autofree char *logs = command_line_besom("logs", experiment->name);
-    g_autofree char *clean = command_line_besom("clean", experiment->name);
+    g_autofree char *logs = text_besom_line("logs", experiment->name);
+    g_autofree char *clean = text_besom_line("clean", experiment->name);
     g_autofree char *mark = g_build_filename(experiment->folder, REMOTE_MARK_NAME, NULL);
     if (away->status >= 0)
         printf("for all that it printed: %s tuner\n", logs);
@@ -67,7 +67,7 @@ static bool print_status(Experiment *experiment, GError **error)
     }
     if (experiment->away)
         print_remote_tuner(experiment);
-    g_autofree char *resume = command_line_besom("resume", experiment->name);
+    g_autofree char *resume = text_besom_line("resume", experiment->name);
     if (experiment->state == RUN_STOPPED || experiment->state == RUN_INTERRUPTED ||
         experiment->state == RUN_CRASHED)
         printf("to go on: %s\n", resume);

@@ -1,6 +1,6 @@
+#include "base/text.h"
 #include "cli/steering.h"
 #include "outpost/outpost.h"
-#include "view/command_line.h"
 
 #include <stdio.h>
 
@@ -26,7 +26,7 @@ static int stop(const Call *call, GError **error)
         continue;
     if (!outpost_sweep(tuner->folder, error))
         return ERROR_FAILED;
-    g_autofree char *resume = command_line_besom("resume", tuner->name);
+    g_autofree char *resume = text_besom_line("resume", tuner->name);
     if (trial)
         printf("trial %u of %s has stopped\n", trial, tuner->name);
     else

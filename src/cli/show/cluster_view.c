@@ -3,6 +3,7 @@
 #include "backends/ray/ray.h"
 #include "base/fields.h"
 #include "base/number.h"
+#include "base/text.h"
 #include "cli/show/table.h"
 
 #include <math.h>
@@ -57,10 +58,10 @@ static void print_work(const json_t *standing)
     }
     for (size_t i = 0; i < json_array_size(field(standing, "unfetched")); i++) {
         const char *name = json_string_value(json_array_get(field(standing, "unfetched"), i));
+        g_autofree char *status = text_besom_line("status", name);
         if (!field_find(experiments, "name", name))
-            style_print_line(stdout,
-                             "%s: its results are on the head; `besom status %s` fetches them",
-                             name, name);
+            style_print_line(stdout, "%s: its results are on the head; `%s` fetches them", name,
+                             status);
     }
     double asked = number_at(standing, "asked");
     if (asked > 0)

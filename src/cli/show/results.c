@@ -126,7 +126,7 @@ bool results_print_front(const Experiment *experiment, const GArray *front, guin
             table_end_row(&table);
         }
     }
-    g_autofree char *best = command_line_besom("best", experiment->name);
+    g_autofree char *best = text_besom_line("best", experiment->name);
     if (front->len > most)
         printf("  ... `%s` has them all\n", best);
     return true;

@@ -74,7 +74,7 @@ static void call_a_few_times(void)
 }
 
 /* Of several that wait for the same roll, only one calls it. */
-static Roll borrow_roll(void)
+static void await_sharing(void)
 {
     for (int try = 0; try < TRIES_MAX; try++) {
         pid_t rivals[RIVALS];
@@ -85,7 +85,7 @@ static Roll borrow_roll(void)
         for (int i = 0; i < RIVALS; i++)
             waitpid(rivals[i], NULL, 0);
         if (!roll.own)
-            return roll;
+            return;
         roll_finish(&roll);
     }
     g_assert_not_reached();
@@ -114,12 +114,12 @@ static void test_a_stopped_or_killed_caller_holds_up_nobody(void)
 {
     roll_join_book(roll_new_book());
     pid_t other = start(call_for_ever);
-    borrow_roll();
+    await_sharing();
     kill(other, SIGSTOP);
     waitpid(other, NULL, WUNTRACED);
     g_assert_true(is_below(getpid(), other));
     kill(other, SIGCONT);
-    borrow_roll();
+    await_sharing();
     end(other);
     find_each_new_child();
 }
